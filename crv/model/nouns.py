@@ -1,0 +1,100 @@
+"""Events, and what a check says about them.
+
+These are not dataclasses because importing that module would add a fifth to a short check.
+"""
+
+from enum import Enum
+from typing import NamedTuple
+
+
+class _Comparable:
+    """Equality and a repr from the slots. Unlike a tuple, it can gain a field compatibly."""
+
+    __slots__: tuple[str, ...] = ()
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(
+            getattr(self, name) == getattr(other, name) for name in self.__slots__
+        )
+
+    def __repr__(self) -> str:
+        parts = ", ".join(f"{name}={getattr(self, name)!r}" for name in self.__slots__)
+        return f"{type(self).__name__}({parts})"
+
+
+class Event(_Comparable):
+    """One entry of a trace. An empty value is an absent one.
+
+    `fields` names the values, where the trace does; `line` is where the event starts in its file.
+    """
+
+    __slots__ = ("name", "values", "fields", "line")  # noqa: RUF023 (the order of the repr)
+
+    def __init__(
+        self,
+        name: str,
+        values: tuple[str, ...] = (),
+        fields: tuple[str, ...] = (),
+        line: int | None = None,
+    ) -> None:
+        self.name = name
+        self.values = values
+        self.fields = fields
+        self.line = line
+
+
+class Signature(NamedTuple):
+    """What a specification needs of the events of one name."""
+
+    name: str
+    arity: int
+    # A name for each position, None where it is never read; empty if only positions are known.
+    fields: tuple[str | None, ...]
+    declared: bool
+
+
+class Verdict(Enum):
+    """The value is the word on the competition's status line."""
+
+    SATISFIED = "Satisfied"
+    VIOLATED = "Violated"
+    GAVE_UP = "GaveUp"
+
+
+class Violation(_Comparable):
+    """`event` counts from 1. It and `line` are None for what is owed at the end of the trace."""
+
+    __slots__ = ("property", "binding", "event", "line", "trigger")  # noqa: RUF023
+
+    def __init__(
+        self,
+        property: str,
+        binding: dict[str, str],
+        event: int | None = None,
+        trigger: Event | None = None,
+    ) -> None:
+        self.property = property
+        self.binding = binding
+        self.event = event
+        self.line = trigger.line if trigger else None
+        self.trigger = trigger
+
+
+class Report(_Comparable):
+    """The outcome of a check. It is `strong` if no further event could change the verdict."""
+
+    __slots__ = ("verdict", "events", "violations", "warnings", "strong")  # noqa: RUF023
+
+    def __init__(
+        self,
+        verdict: Verdict,
+        events: int,
+        violations: tuple[Violation, ...] = (),
+        warnings: tuple[str, ...] = (),
+        strong: bool = False,
+    ) -> None:
+        self.verdict = verdict
+        self.events = events
+        self.violations = violations
+        self.warnings = warnings
+        self.strong = strong
