@@ -1,0 +1,28 @@
+"""Text to the automaton model, with every mistake located."""
+
+from crv.model import SpecError
+from crv.spec import qea
+from crv.spec.automaton import Document
+from crv.spec.checks import check_names
+from crv.spec.source import Source
+
+LARGEST = 1 << 20  # characters
+
+
+def read_source(path: str) -> Source:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return Source(path, file.read(LARGEST + 1))
+    except OSError as error:
+        raise SpecError(f"cannot read the specification: {error.strerror}", path) from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SpecError("the specification is not UTF-8 text", path, line) from None
+
+
+def parse(source: Source) -> Document:
+    if len(source.text) > LARGEST:
+        raise SpecError("a specification may be at most 1 MB long", source.path)
+    document = qea.parse(source)
+    check_names(document)
+    return document

@@ -1,0 +1,130 @@
+"""Expressions and statements: the guards and assignments of an automaton.
+
+Every node has `at`, its offset in the source.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+ARITHMETIC = ("+", "-", "*", "/", "%", "abs")
+ORDERINGS = ("<", "<=", ">", ">=")
+CONDITIONS = (*ORDERINGS, "=", "in", "matches", "not", "and", "or", "any")
+
+
+class Expression(NamedTuple):
+    """`operator` is one of those above, or:
+
+    - "number" or "string": the constant `text`
+    - "variable": the register or quantified variable `text`
+    - "local": a loop's variable, whose `text` is unique in the file
+    - "tuple", "set", "size", "lookup" (map, key), "map" (default)
+
+    "any" has the operands (a local or a tuple of locals, a collection, a condition), and "matches"
+    has its regular expression as `text`.
+    """
+
+    operator: str
+    at: int
+    operands: "tuple[Expression, ...]" = ()
+    text: str = ""
+
+    def walk(self) -> "Iterator[Expression]":
+        yield self
+        for operand in self.operands:
+            yield from operand.walk()
+
+    def variables(self) -> set[str]:
+        return {part.text for part in self.walk() if part.operator == "variable"}
+
+
+class Update(NamedTuple):
+    """`register[key]... operator value`, where the operator is "=", "+=" or "-="."""
+
+    at: int
+    target: Expression
+    operator: str
+    value: Expression
+
+    @property
+    def register(self) -> str:
+        return next(part for part in self.target.walk() if part.operator != "lookup").text
+
+    @property
+    def keys(self) -> list[Expression]:
+        lookups = []
+        target = self.target
+        while target.operator == "lookup":
+            target, key = target.operands
+            lookups.append(key)
+        return lookups[::-1]
+
+    @property
+    def replaces(self) -> bool:
+        """Whether the register's old value plays no part."""
+        return self.operator == "=" and self.target.operator == "variable"
+
+
+class Conditional(NamedTuple):
+    condition: Expression
+    then: "Block"
+    otherwise: "Block"
+
+
+class Loop(NamedTuple):
+    member: Expression
+    collection: Expression
+    body: "Block"
+
+
+class Emit(NamedTuple):
+    at: int
+    event: str
+    arguments: tuple[Expression, ...]
+
+
+Statement = Update | Conditional | Loop | Emit
+Block = tuple[Statement, ...]
+
+
+def statements(block: Iterable[Statement]) -> Iterator[Statement]:
+    """Those of a block, at any depth."""
+    for statement in block:
+        yield statement
+        if isinstance(statement, Conditional):
+            yield from statements(statement.then + statement.otherwise)
+        elif isinstance(statement, Loop):
+            yield from statements(statement.body)
+
+
+def inputs(statement: Statement) -> list[Expression]:
+    """What a statement itself evaluates, leaving out its blocks and the register it updates."""
+    if isinstance(statement, Update):
+        return [*statement.keys, statement.value]
+    if isinstance(statement, Conditional):
+        return [statement.condition]
+    if isinstance(statement, Loop):
+        return [statement.collection]
+    return list(statement.arguments)
+
+
+def reads(block: Block) -> Iterator[Expression]:
+    """Every expression whose value a block may use."""
+    for statement in statements(block):
+        yield from inputs(statement)
+        if isinstance(statement, Update) and not statement.replaces:
+            yield statement.target
+
+
+def written(block: Block) -> set[str]:
+    return {step.register for step in statements(block) if isinstance(step, Update)}
+
+
+def surely_set(block: Block) -> set[str]:
+    """The registers that get a new value on every path through a block."""
+    names: set[str] = set()
+    for statement in block:
+        if isinstance(statement, Update) and statement.replaces:
+            names.add(statement.register)
+        elif isinstance(statement, Conditional):
+            names |= surely_set(statement.then) & surely_set(statement.otherwise)
+    return names
