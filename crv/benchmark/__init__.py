@@ -1,0 +1,60 @@
+"""Finding a benchmark, and reading its folder."""
+
+import os
+from typing import NamedTuple
+
+from crv.model import BenchmarkError, suggestion
+
+SPEC = "spec.qea"
+METADATA = "benchmark.toml"
+FORMAT = 1
+
+
+class Benchmark(NamedTuple):
+    name: str
+    description: str
+    track: str
+    categories: tuple[str, ...]
+
+
+def bundled() -> dict[str, str]:
+    """The folder of each bundled benchmark, by name."""
+    here = os.path.dirname(os.path.abspath(__file__))
+    root = os.path.join(here, "bundled")
+    if not os.path.isdir(root):  # A checkout: only the build copies them into the package.
+        root = os.path.normpath(os.path.join(here, "..", "..", "benchmarks"))
+    folders = {name: os.path.join(root, name) for name in sorted(os.listdir(root))}
+    return {name: path for name, path in folders.items() if os.path.isdir(path)}
+
+
+def find_spec(benchmark: str) -> str:
+    """The specification for a benchmark folder, a bundled name or a file, in that order."""
+    if os.path.exists(inside := os.path.join(benchmark, SPEC)):
+        return inside
+    folders = bundled()
+    for name, folder in folders.items():
+        if name.casefold() == benchmark.casefold():
+            return os.path.join(folder, SPEC)
+    if os.path.isdir(benchmark):
+        raise BenchmarkError(f"this folder has no {SPEC}", benchmark)
+    if os.path.exists(benchmark):
+        return benchmark
+    hint = suggestion(benchmark, folders) or "; `crv list` shows the bundled ones"
+    raise BenchmarkError(f"there is no file or benchmark '{benchmark}'{hint}")
+
+
+def read_benchmark(folder: str) -> Benchmark:
+    import tomllib
+
+    path = os.path.join(folder, METADATA)
+    try:
+        with open(path, "rb") as file:
+            table = tomllib.load(file)
+        if table["format"] != FORMAT:
+            raise BenchmarkError(f"format {table['format']} is not known; expected {FORMAT}", path)
+        categories = tuple(table["categories"])
+        return Benchmark(table["name"], table["description"], table["track"], categories)
+    except KeyError as error:
+        raise BenchmarkError(f"{error} is missing", path) from None
+    except (OSError, ValueError) as error:
+        raise BenchmarkError(str(error), path) from None

@@ -1,0 +1,1 @@
+"""Automata to a plan; a plan and events to a verdict."""

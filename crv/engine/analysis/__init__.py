@@ -1,0 +1,1 @@
+"""What can be known of an automaton before any trace is read."""

@@ -1,0 +1,182 @@
+"""An automaton as a graph of numbered states, on the assumption that a guard may go either way."""
+
+from collections.abc import Iterable
+from itertools import combinations
+from typing import NamedTuple
+
+from crv.engine.analysis.registers import assured_registers, live_registers, received
+from crv.spec.automaton import Automaton, Branch, Pattern, Transition
+
+# Some of the quantified variables, in the order of the prefix.
+Shape = tuple[str, ...]
+
+
+class Symbol(NamedTuple):
+    """The patterns of one event that have the same quantified variables in the same places."""
+
+    event: str
+    places: tuple[tuple[int, str], ...]
+    shape: Shape
+
+
+class Graph:
+    """A run is in one of the automaton's states, or in one of four more:
+
+    - `dead`: it has failed for good; every state that cannot reach acceptance stands for this
+    - `safe`: it has succeeded for good
+    - `many`: it has several configurations
+    - `faulted`: a guard or an assignment could not be evaluated
+    """
+
+    def __init__(self, automaton: Automaton) -> None:
+        self.automaton = automaton
+        self.states = automaton.states
+        self.dead, self.safe, self.many, self.faulted = (len(self.states) + i for i in range(4))
+        self._numbers = {state.name: number for number, state in enumerate(self.states)}
+        self.patterns: dict[Symbol, list[Pattern]] = {}
+        for pattern, _ in automaton.transitions():
+            self.patterns.setdefault(self.symbol(pattern), []).append(pattern)
+        self.symbols: dict[str, list[Symbol]] = {}
+        for symbol in self.patterns:
+            self.symbols.setdefault(symbol.event, []).append(symbol)
+        self._demands = {s: set(map(self._demand, ps)) for s, ps in self.patterns.items()}
+        self._settled = {} if automaton.is_stage else self._strong_states()
+        self.initial = self._settled.get(0, 0)
+        self.accepting = {n for n, state in enumerate(self.states) if state.accepting} | {self.safe}
+        self.live = live_registers(automaton, self._open_target)
+        self.assured = assured_registers(automaton, self._open_target)
+
+    def symbol(self, pattern: Pattern) -> Symbol:
+        quantified = self.automaton.variables
+        places = [(i, v.text) for i, v in pattern.variables().items() if v.text in quantified]
+        return Symbol(pattern.event, tuple(places), self.shape(name for _, name in places))
+
+    def shape(self, names: Iterable[str]) -> Shape:
+        chosen = set(names)
+        return tuple(name for name in self.automaton.variables if name in chosen)
+
+    def arity(self, event: str) -> int:
+        patterns = (p for symbol in self.symbols.get(event, []) for p in self.patterns[symbol])
+        return max((len(pattern.arguments) for pattern in patterns), default=0)
+
+    def is_proper(self, state: int) -> bool:
+        """Whether it is one of the automaton's own states."""
+        return state < self.dead
+
+    def target(self, branch: Branch) -> int:
+        number = self._numbers[branch.target]
+        return self._settled.get(number, number)
+
+    def transitions(self, state: int, event: str) -> list[Transition]:
+        if not self.is_proper(state):
+            return []
+        return [t for t in self.states[state].transitions if t.pattern.event == event]
+
+    def own_transitions(self, state: int, symbol: Symbol) -> list[Transition]:
+        return [
+            t for t in self.transitions(state, symbol.event) if self.symbol(t.pattern) == symbol
+        ]
+
+    def is_inert(self, state: int, symbol: Symbol) -> bool:
+        """Whether matching the symbol can make no difference to a configuration in this state."""
+        if not self.is_proper(state):
+            return True
+        if self.states[state].skip and not self.own_transitions(state, symbol):
+            return True
+        # Beside another transition on the same event, even a bare loop forks.
+        loops = all(self._is_bare_loop(state, t) for t in self.transitions(state, symbol.event))
+        return loops and not self._may_drop(state, symbol)
+
+    def moved(self, states: Iterable[int], symbols: Iterable[Symbol]) -> frozenset[int]:
+        """Those of the states in which one of the symbols may change a run."""
+        among = set(states)
+        moved = {s for symbol in symbols for s in among if not self.is_inert(s, symbol)}
+        return frozenset(moved | (among & {self.many} if moved else set()))
+
+    def successors(self, state: int, symbol: Symbol) -> set[int]:
+        if self.is_inert(state, symbol):
+            return set()
+        after = {self.target(b) for t in self.own_transitions(state, symbol) for b in t.branches}
+        if self._may_drop(state, symbol):
+            after.add(self.dead)
+        if self.may_fork(state, symbol.event) and not self.automaton.is_stage:
+            after.add(self.many)
+        return after
+
+    def reachable(self, symbols: Iterable[Symbol]) -> set[int]:
+        """The states of a run that sees only these symbols."""
+        seen, pending, among = {self.initial}, [self.initial], list(symbols)
+        while pending:
+            state = pending.pop()
+            new = {after for symbol in among for after in self.successors(state, symbol)} - seen
+            seen |= new
+            pending += new
+        return seen
+
+    def variables_read(self, state: int, symbol: Symbol) -> set[str]:
+        """The quantified variables that the symbol's guards and assignments read."""
+        branches = [b for t in self.own_transitions(state, symbol) for b in t.branches]
+        read = {name for branch in branches for e in branch.reads() for name in e.variables()}
+        return read & set(self.automaton.variables)
+
+    def _open_target(self, branch: Branch) -> int | None:
+        return self.target(branch) if self.is_proper(self.target(branch)) else None
+
+    def _demand(self, pattern: Pattern) -> frozenset[tuple[int, str, str]]:
+        """What a pattern asks of an event, under a binding."""
+        constants = ((i, c.operator, c.text) for i, c in pattern.constants().items())
+        places = ((i, "variable", name) for i, name in self.symbol(pattern).places)
+        return frozenset((*constants, *places))
+
+    def _may_drop(self, state: int, symbol: Symbol) -> bool:
+        if self.states[state].skip:
+            return False
+        total = [
+            self._demand(pattern)
+            for pattern, branches in self.transitions(state, symbol.event)
+            if branches[-1].guard is None
+        ]
+        return not all(any(own <= demand for own in total) for demand in self._demands[symbol])
+
+    def may_fork(self, state: int, event: str) -> bool:
+        onward = [
+            transition
+            for transition in self.transitions(state, event)
+            if any(self.target(branch) != self.dead for branch in transition.branches)
+        ]
+        return not exclusive(onward)
+
+    def _is_bare_loop(self, state: int, transition: Transition) -> bool:
+        branch = transition.branches[0]
+        overwrites = received(transition.pattern) & self.live[state]
+        return self.target(branch) == state and not (branch.guard or branch.action or overwrites)
+
+    def _strong_states(self) -> dict[int, int]:
+        sources: dict[int, set[int]] = {number: set() for number in range(len(self.states))}
+        for number, state in enumerate(self.states):
+            for branch in (b for transition in state.transitions for b in transition.branches):
+                sources[self._numbers[branch.target]].add(number)
+
+        def unable_to_reach(goal: set[int]) -> set[int]:
+            able, pending = set(goal), list(goal)
+            while pending:
+                new = sources[pending.pop()] - able
+                able |= new
+                pending += new
+            return sources.keys() - able
+
+        accepting = {number for number in sources if self.states[number].accepting}
+        leaky = {n for n in accepting if any(self._may_drop(n, s) for s in self.patterns)}
+        settled = dict.fromkeys(unable_to_reach(accepting), self.dead)
+        return settled | dict.fromkeys(
+            unable_to_reach(sources.keys() - accepting | leaky), self.safe
+        )
+
+
+def exclusive(transitions: Iterable[Transition]) -> bool:
+    """Whether string constants keep any two of them from matching the same event."""
+    strings = [
+        {i: c.text for i, c in transition.pattern.constants().items() if c.operator == "string"}
+        for transition in transitions
+    ]
+    return all(any(a[i] != b[i] for i in a.keys() & b.keys()) for a, b in combinations(strings, 2))

@@ -1,0 +1,55 @@
+"""Which partial bindings need a run of their own.
+
+The stored bindings are closed under joins, so every complete binding has one largest stored
+binding within it, and shares that one's run. An event splits a stored binding, copying its run to
+a larger binding, only in the states that the event can move. Values that never meet in such a
+state get no joint binding.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from crv.engine.analysis.graph import Graph, Shape, Symbol
+
+MOST_SHAPES = 32  # Each has its own code for every event.
+
+
+class Shapes(NamedTuple):
+    # For each shape that is ever stored, largest first, the states that its runs may be in.
+    states: dict[Shape, set[int]]
+    # The states in which a symbol splits the bindings of a shape.
+    splits: dict[tuple[Shape, Symbol], frozenset[int]]
+
+
+def within(inner: Shape, outer: Shape) -> bool:
+    return all(name in outer for name in inner)
+
+
+def stored_shapes(graph: Graph, may_fault: Callable[[int, Symbol], bool]) -> Shapes | None:
+    """None if partial bindings will not do: one would read a variable that it lacks."""
+    complete = graph.automaton.variables
+    states: dict[Shape, set[int]] = {(): {graph.initial}}
+    splits: dict[tuple[Shape, Symbol], frozenset[int]] = {}
+    size = 0
+    while size != (size := sum(map(len, states.values())) + sum(map(len, splits.values()))):
+        for shape, symbol in [(shape, symbol) for shape in states for symbol in graph.patterns]:
+            if within(symbol.shape, shape):
+                for state in list(states[shape]):
+                    if not graph.variables_read(state, symbol) <= set(shape):
+                        return None
+                    states[shape] |= graph.successors(state, symbol)
+                    if shape != complete and may_fault(state, symbol):
+                        states[shape].add(graph.faulted)
+                continue
+            # Once a smaller binding splits, closure under joins makes this one split too.
+            forced = any(s == symbol and b != shape and within(b, shape) for b, s in splits)
+            copied = frozenset(states[shape]) if forced else graph.moved(states[shape], [symbol])
+            if copied:
+                splits[shape, symbol] = copied
+                joined = states.setdefault(graph.shape(shape + symbol.shape), set())
+                joined |= copied
+                if graph.many in copied:
+                    joined |= set(filter(graph.is_proper, states[shape]))
+        if len(states) > MOST_SHAPES:
+            return None
+    return Shapes({shape: states[shape] for shape in sorted(states, key=len, reverse=True)}, splits)

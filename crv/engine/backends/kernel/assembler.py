@@ -1,0 +1,225 @@
+"""A plan to the kernel's instructions, which `machine.pyx` lists."""
+
+from array import array
+from collections.abc import Iterable
+
+from crv.engine.backends.kernel.machine import Machine, Opcode
+from crv.engine.numbers import Value
+from crv.engine.plan import (
+    Apply,
+    Call,
+    Code,
+    For,
+    Forever,
+    If,
+    Op,
+    Plan,
+    Procedure,
+    Reading,
+    Slot,
+    Switch,
+    Term,
+    Try,
+)
+
+LEAST_BUDGET = 1 << 20  # Bytes between collections; 0 collects after every event that allocates.
+VARIADIC = (Op.TUPLE, Op.RECORD, Op.TABLE)
+
+
+class _Label:
+    address = 0
+
+
+class Assembly:
+    def __init__(self, plan: Plan) -> None:
+        self.slots: list[Value | None] = []  # What each holds at first.
+        self._numbers: dict[Slot | Value | None, int] = {}
+        self._instructions: list[tuple[int | _Label, ...]] = []
+        self._listed: list[int | _Label] = []
+        self._entries: dict[Procedure, _Label] = {}
+        self._pending: list[Procedure] = []
+        self._exit = _Label()  # Of the innermost loop.
+        self._rescue: tuple[int | _Label, int] = (0, 0)  # A Fault's handler and slot.
+        for procedure in (plan.setup, plan.conclude, *(h.procedure for h in plan.handlers)):
+            self._entry(procedure)
+        while self._pending:
+            procedure = self._pending.pop()
+            self._place(self._entries[procedure])
+            self._block(procedure.body)
+            self._emit("RETURN")
+        self.code = _resolved(part for instruction in self._instructions for part in instruction)
+        self.listed = _resolved(self._listed)
+        self.procedures = len(self._entries)
+        self.setup = self._entries[plan.setup].address
+        self.conclude = self._entries[plan.conclude].address
+        self.event, self.line, self.stop = map(self._term, (plan.event, plan.line, plan.stop))
+        self.findings = list(map(self._term, plan.findings))
+        self.handlers = [
+            (
+                self._entries[procedure].address,
+                [
+                    (position, self._term(procedure.parameters[position]), reading.value)
+                    for position, reading in enumerate(readings)
+                    if reading is not Reading.UNUSED
+                ],
+            )
+            for procedure, readings in plan.handlers
+        ]
+
+    def start(self) -> Machine:
+        return Machine(self, LEAST_BUDGET)
+
+    def _entry(self, procedure: Procedure) -> _Label:
+        if procedure not in self._entries:
+            self._entries[procedure] = _Label()
+            self._pending.append(procedure)
+        return self._entries[procedure]
+
+    def _place(self, label: _Label) -> None:
+        label.address = len(self._instructions)
+
+    def _emit(
+        self, name: str, a: int = 0, b: int = 0, c: int = 0, d: int | _Label = 0, *, site: int = 0
+    ) -> None:
+        self._instructions.append((Opcode[f"OP_{name}"], a, b, c, d, site, *self._rescue))
+
+    def _list(self, items: Iterable[int | _Label]) -> tuple[int, int]:
+        listed = list(items)
+        self._listed += listed
+        return len(self._listed) - len(listed), len(listed)
+
+    def _temporary(self) -> int:
+        return self._term(Slot("temporary"))
+
+    def _term(self, term: Term) -> int:
+        """The slot that holds a term's value, once the code so far has run."""
+        if isinstance(term, Apply):
+            return self._compute(self._temporary(), term)
+        if term not in self._numbers:
+            self._numbers[term] = len(self.slots)
+            self.slots.append(None if isinstance(term, Slot) else term)
+        return self._numbers[term]
+
+    def _operands(self, term: Apply) -> list[int]:
+        if term.op not in (Op.FIELD, Op.SET_FIELD):
+            return list(map(self._term, term.operands))
+        record, position, *value = term.operands
+        assert isinstance(position, int)
+        return [self._term(record), position, *map(self._term, value)]
+
+    def _compute(self, slot: int, term: Term) -> int:
+        if not isinstance(term, Apply):
+            self._emit("MOVE", slot, self._term(term))
+        elif term.op in VARIADIC:
+            self._emit(term.op.name, slot, *self._list(self._operands(term)))
+        else:
+            self._emit(term.op.name, slot, *self._operands(term), site=term.site)
+        return slot
+
+    def _jump(self, condition: Term, sense: bool, label: _Label) -> None:
+        """Jump if the condition's truth is `sense`, and otherwise go on."""
+        assert isinstance(condition, Apply)
+        op, operands, site = condition
+        onward = _Label()
+        if op is Op.NOT:
+            self._jump(operands[0], not sense, label)
+        elif op is Op.ANY:
+            member, table, test = operands
+            loop = self._open_loop(table)
+            self._jump(test, True, label if sense else onward)
+            self._close_loop(loop, Op.KEYS, member)
+            if not sense:
+                self._emit("JUMP", d=label)
+        elif op not in (Op.AND, Op.OR):
+            left, right = self._operands(condition)
+            self._emit(op.name, left, right, sense, label, site=site)
+        elif sense == (op is Op.OR):
+            for operand in operands:
+                self._jump(operand, sense, label)
+        elif operands:
+            for operand in operands[:-1]:
+                self._jump(operand, not sense, onward)
+            self._jump(operands[-1], sense, label)
+        else:
+            self._emit("JUMP", d=label)
+        self._place(onward)
+
+    def _open_loop(self, collection: Term) -> tuple[int, int, _Label, _Label]:
+        held, cursor, top, bottom = self._temporary(), self._temporary(), _Label(), _Label()
+        self._emit("START", held, self._term(collection), cursor, bottom)
+        self._place(top)
+        return held, cursor, top, bottom
+
+    def _close_loop(self, loop: tuple[int, int, _Label, _Label], visits: Op, slot: Term) -> None:
+        held, cursor, top, bottom = loop
+        self._place(bottom)
+        self._emit(visits.name, self._term(slot), held, cursor, top)
+
+    def _block(self, code: Code) -> None:
+        for statement in code:
+            end, outer_exit = _Label(), self._exit
+            match statement:
+                case Apply(Op.MOVE, (slot, value)):
+                    self._compute(self._term(slot), value)
+                case Apply(Op.BREAK):
+                    self._emit("JUMP", d=self._exit)
+                case Apply():
+                    self._emit(statement.op.name, *self._operands(statement))
+                case If():
+                    self._if(statement, end)
+                case Switch():
+                    self._switch(statement, end)
+                case For(slot, visits, collection, body):
+                    loop, self._exit = self._open_loop(collection), end
+                    self._block(body)
+                    self._close_loop(loop, visits, slot)
+                case Forever(body):
+                    top, self._exit = _Label(), end
+                    self._place(top)
+                    self._block(body)
+                    self._emit("JUMP", d=top)
+                case Try():
+                    self._try(statement, end)
+                case Call(procedure, arguments):
+                    for parameter, argument in zip(procedure.parameters, arguments, strict=True):
+                        self._compute(self._term(parameter), argument)
+                    self._emit("CALL", d=self._entry(procedure))
+            self._exit = outer_exit
+            self._place(end)
+
+    def _if(self, statement: If, end: _Label) -> None:
+        for count, (condition, code) in enumerate(statement.arms, 1):
+            otherwise = _Label()
+            self._jump(condition, False, otherwise)
+            self._block(code)
+            if statement.otherwise or count < len(statement.arms):
+                self._emit("JUMP", d=end)
+            self._place(otherwise)
+        self._block(statement.otherwise)
+
+    def _switch(self, statement: Switch, end: _Label) -> None:
+        otherwise, starts = _Label(), [_Label() for _ in statement.cases]
+        cases = list(zip(starts, statement.cases, strict=True))
+        targets = {state: start for start, (states, _) in cases for state in states}
+        table = self._list(targets.get(state, otherwise) for state in range(max(targets) + 1))
+        self._emit("SWITCH", self._term(statement.subject), *table, otherwise)
+        for start, (_, code) in cases:
+            self._place(start)
+            self._block(code)
+            if statement.otherwise or start is not starts[-1]:
+                self._emit("JUMP", d=end)
+        self._place(otherwise)
+        self._block(statement.otherwise)
+
+    def _try(self, statement: Try, end: _Label) -> None:
+        handler, outer = _Label(), self._rescue
+        self._rescue = (handler, self._term(statement.slot))
+        self._block(statement.body)
+        self._rescue = outer
+        self._emit("JUMP", d=end)
+        self._place(handler)
+        self._block(statement.handler)
+
+
+def _resolved(parts: Iterable[int | _Label]) -> "array[int]":
+    return array("i", [part.address if isinstance(part, _Label) else part for part in parts])

@@ -1,0 +1,180 @@
+# Lists, and tables that keep their order of insertion as Python's do, so that both back ends
+# report the same binding.
+#
+# A small table is searched from end to end. A large one has an index of twice its room. A cell of
+# the index is EMPTY, VACATED, or an entry's number plus FIRST, under some spare bits of the hash.
+
+cdef enum:
+    SMALL = 8
+    EMPTY = 0
+    VACATED = 1
+    FIRST = 2
+    LARGEST_ROOM = 1 << 30
+
+
+cdef Word new_list(Heap *heap) except ALL_BITS:
+    cdef List *made = <List *> allocate(heap, LIST, 0, sizeof(List))
+    made.room, made.items = 0, NULL
+    return from_object(made)
+
+
+cdef inline int push(Heap *heap, List *items, Word item) except -1:
+    cdef size_t room = 2 * items.room + 2
+    if items.head.size == items.room:
+        if room > UINT32_MAX:
+            raise MemoryError
+        items.items = <Word *> resize(heap, items.items, items.room * 8, room * 8)
+        items.room = room
+    items.items[items.head.size] = item
+    items.head.size += 1
+    return 0
+
+
+cdef Word new_table(Heap *heap) except ALL_BITS:
+    cdef Table *made = <Table *> allocate(heap, TABLE, 0, sizeof(Table))
+    made.used, made.room, made.entries = 0, 0, NULL
+    return from_object(made)
+
+
+cdef inline uint32_t *index_of(Table *table) noexcept:
+    return <uint32_t *> (table.entries + table.room)
+
+
+cdef inline size_t table_bytes(size_t room) noexcept:
+    return room * (sizeof(Entry) + (2 * sizeof(uint32_t) if room > SMALL else 0))
+
+
+cdef inline uint32_t *find_cell(Table *table, Word key) noexcept:
+    cdef uint64_t hashed = mix(key, SCRAMBLE)
+    cdef uint32_t *index = index_of(table)
+    cdef uint32_t mask = 2 * table.room - 1, at = hashed & mask, tag = (hashed >> 32) & ~mask
+    cdef uint32_t number
+    while index[at] != EMPTY:
+        number = (index[at] ^ tag) - FIRST
+        if number < table.used and table.entries[number].key == key:
+            return index + at
+        at = (at + 1) & mask
+    return NULL
+
+
+cdef inline Entry *entry_of(Table *table, uint32_t *cell) noexcept:
+    return table.entries + ((cell[0] & (2 * table.room - 1)) - FIRST)
+
+
+cdef inline Entry *find(Table *table, Word key) noexcept:
+    cdef uint32_t i
+    cdef uint32_t *cell
+    if table.room > SMALL:
+        cell = find_cell(table, key)
+        return entry_of(table, cell) if cell != NULL else NULL
+    for i in range(table.used):
+        if table.entries[i].key == key:
+            return table.entries + i
+    return NULL
+
+
+cdef inline void index_entry(Table *table, uint32_t number) noexcept:
+    cdef uint64_t hashed = mix(table.entries[number].key, SCRAMBLE)
+    cdef uint32_t *index = index_of(table)
+    cdef uint32_t mask = 2 * table.room - 1, at = hashed & mask
+    while index[at] >= FIRST:
+        at = (at + 1) & mask
+    index[at] = ((hashed >> 32) & ~mask) | (number + FIRST)
+
+
+cdef int rebuild(Heap *heap, Table *table) except -1:
+    """Close the gaps, and leave room for half as many keys again."""
+    cdef uint32_t i, kept = 0
+    cdef size_t room = 4
+    while room < table.head.size + <size_t> table.head.size // 2 + 1:
+        room *= 2
+    if room > LARGEST_ROOM:
+        raise MemoryError
+    if table.used != table.head.size:
+        for i in range(table.used):
+            if table.entries[i].key != ALL_BITS:
+                table.entries[kept] = table.entries[i]
+                kept += 1
+        table.used = kept
+    table.entries = <Entry *> resize(heap, table.entries, table_bytes(table.room), table_bytes(room))
+    table.room = room
+    if room > SMALL:
+        memset(index_of(table), EMPTY, 2 * room * sizeof(uint32_t))
+        for i in range(table.used):
+            index_entry(table, i)
+    return 0
+
+
+cdef inline int put(Heap *heap, Table *table, Word key, Word value) except -1:
+    cdef Entry *entry = find(table, key)
+    if entry == NULL:
+        if table.used == table.room:
+            rebuild(heap, table)
+        entry = table.entries + table.used
+        entry.key = key
+        if table.room > SMALL:
+            index_entry(table, table.used)
+        table.used += 1
+        table.head.size += 1
+    entry.value = value
+    return 0
+
+
+cdef inline void delete(Table *table, Word key) noexcept:
+    cdef uint32_t *cell
+    cdef Entry *entry = NULL
+    if table.room > SMALL:
+        cell = find_cell(table, key)
+        if cell != NULL:
+            entry = entry_of(table, cell)
+            cell[0] = VACATED
+    else:
+        entry = find(table, key)
+    if entry != NULL:
+        entry.key, entry.value = ALL_BITS, NONE
+        table.head.size -= 1
+
+
+cdef Word copy(Heap *heap, Word word) except ALL_BITS:
+    if not is_kind(word, TABLE):
+        return word
+    cdef Table *table = <Table *> as_object(word)
+    cdef Word made = new_table(heap)
+    cdef uint32_t i
+    for i in range(table.used):
+        if table.entries[i].key != ALL_BITS:
+            put(heap, <Table *> as_object(made), table.entries[i].key,
+                copy(heap, table.entries[i].value))
+    return made
+
+
+cdef int by_key(const void *one, const void *other) noexcept nogil:
+    cdef Word a = (<Word *> one)[0], b = (<Word *> other)[0]
+    return (a > b) - (a < b)
+
+
+cdef Word freeze(Heap *heap, Word word) except ALL_BITS:
+    """A tuple of a record's fields, or of a table's keys and values in the order of the keys."""
+    if not (is_kind(word, TABLE) or is_kind(word, RECORD)):
+        return word
+    cdef Object *item = as_object(word)
+    cdef Table *table = <Table *> item
+    cdef size_t i, count = 0
+    cdef Word *parts = <Word *> PyMem_Malloc(2 * sizeof(Word) * item.size)
+    if parts == NULL:
+        raise MemoryError
+    try:
+        if item.kind == RECORD:
+            count = item.size
+            for i in range(count):
+                parts[i] = freeze(heap, fields_of(item)[i])
+        else:
+            for i in range(table.used):
+                if table.entries[i].key != ALL_BITS:
+                    parts[count] = table.entries[i].key
+                    parts[count + 1] = freeze(heap, table.entries[i].value)
+                    count += 2
+            qsort(parts, item.size, sizeof(Entry), by_key)
+        return intern(heap, TUPLE, <char *> parts, count)
+    finally:
+        PyMem_Free(parts)

@@ -1,0 +1,328 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, cpow=True
+# cython: auto_pickle=False, binding=False
+"""The machine that runs an assembled plan. It trusts the assembler, and checks no operand."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc, PyMem_Realloc
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
+from libc.stdlib cimport qsort
+from libc.string cimport memchr, memcmp, memcpy, memset
+
+cimport cython
+
+import re
+from array import array
+
+from crv.engine import numbers
+from crv.engine.faults import Cause, Fault
+
+include "words.pxi"
+include "heap.pxi"
+include "collections.pxi"
+include "values.pxi"
+
+# An operation of the plan has the instruction of its name. Operands are slots, unless said here.
+cpdef enum Opcode:
+    # a = f(b, c, d)
+    OP_MOVE, OP_NUMBER, OP_ADD, OP_SUBTRACT, OP_MULTIPLY, OP_DIVIDE, OP_MODULO, OP_ABSOLUTE
+    OP_ASSURE, OP_NUMBER_IF_ANY, OP_TEXT, OP_PLUS, OP_GET, OP_LIST, OP_ITEM, OP_SIZE, OP_COPY
+    OP_FREEZE
+    OP_FIELD  # c is a position
+    OP_TUPLE, OP_RECORD, OP_TABLE  # of the c slots listed from b
+    # f(a, b, c)
+    OP_PUT, OP_DELETE, OP_PUSH, OP_SET_ITEM, OP_TRUNCATE, OP_RAISE
+    OP_SET_FIELD  # b is a position
+    # Jump to d if f(a, b) is c, which is 0 or 1.
+    OP_SAME, OP_BELOW, OP_EQUAL, OP_LESS, OP_AT_MOST, OP_HAS, OP_MATCHES
+    # Put the next of b in a, advance the cursor c, and jump to d; or go on, if there is none.
+    OP_KEYS, OP_VALUES, OP_ITEMS
+    OP_START  # Begin a loop over b: a = b, c = 0, and jump to d.
+    OP_SWITCH  # Jump to the a-th of the c addresses listed from b; past those, to d.
+    OP_JUMP, OP_CALL  # to d
+    OP_RETURN
+
+cdef enum Reading:  # As in the plan.
+    UNUSED, AS_TEXT, AS_NUMBER_IF_ANY
+
+cdef struct Instruction:
+    int32_t op, a, b, c, d
+    int32_t site  # The place in the specification.
+    int32_t handler, fault  # Where to go after a Fault, or 0; and the slot that takes it.
+
+cdef enum:
+    CALLS_BETWEEN_SIGNALS = 1 << 16
+
+
+@cython.final
+cdef class Machine:
+    cdef Heap heap
+    cdef Word *slots
+    cdef Word *scratch
+    cdef size_t slot_count
+    cdef bytes code, listed  # They own what the next two point into.
+    cdef const Instruction *instructions
+    cdef const int32_t *lists
+    cdef int32_t *returns
+    cdef int depth, faulted_at
+    cdef uint32_t calls
+    cdef int event_slot, line_slot, stop_slot
+    cdef object assembly
+    cdef list handlers
+
+    def __cinit__(self, assembly, int64_t least_budget):
+        self.assembly, self.handlers = assembly, assembly.handlers
+        self.code, self.listed = assembly.code.tobytes(), assembly.listed.tobytes()
+        self.instructions = <const Instruction *> <const char *> self.code
+        self.lists = <const int32_t *> <const char *> self.listed
+        self.event_slot, self.line_slot, self.stop_slot = assembly.event, assembly.line, assembly.stop
+        # One more slot than the plan's keeps the routes of a CsvScanner alive.
+        self.slot_count = len(assembly.slots) + 1
+        self.slots = <Word *> resize(&self.heap, NULL, 0, self.slot_count * sizeof(Word))
+        self.scratch = <Word *> resize(&self.heap, NULL, 0, len(assembly.listed) * 8 + 8)
+        self.returns = <int32_t *> resize(&self.heap, NULL, 0, assembly.procedures * 4)
+        self.heap.budget = self.heap.least_budget = least_budget
+        for slot, value in enumerate([*assembly.slots, None]):
+            self.slots[slot] = from_python(&self.heap, value)
+        self.slots[self.event_slot] = self.slots[self.line_slot] = ZERO
+        self.run(assembly.setup)
+
+    def __dealloc__(self):
+        release_all(&self.heap)
+        PyMem_Free(self.slots)
+        PyMem_Free(self.scratch)
+        PyMem_Free(self.returns)
+
+    def feed(self, handler, values, int64_t event, int64_t line):
+        cdef Word word
+        address, parameters = self.handlers[handler]
+        for position, slot, reading in parameters:
+            word = from_python(&self.heap, values[position])
+            self.slots[slot] = word if reading == AS_TEXT else number_if_any(&self.heap, word)
+        return <bint> self.handle(address, event, line)
+
+    def conclude(self):
+        self.run(self.assembly.conclude)
+        return [to_python(self.slots[slot]) for slot in self.assembly.findings]
+
+    cdef inline int handle(self, int address, int64_t event, int64_t line) except -1:
+        """Whether to stop."""
+        self.slots[self.event_slot] = from_whole(event)
+        self.slots[self.line_slot] = from_whole(line)
+        self.run(address)
+        self.pause()
+        return self.slots[self.stop_slot] != NONE
+
+    cdef inline int pause(self) except -1:
+        """For between instructions, when every live object can be reached from a slot."""
+        return collect(&self.heap, self.slots, self.slot_count) if self.heap.budget < 0 else 0
+
+    cdef int run(self, int address) except -1:
+        cdef const Instruction *failed
+        self.depth = 0
+        while True:
+            try:
+                return self.execute(address)
+            except Fault as fault:
+                failed = self.instructions + self.faulted_at
+                event, line = self.slots[self.event_slot], self.slots[self.line_slot]
+                parts = fault.at(as_whole(event), as_whole(line))
+                if not failed.handler:
+                    raise
+                self.slots[failed.fault] = from_python(&self.heap, parts)
+                address = failed.handler
+
+    cdef Word slowly(self, const Instruction *i, str function, int arity) except ALL_BITS:
+        self.faulted_at = i - self.instructions
+        operands = [to_python(self.slots[i.b]), to_python(self.slots[i.c])][:arity]
+        return from_python(&self.heap, getattr(numbers, function)(*operands, i.site))
+
+    cdef int order(self, const Instruction *i) except -2:
+        self.faulted_at = i - self.instructions
+        return compare(self.slots[i.a], self.slots[i.b], i.site)
+
+    cdef int rarely(self, const Instruction *i) except -1:
+        """The instructions that need Python objects, apart so that `execute` holds none."""
+        cdef Word *s = self.slots
+        self.faulted_at = i - self.instructions
+        if i.op == OP_MATCHES:
+            return re.fullmatch(to_python(s[i.b]), to_python(s[i.a])) is not None
+        if i.op == OP_ASSURE:
+            raise Fault(Cause.UNSET, i.site, to_python(s[i.c]))
+        if i.op == OP_RAISE:
+            raise Fault(*to_python(s[i.a]))
+        s[i.a] = from_python(&self.heap, numbers.text(to_python(s[i.b])))
+        return 0
+
+    cdef int execute(self, int address) except -1:
+        cdef Heap *heap = &self.heap
+        cdef Word *s = self.slots
+        cdef const Instruction *code = self.instructions
+        cdef const Instruction *following = code + address
+        cdef const Instruction *i
+        cdef Word x, y
+        cdef Object *item
+        cdef Table *table
+        cdef Entry *entry
+        cdef size_t k
+        cdef bint holds
+        while True:
+            i = following
+            following += 1
+            if i.op == OP_MOVE:
+                s[i.a] = s[i.b]
+            elif i.op == OP_FIELD:
+                s[i.a] = fields_of(as_object(s[i.b]))[i.c]
+            elif i.op == OP_SET_FIELD:
+                fields_of(as_object(s[i.a]))[i.b] = s[i.c]
+            elif i.op == OP_SAME:
+                if (s[i.a] == s[i.b]) == i.c:
+                    following = code + i.d
+            elif i.op == OP_BELOW:
+                if (s[i.a] < s[i.b]) == i.c:
+                    following = code + i.d
+            elif i.op == OP_PLUS:
+                s[i.a] = s[i.b] + s[i.c] - ZERO
+            elif i.op == OP_JUMP:
+                following = code + i.d
+            elif i.op == OP_SWITCH:
+                k = as_whole(s[i.a])
+                following = code + (self.lists[i.b + k] if k < <size_t> i.c else i.d)
+            elif i.op == OP_CALL:
+                self.returns[self.depth] = following - code
+                self.depth += 1
+                following = code + i.d
+                self.calls += 1
+                if self.calls % CALLS_BETWEEN_SIGNALS == 0:
+                    PyErr_CheckSignals()
+                self.pause()
+            elif i.op == OP_RETURN:
+                if self.depth == 0:
+                    return 0
+                self.depth -= 1
+                following = code + self.returns[self.depth]
+
+            elif i.op == OP_GET:
+                entry = find(<Table *> as_object(s[i.b]), s[i.c])
+                s[i.a] = entry.value if entry != NULL else s[i.d]
+            elif i.op == OP_HAS:
+                if (find(<Table *> as_object(s[i.a]), s[i.b]) != NULL) == i.c:
+                    following = code + i.d
+            elif i.op == OP_PUT:
+                put(heap, <Table *> as_object(s[i.a]), s[i.b], s[i.c])
+            elif i.op == OP_DELETE:
+                delete(<Table *> as_object(s[i.a]), s[i.b])
+            elif i.op == OP_SIZE:
+                s[i.a] = from_whole(as_object(s[i.b]).size)
+            elif i.op == OP_ITEM:
+                s[i.a] = (<List *> as_object(s[i.b])).items[as_whole(s[i.c])]
+            elif i.op == OP_SET_ITEM:
+                (<List *> as_object(s[i.a])).items[as_whole(s[i.b])] = s[i.c]
+            elif i.op == OP_PUSH:
+                push(heap, <List *> as_object(s[i.a]), s[i.b])
+            elif i.op == OP_TRUNCATE:
+                as_object(s[i.a]).size = as_whole(s[i.b])
+            elif i.op == OP_LIST:
+                s[i.a] = new_list(heap)
+            elif i.op == OP_TABLE:
+                x = new_table(heap)
+                for k in range(<size_t> i.c):
+                    put(heap, <Table *> as_object(x), s[self.lists[i.b + k]], NONE)
+                s[i.a] = x
+            elif i.op == OP_RECORD:
+                item = allocate(heap, RECORD, i.c, sizeof(Object) + payload(RECORD, i.c))
+                for k in range(<size_t> i.c):
+                    fields_of(item)[k] = s[self.lists[i.b + k]]
+                s[i.a] = from_object(item)
+            elif i.op == OP_TUPLE:
+                for k in range(<size_t> i.c):
+                    self.scratch[k] = s[self.lists[i.b + k]]
+                s[i.a] = intern(heap, TUPLE, <char *> self.scratch, i.c)
+            elif i.op == OP_COPY:
+                s[i.a] = copy(heap, s[i.b])
+            elif i.op == OP_FREEZE:
+                s[i.a] = freeze(heap, s[i.b])
+
+            elif i.op == OP_START:
+                s[i.a], s[i.c] = s[i.b], ZERO
+                table = <Table *> as_object(s[i.a])
+                # A loop must not pay for the keys that a table has lost.
+                if table.head.kind == TABLE and table.used > 2 * <size_t> table.head.size + SMALL:
+                    rebuild(heap, table)
+                following = code + i.d
+            elif i.op == OP_KEYS or i.op == OP_VALUES:
+                table, k = <Table *> as_object(s[i.b]), as_whole(s[i.c])
+                while k < table.used and table.entries[k].key == ALL_BITS:
+                    k += 1
+                if k < table.used:
+                    s[i.a] = table.entries[k].key if i.op == OP_KEYS else table.entries[k].value
+                    s[i.c] = from_whole(k + 1)
+                    following = code + i.d
+            elif i.op == OP_ITEMS:
+                item, k = as_object(s[i.b]), as_whole(s[i.c])
+                if k < item.size:
+                    s[i.a], s[i.c] = (<List *> item).items[k], from_whole(k + 1)
+                    following = code + i.d
+
+            elif i.op == OP_LESS:
+                x, y = s[i.a], s[i.b]
+                holds = x < y if likely(is_whole(x) and is_whole(y)) else self.order(i) < 0
+                if holds == i.c:
+                    following = code + i.d
+            elif i.op == OP_AT_MOST:
+                x, y = s[i.a], s[i.b]
+                holds = x <= y if likely(is_whole(x) and is_whole(y)) else self.order(i) <= 0
+                if holds == i.c:
+                    following = code + i.d
+            elif i.op == OP_EQUAL:
+                x, y = s[i.a], s[i.b]
+                holds = x == y
+                if not (holds or is_whole(x) and is_whole(y) or is_text(x) and is_text(y)):
+                    holds = self.order(i) == 0
+                if holds == i.c:
+                    following = code + i.d
+            elif i.op == OP_ADD:
+                x = s[i.b] + s[i.c] - ZERO
+                if not likely(is_whole(s[i.b]) and is_whole(s[i.c]) and is_whole(x)):
+                    x = quick_sum(s[i.b], s[i.c], 1)
+                s[i.a] = x if x != NONE else self.slowly(i, "add", 2)
+            elif i.op == OP_SUBTRACT:
+                x = s[i.b] - s[i.c] + ZERO
+                if not likely(is_whole(s[i.b]) and is_whole(s[i.c]) and is_whole(x)):
+                    x = quick_sum(s[i.b], s[i.c], -1)
+                s[i.a] = x if x != NONE else self.slowly(i, "subtract", 2)
+            elif i.op == OP_ABSOLUTE:
+                x = max(s[i.b], ZERO + ZERO - s[i.b])
+                if not likely(is_whole(s[i.b]) and is_whole(x)):
+                    x = quick_absolute(s[i.b])
+                s[i.a] = x if x != NONE else self.slowly(i, "absolute", 1)
+            elif i.op == OP_MULTIPLY:
+                x = quick_product(s[i.b], s[i.c])
+                s[i.a] = x if x != NONE else self.slowly(i, "multiply", 2)
+            elif i.op == OP_DIVIDE:
+                x = quick_quotient(s[i.b], s[i.c])
+                s[i.a] = x if x != NONE else self.slowly(i, "divide", 2)
+            elif i.op == OP_MODULO:
+                x = quick_modulo(s[i.b], s[i.c])
+                s[i.a] = x if x != NONE else self.slowly(i, "modulo", 2)
+            elif i.op == OP_NUMBER:
+                x = quick_number(s[i.b])
+                s[i.a] = x if x != NONE else self.slowly(i, "number", 1)
+            elif i.op == OP_NUMBER_IF_ANY:
+                s[i.a] = number_if_any(heap, s[i.b])
+            elif i.op == OP_TEXT:
+                if is_text(s[i.b]):
+                    s[i.a] = s[i.b]
+                else:
+                    self.rarely(i)
+            elif i.op == OP_ASSURE:
+                if s[i.b] == NONE:
+                    self.rarely(i)
+                s[i.a] = s[i.b]
+            elif i.op == OP_MATCHES:
+                if self.rarely(i) == i.c:
+                    following = code + i.d
+            elif i.op == OP_RAISE:
+                self.rarely(i)
+
+
+include "scanner.pxi"

@@ -1,0 +1,81 @@
+# Every value is one 64-bit word, and equal values are equal words. By its top bits, a word is:
+#   0    text of up to 8 bytes, in the word itself
+#   10   a whole number of 62 bits
+#   110  a fraction: 5 bits for its places after the point, then 56 for its digits
+#   111  the address of an object, or None
+
+cdef extern from "intrinsics.h":
+    uint64_t load_word(const char *at) noexcept
+    uint64_t mix(uint64_t a, uint64_t b) noexcept
+    uint64_t find_either(const char *at, char one, char other) noexcept
+    int lowest_bit "__builtin_ctzll" (uint64_t bits) noexcept
+    bint add_overflows "__builtin_add_overflow" (int64_t a, int64_t b, int64_t *result) noexcept
+    bint times_overflows "__builtin_mul_overflow" (int64_t a, int64_t b, int64_t *result) noexcept
+    bint likely(bint condition) noexcept
+
+ctypedef uint64_t Word
+
+cdef extern from *:
+    const Word ZERO "0xA000000000000000ull"  # Whole numbers are in order, as words.
+    const Word FRACTION "0xC000000000000000ull"
+    const Word NONE "0xE000000000000000ull"
+    const Word ALL_BITS "0xFFFFFFFFFFFFFFFFull"  # No value: it signals an error, or a gap.
+    const int64_t WHOLE_LIMIT "(1ll << 61)"
+    const int64_t DIGITS_LIMIT "(1ll << 55)"
+    const uint64_t SCRAMBLE "0x9E3779B97F4A7C15ull"
+
+cdef enum:
+    MOST_PLACES = 18
+
+cdef enum Kind:
+    LONG_TEXT, LONG_NUMBER, TUPLE  # Interned, so that equal ones have one address.
+    RECORD, LIST, TABLE
+
+cdef struct Object:
+    uint8_t kind
+    uint8_t marked
+    uint32_t size  # Bytes, fields, items or keys. Bytes and fields follow this header.
+
+
+cdef inline bint is_short_text(Word word) noexcept:
+    return word >> 63 == 0
+
+cdef inline bint is_whole(Word word) noexcept:
+    return word >> 62 == 2
+
+cdef inline bint is_fraction(Word word) noexcept:
+    return word >> 61 == 6
+
+cdef inline bint is_object(Word word) noexcept:
+    return word > NONE
+
+cdef inline Object *as_object(Word word) noexcept:
+    return <Object *> <uintptr_t> (word - NONE)
+
+cdef inline Word from_object(void *address) noexcept:
+    return NONE + <uintptr_t> address
+
+cdef inline bint is_kind(Word word, Kind kind) noexcept:
+    return is_object(word) and as_object(word).kind == kind
+
+cdef inline bint is_text(Word word) noexcept:
+    return is_short_text(word) or is_kind(word, LONG_TEXT)
+
+cdef inline int64_t as_whole(Word word) noexcept:
+    return <int64_t> (word - ZERO)
+
+cdef inline Word from_whole(int64_t value) noexcept:
+    return ZERO + <Word> value
+
+cdef inline Word *fields_of(Object *item) noexcept:
+    return <Word *> (item + 1)
+
+cdef inline char *bytes_of(Object *item) noexcept:
+    return <char *> (item + 1)
+
+cdef inline size_t short_length(Word word) noexcept:
+    cdef size_t length = 0
+    while word:
+        word >>= 8
+        length += 1
+    return length

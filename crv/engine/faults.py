@@ -1,0 +1,36 @@
+"""What can go wrong while a guard or an assignment is evaluated."""
+
+from typing import Final
+
+
+class Cause:
+    NOT_A_NUMBER: Final = "'{}' is not a number"
+    TOO_MANY_DIGITS: Final = "a number has more than 4,000 digits before or after the point"
+    ZERO_DIVISOR: Final = "division by zero"
+    UNSET: Final = "the register '{}' is read before it is set"
+    AMBIGUOUS_STAGE: Final = "a stage must be deterministic, but two transitions of '{}' fire"
+    STUCK_STAGE: Final = "the stage is stuck: no transition of the next state '{}' fires"
+    IN_THE_SPECIFICATION: Final = (UNSET, AMBIGUOUS_STAGE, STUCK_STAGE)
+
+
+class Fault(Exception):
+    """`site` is an offset in the specification, and `subject` completes the cause.
+
+    A back end fills in the event's number and line. A plan may keep all five as a tuple, to raise
+    the fault once it is known to concern a real binding.
+    """
+
+    def __init__(
+        self, cause: str, site: int, subject: str = "", event: int = 0, line: int = 0
+    ) -> None:
+        self.cause = cause
+        self.site = site
+        self.subject = subject
+        self.event = event
+        self.line = line
+
+    def at(self, event: int, line: int) -> tuple[str, int, str, int, int]:
+        """All five parts, placed at this event unless the fault already has one."""
+        if not self.event:
+            self.event, self.line = event, line
+        return self.cause, self.site, self.subject, self.event, self.line

@@ -1,0 +1,106 @@
+"""Automata to a plan. All the thinking happens here, once; a back end only executes."""
+
+from collections.abc import Sequence
+
+from crv.engine.analysis.graph import Graph
+from crv.engine.analysis.shapes import stored_shapes
+from crv.engine.lowering.expressions import Translator
+from crv.engine.lowering.occurrence import Occurrence
+from crv.engine.lowering.partial import PartialBindings
+from crv.engine.lowering.steps import Stepper
+from crv.engine.lowering.strategy import Frame, Strategy
+from crv.engine.plan import Call, Code, Handler, Plan, Procedure, Reading, Slot, absent, move, when
+from crv.model import Signature
+from crv.spec.automaton import Document
+from crv.spec.sorts import Sorts
+
+SWEEP_FLOOR = 1024  # A table of fewer runs is not worth sweeping.
+
+
+def lower(document: Document, sorts: Sorts, alphabet: Sequence[Signature]) -> Plan:
+    return _Lowering(document, sorts).plan(alphabet)
+
+
+class _Lowering:
+    def __init__(self, document: Document, sorts: Sorts) -> None:
+        self.patterns = document.patterns()
+        self.translator = Translator(sorts, self._emitted)
+        self.receivers: dict[str, Procedure] = {}
+        steppers = [Stepper(Graph(automaton), self.translator) for automaton in document.automata]
+        self.stages = {s: Slot("stage", kept=True) for s in steppers if s.graph.automaton.is_stage}
+        properties = {s: Slot("settled", kept=True) for s in steppers if s not in self.stages}
+        event, line, stop = (Slot(name, kept=True) for name in ("event", "line", "stop"))
+        self.frame = Frame(event, line, stop, list(properties.values()))
+        self.strategies = [self._strategy(s, settled) for s, settled in properties.items()]
+
+    def plan(self, alphabet: Sequence[Signature]) -> Plan:
+        handlers = tuple(map(self._handler, alphabet))
+        # After a stop the trace has not ended, so nothing is owed: only strong verdicts count.
+        conclude: Code = []
+        for strategy in self.strategies:
+            conclusion = Procedure("conclude", (), strategy.conclude())
+            forget: Code = [move(strategy.finding, None)]
+            owed = when(absent(self.frame.stop), [Call(conclusion)], forget)
+            conclude += when(absent(strategy.settled), owed)
+        setup = [line for stepper, run in self.stages.items() for line in stepper.start(run)]
+        setup += [line for strategy in self.strategies for line in strategy.setup()]
+        return Plan(
+            Procedure("setup", (), self.translator.setup + setup),
+            handlers,
+            Procedure("conclude", (), conclude),
+            self.frame.event,
+            self.frame.line,
+            self.frame.stop,
+            tuple(strategy.finding for strategy in self.strategies),
+        )
+
+    def _strategy(self, stepper: Stepper, settled: Slot) -> Strategy:
+        # The two rarer strategies are imported on demand, to keep start-up short.
+        if len({quantifier.universal for quantifier in stepper.graph.automaton.quantifiers}) > 1:
+            from crv.engine.lowering.alternation import Alternation
+
+            return Alternation(stepper, self.frame, settled)
+        if shapes := stored_shapes(stepper.graph, stepper.may_fault):
+            return PartialBindings(stepper, self.frame, settled, shapes, SWEEP_FLOOR)
+        from crv.engine.lowering.product import Product
+
+        return Product(stepper, self.frame, settled)
+
+    def _handler(self, signature: Signature) -> Handler:
+        event = signature.name
+        values = [Slot("value") for _ in range(signature.arity)]
+        body: Code = []
+        for stepper, run in self.stages.items():
+            graph = stepper.graph
+            if event in graph.symbols:
+                occurrence = Occurrence(graph, self.translator, event, values)
+                (symbol,) = occurrence.symbols
+                step = stepper.step(occurrence, symbol, run, {}, graph.reachable(graph.patterns))
+                body += occurrence.check_numbers() + when(occurrence.is_active(symbol), step)
+        body += self._observe(event, values)
+        readings = tuple(self._reading(event, position) for position in range(signature.arity))
+        return Handler(Procedure(f"on_{event}", values, body), readings)
+
+    def _reading(self, event: str, position: int) -> Reading:
+        if not any(any(p.arguments[position : position + 1]) for p in self.patterns[event]):
+            return Reading.UNUSED
+        sort = self.translator.sorts.field(event, position)
+        only_number = sort.read_as_number and not sort.read_as_text
+        return Reading.NUMBER_IF_ANY if only_number else Reading.TEXT
+
+    def _observe(self, event: str, values: list[Slot]) -> Code:
+        code: Code = []
+        for strategy in self.strategies:
+            if event in strategy.graph.symbols:
+                taken = values[: strategy.graph.arity(event)]
+                occurrence = Occurrence(strategy.graph, self.translator, event, taken)
+                observe = occurrence.check_numbers() + strategy.observe(occurrence)
+                code += when(absent(strategy.settled), observe)
+        return code
+
+    def _emitted(self, event: str) -> Procedure:
+        if event not in self.receivers:
+            arity = max(strategy.graph.arity(event) for strategy in self.strategies)
+            values = [Slot("value") for _ in range(arity)]
+            self.receivers[event] = Procedure(f"emit_{event}", values, self._observe(event, values))
+        return self.receivers[event]

@@ -1,0 +1,79 @@
+"""How a run is laid out in a record."""
+
+from crv.engine.analysis.graph import Graph
+from crv.engine.lowering.expressions import Scope, Translator, copied
+from crv.engine.plan import (
+    Apply,
+    Code,
+    Op,
+    Slot,
+    Term,
+    apply,
+    conjunction,
+    disjunction,
+    move,
+    same,
+)
+
+
+class RunLayout:
+    """A configuration is a record of its state and then its registers.
+
+    A run starts with the same fields. If it can fork or fault, the next holds its configurations
+    (keyed by their frozen contents, and never changed once there) or its fault.
+    """
+
+    def __init__(self, graph: Graph, translator: Translator) -> None:
+        self.graph = graph
+        self.translator = translator
+        # A register that is dead in every state lives only in a slot, during one transition.
+        self.registers = sorted(set().union(*graph.live))
+
+    def state(self, run: Term) -> Apply:
+        return apply(Op.FIELD, run, 0)
+
+    def set_state(self, run: Term, state: Term) -> Apply:
+        return apply(Op.SET_FIELD, run, 0, state)
+
+    def homes(self, run: Term) -> dict[str, Apply]:
+        return {name: apply(Op.FIELD, run, i) for i, name in enumerate(self.registers, 1)}
+
+    def extra(self, run: Term) -> Apply:
+        return apply(Op.FIELD, run, 1 + len(self.registers))
+
+    def copy(self, run: Term) -> list[Term]:
+        """The fields of a configuration like the run's own."""
+        sorts, automaton = self.translator.sorts, self.graph.automaton
+        homes = self.homes(run).items()
+        return [self.state(run), *(copied(v, sorts.register(automaton, r)) for r, v in homes)]
+
+    def start(self, run: Slot, *more: Term) -> Code:
+        """Make a run in the initial state, with the given fields after its registers."""
+        blank = [None] * len(self.registers)
+        return [move(run, apply(Op.RECORD, self.graph.initial, *blank, *more)), *self._let(run)]
+
+    def restart(self, run: Term) -> Code:
+        cleared = [apply(Op.SET_FIELD, *home.operands, None) for home in self.homes(run).values()]
+        return [self.set_state(run, self.graph.initial), *cleared, *self._let(run)]
+
+    def accepts(self, run: Term, states: set[int]) -> Apply:
+        graph = self.graph
+        accepting = sorted(states & graph.accepting)
+        tests = [same(self.state(run), state) for state in accepting]
+        if graph.many in states and accepting:
+            frozen = Slot("configuration")
+            good = disjunction(same(self.state(frozen), state) for state in accepting)
+            forked = same(self.state(run), graph.many)
+            tests.append(conjunction([forked, apply(Op.ANY, frozen, self.extra(run), good)]))
+        return disjunction(tests)
+
+    def _let(self, run: Term) -> Code:
+        initial, homes = self.graph.automaton.initial, self.homes(run)
+        scope = Scope(
+            {
+                name: homes[name] if name in self.graph.live[0] else Slot(name)
+                for name in (update.register for update in initial)
+            },
+            set(),
+        )
+        return self.translator.block(initial, scope)

@@ -1,0 +1,108 @@
+"""What the ways of checking a property have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from itertools import takewhile
+from typing import NamedTuple
+
+from crv.engine.lowering.expressions import Scope, copied
+from crv.engine.lowering.occurrence import Binding, Occurrence
+from crv.engine.lowering.steps import Stepper
+from crv.engine.plan import (
+    Apply,
+    Code,
+    Op,
+    Slot,
+    Term,
+    absent,
+    apply,
+    conjunction,
+    move,
+    negation,
+    present,
+    when,
+)
+from crv.spec.automaton import Automaton
+
+
+class Frame(NamedTuple):
+    """The slots that all the properties of a plan share."""
+
+    event: Slot
+    line: Slot
+    stop: Slot
+    settled: list[Slot]  # One for each property: None until its verdict is strong.
+
+
+def reported_variables(automaton: Automaton) -> tuple[str, ...]:
+    """The leading Forall variables or, under negation, the leading Exists ones."""
+    leading = takewhile(lambda q: q.universal != automaton.negated, automaton.quantifiers)
+    return tuple(quantifier.variable for quantifier in leading)
+
+
+class Strategy(ABC):
+    def __init__(self, stepper: Stepper, frame: Frame, settled: Slot) -> None:
+        self.stepper = stepper
+        self.graph = stepper.graph
+        self.automaton = self.graph.automaton
+        self.frame = frame
+        self.settled = settled
+        self.finding = Slot("finding", kept=True)
+        self.domains = {
+            name: Slot(f"domain_{name}", kept=True) for name in self.automaton.variables
+        }
+
+    @abstractmethod
+    def setup(self) -> Code: ...
+
+    @abstractmethod
+    def observe(self, occurrence: Occurrence) -> Code: ...
+
+    @abstractmethod
+    def conclude(self) -> Code:
+        """Set the finding for the trace so far, and disturb nothing else."""
+
+    def find(self, holds: bool, binding: Binding) -> Code:
+        """Record the value of the prefix, before any negation, and the binding that decided it."""
+        if holds != self.automaton.negated:
+            return [move(self.finding, None)]
+        values = (binding[name] for name in reported_variables(self.automaton))
+        return [move(self.finding, apply(Op.TUPLE, *values))]
+
+    def settle(self, holds: bool, binding: Binding) -> Code:
+        """The same for a strong verdict. The first one stands."""
+        stop: Code = [move(self.frame.stop, 1)]
+        if holds != self.automaton.negated:
+            stop = when(conjunction(map(present, self.frame.settled)), stop)
+        return when(
+            absent(self.settled), [move(self.settled, 1), *self.find(holds, binding), *stop]
+        )
+
+    def admits(self, binding: Binding, variables: Iterable[str] | None = None) -> Apply:
+        """The global guards of some quantifiers, or of all."""
+        chosen = set(self.automaton.variables if variables is None else variables)
+        guards = [g for q in self.automaton.quantifiers if q.variable in chosen for g in q.guards]
+        return self.stepper.translator.conditions(guards, Scope(dict(binding), set(binding)))
+
+    def start_domains(self) -> Code:
+        return [move(domain, apply(Op.TABLE)) for domain in self.domains.values()]
+
+    def places(self, occurrence: Occurrence) -> list[tuple[int, str]]:
+        """Where the event shows values of the domains, whether or not it fits the constants."""
+        return list(dict.fromkeys(place for s in occurrence.symbols for place in s.places))
+
+    def grow_domains(
+        self, occurrence: Occurrence, on_new: Callable[[int, str], Code] | None = None
+    ) -> Code:
+        code: Code = []
+        for position, name in self.places(occurrence):
+            domain, value = self.domains[name], occurrence.text(position)
+            add: Code = [apply(Op.PUT, domain, value, None)]
+            then = on_new(position, name) if on_new else []
+            code += when(negation(apply(Op.HAS, domain, value)), add + then) if then else add
+        return code
+
+    def logged(self, occurrence: Occurrence, position: int) -> Term:
+        """A value that outlives the event: a stage goes on changing what it has emitted."""
+        sort = self.stepper.translator.sorts.field(occurrence.event, position)
+        return copied(occurrence.values[position], sort)

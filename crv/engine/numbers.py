@@ -1,0 +1,116 @@
+"""Exact decimal arithmetic on trace text. Both back ends take their rules from here.
+
+A whole number is always an `int`; any other is a `Decimal` without trailing zeros.
+"""
+
+import re
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
+
+from crv.engine.faults import Cause, Fault
+
+Number = int | Decimal
+Value = str | Number
+
+MOST_DIGITS = 4000  # On either side of the point, so that `1e999999999 + 1` is refused at once.
+BEYOND = 10**MOST_DIGITS
+EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
+QUOTIENT = Context(prec=28, Emax=MAX_EMAX, Emin=MIN_EMIN)
+NUMERAL = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?0*([0-9]+))?"
+
+
+def number(value: Value, site: int) -> Number:
+    if not isinstance(value, str):
+        return value
+    if len(value) < 20 and value.isdigit() and value.isascii():
+        return int(value)
+    numeral = re.fullmatch(NUMERAL, value)
+    if not numeral:
+        raise Fault(Cause.NOT_A_NUMBER, site, value)
+    if len(numeral[1] or "") > 9:
+        raise Fault(Cause.TOO_MANY_DIGITS, site, value)
+    return _normal(Decimal(value), site)
+
+
+def number_if_any(value: Value) -> Value:
+    """Text that is no number stays as it is, to fail only if it is ever used as one."""
+    try:
+        return number(value, 0)
+    except Fault:
+        return value
+
+
+def text(value: Value) -> str:
+    return value if isinstance(value, str) else format(Decimal(value), "f")
+
+
+def scaled(value: Number) -> tuple[int, int]:
+    """The digits as a whole number, and how many of them follow the point."""
+    if isinstance(value, int):
+        return value, 0
+    places = -int(value.as_tuple().exponent)
+    return int(EXACT.scaleb(value, places)), places
+
+
+def unscaled(digits: int, places: int) -> Number:
+    return EXACT.scaleb(Decimal(digits), -places)
+
+
+def _normal(value: Number, site: int) -> Number:
+    if isinstance(value, int):
+        if -BEYOND < value < BEYOND:
+            return value
+    else:
+        value = EXACT.normalize(value)
+        exponent = int(value.as_tuple().exponent)
+        if value.adjusted() < MOST_DIGITS and exponent >= -MOST_DIGITS:
+            return int(value) if exponent >= 0 else value
+    raise Fault(Cause.TOO_MANY_DIGITS, site)
+
+
+def add(left: Value, right: Value, site: int) -> Number:
+    a, b = number(left, site), number(right, site)
+    return _normal(a + b if type(a) is int and type(b) is int else EXACT.add(a, b), site)
+
+
+def subtract(left: Value, right: Value, site: int) -> Number:
+    a, b = number(left, site), number(right, site)
+    return _normal(a - b if type(a) is int and type(b) is int else EXACT.subtract(a, b), site)
+
+
+def multiply(left: Value, right: Value, site: int) -> Number:
+    a, b = number(left, site), number(right, site)
+    return _normal(a * b if type(a) is int and type(b) is int else EXACT.multiply(a, b), site)
+
+
+def divide(left: Value, right: Value, site: int) -> Number:
+    a, b = number(left, site), number(right, site)
+    if not b:
+        raise Fault(Cause.ZERO_DIVISOR, site)
+    return _normal(QUOTIENT.divide(a, b), site)
+
+
+def modulo(left: Value, right: Value, site: int) -> Number:
+    """The result has the divisor's sign, as for Python's integers."""
+    a, b = number(left, site), number(right, site)
+    if not b:
+        raise Fault(Cause.ZERO_DIVISOR, site)
+    if type(a) is int and type(b) is int:
+        return a % b
+    rest = EXACT.remainder(a, b)
+    return _normal(EXACT.add(rest, b) if rest and (rest < 0) != (b < 0) else rest, site)
+
+
+def absolute(value: Value, site: int) -> Number:
+    a = number(value, site)
+    return abs(a) if isinstance(a, int) else a.copy_abs()
+
+
+def compare(left: Value, right: Value, site: int) -> int:
+    a, b = number(left, site), number(right, site)
+    return (a > b) - (a < b)
+
+
+def equal(left: Value, right: Value, site: int) -> bool:
+    if isinstance(left, str) and isinstance(right, str):
+        return left == right
+    return number(left, site) == number(right, site)

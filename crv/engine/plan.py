@@ -1,0 +1,251 @@
+"""A plan: for each event, a short program over tables, lists and records.
+
+This is all that a back end knows. Values are None, text, numbers and tuples, which compare and
+hash by content. A table maps values to anything, in order of insertion; a set is a table too.
+"""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from crv.engine.numbers import Value
+
+
+class Op(Enum):
+    # Terms on the user's values. They read text as a number, and may raise a Fault at their site.
+    NUMBER = auto()
+    ADD = auto()
+    SUBTRACT = auto()
+    MULTIPLY = auto()
+    DIVIDE = auto()
+    MODULO = auto()
+    ABSOLUTE = auto()
+    ASSURE = auto()  # (value, register's name): a Fault if the value is None
+    # Terms that cannot fail.
+    NUMBER_IF_ANY = auto()
+    TEXT = auto()
+    PLUS = auto()  # of two counters
+    TUPLE = auto()
+    RECORD = auto()
+    FIELD = auto()  # (record or tuple, constant position)
+    TABLE = auto()  # (keys...)
+    GET = auto()  # (table, key, default)
+    LIST = auto()
+    ITEM = auto()  # (list, position)
+    SIZE = auto()  # of a table or a list
+    COPY = auto()  # of a table and the tables in it; anything else stays itself
+    FREEZE = auto()  # a record or a table as a value, equal where the contents are
+    # Conditions.
+    SAME = auto()  # of two values, without reading text as a number; or of anything and None
+    BELOW = auto()  # of two counters
+    EQUAL = auto()
+    LESS = auto()
+    AT_MOST = auto()
+    HAS = auto()  # (table, key)
+    MATCHES = auto()  # (text, constant regular expression)
+    NOT = auto()
+    AND = auto()
+    OR = auto()
+    ANY = auto()  # (slot, table, condition): the slot takes each key
+    # Statements.
+    MOVE = auto()  # (slot, term)
+    SET_FIELD = auto()  # (record, constant position, term)
+    PUT = auto()  # (table, key, value)
+    DELETE = auto()  # (table, key), which may be absent
+    PUSH = auto()
+    SET_ITEM = auto()
+    TRUNCATE = auto()  # (list, size)
+    RAISE = auto()  # (a Fault's five parts, as a tuple)
+    BREAK = auto()
+    RETURN = auto()
+    # What a loop visits. Its body may change a list's earlier items, but never a table's keys.
+    KEYS = auto()
+    VALUES = auto()
+    ITEMS = auto()
+
+
+class Slot:
+    """A variable. One that is not `kept` belongs to a single call of a single procedure."""
+
+    __slots__ = ("kept", "name")
+
+    def __init__(self, name: str, kept: bool = False) -> None:
+        self.name = name  # Only a hint for the reader of generated code: slots differ by identity.
+        self.kept = kept
+
+
+class Apply(NamedTuple):
+    op: Op
+    operands: "tuple[Term, ...]"
+    site: int
+
+
+Term = Slot | Apply | Value | None
+
+
+class If(NamedTuple):
+    arms: "list[tuple[Term, Code]]"
+    otherwise: "Code"
+
+
+class Switch(NamedTuple):
+    """On a state: a small whole number."""
+
+    subject: Term
+    cases: "list[tuple[frozenset[int], Code]]"
+    otherwise: "Code"
+
+
+class For(NamedTuple):
+    slot: Slot
+    visits: Op
+    collection: Term
+    body: "Code"
+
+
+class Forever(NamedTuple):
+    body: "Code"
+
+
+class Try(NamedTuple):
+    """If the body itself raises a Fault, `slot` takes its five parts and the handler runs."""
+
+    body: "Code"
+    slot: Slot
+    handler: "Code"
+
+
+class Procedure:
+    """Procedures are never recursive."""
+
+    __slots__ = ("body", "name", "parameters")
+
+    def __init__(self, name: str, parameters: Iterable[Slot], body: "Code") -> None:
+        self.name = name
+        self.parameters = tuple(parameters)
+        self.body = body
+
+
+class Call(NamedTuple):
+    procedure: Procedure
+    arguments: tuple[Term, ...] = ()
+
+
+Statement = Apply | If | Switch | For | Forever | Try | Call
+Code = list[Statement]
+
+
+class Reading(Enum):
+    """How an event's value is passed to its handler."""
+
+    UNUSED = 0
+    TEXT = 1
+    NUMBER_IF_ANY = 2
+
+
+class Handler(NamedTuple):
+    procedure: Procedure
+    readings: tuple[Reading, ...]
+
+
+class Plan(NamedTuple):
+    """A back end calls `setup` once, a handler for each event, and `conclude` at any time.
+
+    Before a handler it sets `event` and `line`. It stops when `stop` is no longer None.
+    """
+
+    setup: Procedure
+    handlers: tuple[Handler, ...]
+    conclude: Procedure
+    event: Slot
+    line: Slot
+    stop: Slot
+    # After `conclude`, each property's violating binding as a tuple, or None where it holds.
+    findings: tuple[Slot, ...]
+
+
+# Conditions that are known while lowering are folded away.
+TRUE = Apply(Op.AND, (), 0)
+FALSE = Apply(Op.OR, (), 0)
+
+
+def apply(op: Op, *operands: Term, site: int = 0) -> Apply:
+    return Apply(op, operands, site)
+
+
+def move(slot: Slot, value: Term) -> Apply:
+    return apply(Op.MOVE, slot, value)
+
+
+def same(left: Term, right: Term) -> Apply:
+    return apply(Op.SAME, left, right)
+
+
+def absent(value: Term) -> Apply:
+    return same(value, None)
+
+
+def present(value: Term) -> Apply:
+    return negation(absent(value))
+
+
+def negation(condition: Apply) -> Apply:
+    if not condition.operands:
+        return FALSE if condition == TRUE else TRUE
+    if condition.op is Op.NOT and isinstance(condition.operands[0], Apply):
+        return condition.operands[0]
+    return apply(Op.NOT, condition)
+
+
+def conjunction(conditions: Iterable[Apply]) -> Apply:
+    return _junction(TRUE, FALSE, conditions)
+
+
+def disjunction(conditions: Iterable[Apply]) -> Apply:
+    return _junction(FALSE, TRUE, conditions)
+
+
+def _junction(neutral: Apply, decisive: Apply, conditions: Iterable[Apply]) -> Apply:
+    parts = list(dict.fromkeys(condition for condition in conditions if condition != neutral))
+    if decisive in parts:
+        return decisive
+    return parts[0] if len(parts) == 1 else apply(neutral.op, *parts)
+
+
+def first_of(arms: Iterable[tuple[Apply, Code]], otherwise: Code | None = None) -> Code:
+    """Run the code of the first condition that holds."""
+    live: list[tuple[Term, Code]] = []
+    for condition, code in arms:
+        if condition == TRUE:
+            otherwise = code
+            break
+        if condition != FALSE:
+            live.append((condition, code))
+    return [If(live, otherwise or [])] if live else otherwise or []
+
+
+def when(condition: Apply, then: Code, otherwise: Code | None = None) -> Code:
+    """For a condition that cannot fail, so that it may be left out with its code."""
+    return first_of([(condition, then)], otherwise) if then or otherwise else []
+
+
+def switch(
+    subject: Term, cases: Iterable[tuple[Iterable[int], Code]], otherwise: Code | None = None
+) -> Code:
+    arms = [(frozenset(states), code) for states, code in cases]
+    arms = [(states, code) for states, code in arms if states and (code or otherwise)]
+    return [Switch(subject, arms, otherwise or [])] if arms else otherwise or []
+
+
+def key_of(values: Iterable[Term]) -> Term:
+    """A table's key for some values."""
+    parts = tuple(values)
+    return parts[0] if len(parts) == 1 else apply(Op.TUPLE, *parts)
+
+
+def ensure(slot: Slot, table: Term, key: Term, fresh: Term) -> Code:
+    """Put the table's entry in a slot, making it first if need be."""
+    return [
+        move(slot, apply(Op.GET, table, key, None)),
+        *when(absent(slot), [move(slot, fresh), apply(Op.PUT, table, key, slot)]),
+    ]
