@@ -1,0 +1,1 @@
+"""Arguments to calls. Only this package prints or exits."""

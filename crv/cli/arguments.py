@@ -1,0 +1,38 @@
+"""What the parsers of all the commands share."""
+
+import argparse
+import sys
+from typing import NoReturn
+
+from crv import __version__
+from crv.engine.backends import KERNEL, choose_backend
+from crv.model import CrvError
+from crv.report.terminal import printable
+
+WRONG_USAGE = 2
+
+
+class Parser(argparse.ArgumentParser):
+    """Abbreviated options are off: a later option could change what one means."""
+
+    def __init__(self, prog: str, description: str, on_error: str = "") -> None:
+        super().__init__(prog, description=description, allow_abbrev=False)
+        self._on_error = on_error
+        self.add_argument("--version", action=_Version, nargs=0, help="show version and back end")
+
+    def error(self, message: str) -> NoReturn:
+        self.print_usage(sys.stderr)
+        print(f"{self.prog}: {printable(message)}", file=sys.stderr)
+        if self._on_error:
+            print(self._on_error)
+        sys.exit(WRONG_USAGE)
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        try:
+            backend = "Cython kernel" if choose_backend() == KERNEL else "generated Python"
+        except CrvError as error:
+            parser.error(error.message)
+        print(f"crv {__version__} (back end: {backend})")
+        parser.exit()

@@ -1,0 +1,17 @@
+"""`crv list`."""
+
+from collections.abc import Sequence
+
+from crv.benchmark import bundled, read_benchmark
+from crv.cli.arguments import Parser
+
+SUMMARY = "List the bundled benchmarks."
+
+
+def main(arguments: Sequence[str], prog: str) -> int:
+    Parser(prog, SUMMARY).parse_args(arguments)
+    benchmarks = [read_benchmark(folder) for folder in bundled().values()]
+    width = max(len(benchmark.name) for benchmark in benchmarks)
+    for benchmark in benchmarks:
+        print(f"{benchmark.name:{width}}  {benchmark.track}  {benchmark.description}")
+    return 0

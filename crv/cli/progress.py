@@ -1,0 +1,48 @@
+"""A progress bar that costs a short check nothing."""
+
+import os
+import time
+from typing import TYPE_CHECKING
+
+from crv.report.terminal import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+PATIENCE = 0.5  # seconds
+
+
+class ProgressBar:
+    def __init__(self, trace: str) -> None:
+        self._label = printable(os.path.basename(trace))
+        self._due = time.monotonic() + PATIENCE
+        self._shown: tuple[Progress, TaskID] | None = None
+
+    def update(self, done: int, size: int) -> None:
+        if self._shown is None and time.monotonic() >= self._due:
+            self._shown = self._show(size)
+        if self._shown:
+            progress, task = self._shown
+            progress.update(task, completed=done)
+
+    def close(self) -> None:
+        if self._shown:
+            self._shown[0].stop()
+
+    def _show(self, size: int) -> "tuple[Progress, TaskID]":
+        from rich import progress as bars
+        from rich.console import Console
+
+        progress = bars.Progress(
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.TaskProgressColumn(),
+            bars.DownloadColumn(),
+            bars.TimeRemainingColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
+        task = progress.add_task(self._label, total=size or None)
+        progress.start()
+        return progress, task

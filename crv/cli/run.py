@@ -1,0 +1,89 @@
+"""`crv-run`, which is also `crv run`."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from crv.cli.arguments import Parser
+from crv.engine.checker import Checker
+from crv.engine.specification import load_spec
+from crv.model import CrvError, Report, Verdict
+from crv.report.terminal import error_lines, report_lines
+from crv.trace import Trace
+
+SUMMARY = "Check a trace against a specification."
+EXIT_STATUS = {Verdict.SATISFIED: 0, Verdict.VIOLATED: 1, Verdict.GAVE_UP: 2}
+
+
+def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
+    parser = Parser(prog, SUMMARY, on_error=_status_line(Verdict.GAVE_UP))
+    parser.epilog = "Exit status: 0 Satisfied, 1 Violated, 2 GaveUp."
+    parser.add_argument(
+        "benchmark", metavar="BENCHMARK", help="a bundled name, a benchmark folder or a .qea file"
+    )
+    parser.add_argument("trace", metavar="TRACE", help="a CSV, JSON or XML file, maybe gzipped")
+    parser.add_argument("--report", metavar="FILE.json", help="also write the result as JSON")
+    options = parser.parse_args(arguments)
+    if options.report is not None and (problem := _report_problem(options.report, options.trace)):
+        parser.error(f"--report {options.report}: {problem}")
+
+    report, error = _check(options.benchmark, options.trace)
+    lines = error_lines(error) if error else list(report_lines(report, options.trace))
+    verdict = report.verdict
+    if options.report and (failure := _write_report(options.report, report, error)):
+        lines += error_lines(failure)
+        verdict = Verdict.GAVE_UP
+    for line in lines:
+        print(line, file=sys.stderr)
+    print(_status_line(verdict))
+    return EXIT_STATUS[verdict]
+
+
+def _status_line(verdict: Verdict) -> str:
+    return f"STATUS: {verdict.value}"
+
+
+def _check(benchmark: str, path: str) -> tuple[Report, CrvError | None]:
+    checker = bar = None
+    if sys.stderr and sys.stderr.isatty():
+        from crv.cli.progress import ProgressBar
+
+        bar = ProgressBar(path)
+    try:
+        checker = Checker(load_spec(benchmark), path)
+        checker.feed_file(Trace(path, bar.update if bar else None))
+        return checker.final_report(), None
+    except CrvError as bad_input:
+        error = bad_input
+    except MemoryError:
+        error = CrvError("out of memory", path)
+    except KeyboardInterrupt:
+        error = CrvError("interrupted", path)
+    except Exception as bug:  # Left to Python, it would exit with 1, which means Violated.
+        error = CrvError(f"a bug in crv: {bug!r}; crv.check() shows its traceback", path)
+    finally:
+        if bar:
+            bar.close()
+    return Report(Verdict.GAVE_UP, checker.events if checker else 0), error
+
+
+def _report_problem(report: str, trace: str) -> str | None:
+    """Found before the check, which may be long."""
+    if not report.lower().endswith(".json"):
+        return "the name must end in .json"
+    if not os.path.isdir(os.path.dirname(report) or "."):
+        return "there is no such folder"
+    if os.path.exists(report) and os.path.exists(trace) and os.path.samefile(report, trace):
+        return "that would overwrite the trace"
+    return None
+
+
+def _write_report(path: str, report: Report, error: CrvError | None) -> CrvError | None:
+    from crv.report.json_report import json_report
+
+    try:
+        with open(path, "w", encoding="utf-8") as file:
+            file.write(json_report(report, error))
+    except OSError as failure:
+        return CrvError(f"cannot write the report: {failure.strerror}", path)
+    return None
