@@ -1,0 +1,10 @@
+"""The tests from a fresh clone: python3 scripts/test.py [pytest's arguments]"""
+
+import os
+import sys
+
+import environment
+
+if __name__ == "__main__":
+    os.chdir(environment.ROOT)
+    sys.exit(environment.run("pytest", ["--numprocesses=auto", *sys.argv[1:]], extras="[dev]"))
