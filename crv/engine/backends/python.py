@@ -228,7 +228,9 @@ class PythonMachine:
         self._program = program
         self._globals: dict[str, Any] = RUNTIME | program.globals
         exec(program.code, self._globals)
-        self._entries = [self._globals[entry] for entry in program.entries]
+        self._entries: list[Callable[..., bool]] = [
+            self._globals[entry] for entry in program.entries
+        ]
         self._value(program.plan.setup)()
 
     def feed(self, handler: int, values: Sequence[str], event: int, line: int) -> bool:
