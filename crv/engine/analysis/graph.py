@@ -83,9 +83,10 @@ class Graph:
             return True
         if self.states[state].skip and not self.own_transitions(state, symbol):
             return True
-        # Beside another transition on the same event, even a bare loop forks.
+        # Even a bare loop forks beside another transition on the same event, and in a next state it
+        # saves a run that another symbol of that event would drop.
         loops = all(self._is_bare_loop(state, t) for t in self.transitions(state, symbol.event))
-        return loops and not self._may_drop(state, symbol)
+        return loops and not any(self._may_drop(state, s) for s in self.symbols[symbol.event])
 
     def moved(self, states: Iterable[int], symbols: Iterable[Symbol]) -> frozenset[int]:
         """Those of the states in which one of the symbols may change a run."""

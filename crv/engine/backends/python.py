@@ -89,7 +89,7 @@ def _freeze(value: object) -> object:
     return value
 
 
-RUNTIME = vars(numbers) | {
+RUNTIME: dict[str, Any] = vars(numbers) | {
     "Fault": Fault,
     "assure": _assure,
     "copy": _copy,
@@ -226,11 +226,9 @@ def _under(heading: str, lines: list[str]) -> list[str]:
 class PythonMachine:
     def __init__(self, program: PythonProgram) -> None:
         self._program = program
-        self._globals: dict[str, Any] = RUNTIME | program.globals
+        self._globals = RUNTIME | program.globals
         exec(program.code, self._globals)
-        self._entries: list[Callable[..., bool]] = [
-            self._globals[entry] for entry in program.entries
-        ]
+        self._entries = [self._globals[entry] for entry in program.entries]
         self._value(program.plan.setup)()
 
     def feed(self, handler: int, values: Sequence[str], event: int, line: int) -> bool:

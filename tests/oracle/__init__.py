@@ -1,0 +1,1 @@
+"""A second opinion on the engine. Nothing here imports crv, not even its parser."""
