@@ -26,7 +26,11 @@ class KernelShortcut:
             assert isinstance(checker.machine, Machine)
             self._scanner = CsvScanner(checker.machine, layout.delimiter, layout.name_column)
             self._layout = layout
-        offset, line, checker.events, last = self._scanner.scan(block, offset, line, checker.events)
+        self._scanner.events = checker.events
+        try:
+            offset, line, last = self._scanner.scan(block, offset, line)
+        finally:
+            checker.events = self._scanner.events
         if last < 0:
             return offset, line
         checker.decisive = row_event(block[last:offset].decode(), layout, line)

@@ -94,7 +94,9 @@ class Sorts:
                     part.kind = VALUE
         elif sort.kind != kind or len(sort.parts) != parts:
             wanted = f"a tuple of {parts}" if kind == TUPLE else f"a {kind}"
-            raise self.source.error(at, f"{sort.describe()} and {wanted} do not fit together here")
+            hint = "; {} is a set, and map(default) is a map" * ({kind, sort.kind} == {SET, MAP})
+            message = f"{sort.describe()} and {wanted} do not fit together here{hint}"
+            raise self.source.error(at, message)
         return sort
 
     def _mark(self, sort: Sort, flag: str) -> None:

@@ -104,9 +104,10 @@ class Graph:
             after.add(self.many)
         return after
 
-    def reachable(self, symbols: Iterable[Symbol]) -> set[int]:
-        """The states of a run that sees only these symbols."""
-        seen, pending, among = {self.initial}, [self.initial], list(symbols)
+    def reachable(self, symbols: Iterable[Symbol], starts: Iterable[int] = ()) -> set[int]:
+        """The states of a run that sees only these symbols, from the initial state by default."""
+        pending, among = list(starts) or [self.initial], list(symbols)
+        seen = set(pending)
         while pending:
             state = pending.pop()
             new = {after for symbol in among for after in self.successors(state, symbol)} - seen

@@ -32,14 +32,16 @@ def stored_shapes(graph: Graph, may_fault: Callable[[int, Symbol], bool]) -> Sha
     splits: dict[tuple[Shape, Symbol], frozenset[int]] = {}
     size = 0
     while size != (size := sum(map(len, states.values())) + sum(map(len, splits.values()))):
+        for shape, among in states.items():
+            own = [symbol for symbol in graph.patterns if within(symbol.shape, shape)]
+            among |= graph.reachable(own, among)
+            steps = [(state, symbol) for state in among for symbol in own if shape != complete]
+            if not all(graph.variables_read(*step) <= set(shape) for step in steps):
+                return None
+            if any(may_fault(*step) for step in steps):
+                among.add(graph.faulted)
         for shape, symbol in [(shape, symbol) for shape in states for symbol in graph.patterns]:
             if within(symbol.shape, shape):
-                for state in list(states[shape]):
-                    if not graph.variables_read(state, symbol) <= set(shape):
-                        return None
-                    states[shape] |= graph.successors(state, symbol)
-                    if shape != complete and may_fault(state, symbol):
-                        states[shape].add(graph.faulted)
                 continue
             # Once a smaller binding splits, closure under joins makes this one split too.
             forced = any(s == symbol and b != shape and within(b, shape) for b, s in splits)

@@ -105,6 +105,7 @@ cdef class CsvScanner:
     cdef bytes block
     cdef char *text  # The block again, with room to read past its end.
     cdef bint is_dressed
+    cdef public int64_t events  # Counted so far. It is right after a Fault too.
 
     def __cinit__(self, Machine machine not None, str delimiter, int name_cell):
         self.machine, self.delimiter, self.name_cell = machine, ord(delimiter), name_cell
@@ -144,11 +145,11 @@ cdef class CsvScanner:
             route.arguments[number] = Argument(cells[position], slot, reading)
         put(heap, self.names, key, from_whole(self.route_count - 1))
 
-    def scan(self, bytes block not None, Py_ssize_t offset, int64_t line, int64_t events):
+    def scan(self, bytes block not None, Py_ssize_t offset, int64_t line):
         """Check rows from an offset in a block of whole lines, until one is odd or the plan stops.
 
-        Returns the offset, line and count of events after the last, and that row's offset if the
-        plan stopped at it, or else -1.
+        Returns the offset and line after the last, and that row's offset if the plan stopped at
+        it, or else -1.
         """
         if block is not self.block:
             self.load(block)
@@ -170,15 +171,15 @@ cdef class CsvScanner:
                 route = self.route(&row)
                 if route == NULL:
                     break
-                events += 1
+                self.events += 1
                 if route.address >= 0:
                     self.pass_values(route, &row)
-                    if machine.handle(route.address, events, line + 1):
-                        return following - self.text, line + 1, events, at - self.text
+                    if machine.handle(route.address, self.events, line + 1):
+                        return following - self.text, line + 1, at - self.text
             at = following
             line += 1
         machine.pause()
-        return at - self.text, line, events, -1
+        return at - self.text, line, -1
 
     cdef int load(self, bytes block) except -1:
         cdef size_t length = len(block)
