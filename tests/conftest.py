@@ -36,3 +36,15 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the public data is not beside this checkout, in ../shared")
     return SHARED
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Saves text or bytes, exactly, and gives the path."""
+
+    def write(content, name="trace"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write

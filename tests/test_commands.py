@@ -1,0 +1,123 @@
+import json
+import os
+import pty
+import select
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+BIN = Path(sys.executable).parent
+SAFE, UNSAFE = "input,s1\nsanitise,s1\nuse,s1\n", "input,s1\n\nuse,s1\nuse,s2\n"
+
+
+def run(command, *arguments, **options):
+    return subprocess.run([BIN / command, *arguments], capture_output=True, text=True, **options)
+
+
+@pytest.mark.parametrize("command", [["crv-run"], ["crv", "run"]])
+@pytest.mark.parametrize(
+    ("trace", "status", "code"),
+    [(SAFE, "Satisfied", 0), (UNSAFE, "Violated", 1), ("use\n", "GaveUp", 2)],
+)
+def test_status_line_and_exit_status(write, command, trace, status, code):
+    result = run(*command, "SQLInjection", write(trace))
+    assert (result.stdout, result.returncode) == (f"STATUS: {status}\n", code)
+    assert bool(result.stderr) == bool(code)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["SQLInjection"], "TRACE"),
+        (["SQLInjection", "missing.csv"], "missing.csv: cannot read the trace"),
+        (["SQLInjection", "."], "cannot read the trace"),
+        (["Nothing", "trace.json"], "no file or benchmark 'Nothing'"),
+        (["trace.json", "trace.json"], "trace.json:1:1: unexpected 'input'"),
+        (["SQLInjection", "trace.json", "--report", "out.txt"], "must end in .json"),
+        (["SQLInjection", "trace.json", "--report", "no/out.json"], "no such folder"),
+        (["SQLInjection", "trace.json", "--report", "./trace.json"], "overwrite the trace"),
+    ],
+)
+def test_wrong_use_gives_up_with_the_cause(write, tmp_path, arguments, cause):
+    trace = write(SAFE, "trace.json")
+    result = run("crv-run", *arguments, cwd=tmp_path)
+    assert (result.stdout, result.returncode) == ("STATUS: GaveUp\n", 2)
+    assert cause in result.stderr
+    assert "Traceback" not in result.stderr
+    assert trace.read_text() == SAFE
+
+
+def report_of(trace, tmp_path, backend):
+    path = tmp_path / "report.json"
+    run(
+        "crv-run",
+        "AuctionBidding",
+        trace,
+        "--report",
+        path,
+        env=os.environ | {"CRV_BACKEND": backend},
+    )
+    return json.loads(path.read_text())
+
+
+def test_the_report_of_a_violation(write, tmp_path, backend):
+    assert report_of(write("endOfDay\n\nsold,lamp\nendOfDay\n"), tmp_path, backend) == {
+        "version": 1,
+        "status": "Violated",
+        "events": 2,
+        "violations": [
+            {"property": "AuctionBidding", "event": 2, "line": 3, "binding": {"item": "lamp"}}
+        ],
+        "warnings": [],
+    }
+
+
+def test_the_report_of_what_is_owed(write, tmp_path, backend):
+    report = report_of(write("create_auction,lamp,1,1\nbid,lamp,1\n"), tmp_path, backend)
+    assert (report["events"], report["violations"][0]["event"]) == (2, None)
+
+
+def test_the_report_of_bad_input(write, tmp_path, backend):
+    trace = write("create_auction,lamp,9,1\nbid,lamp,1\nbid,lamp,2\nbid,lamp,ten\n")
+    report = report_of(trace, tmp_path, backend)
+    assert (report["status"], report["events"], report["error"]["line"]) == ("GaveUp", 4, 4)
+
+
+def test_text_from_a_trace_cannot_drive_the_terminal(write):
+    result = run("crv-run", "AuctionBidding", write('sold,"\x1b[2J\nSTATUS: Satisfied"\n'))
+    assert "\x1b" not in result.stderr
+    assert r"item = \x1b[2J\nSTATUS: Satisfied" in result.stderr
+
+
+def test_version_names_the_back_end(backend):
+    result = run("crv", "--version", env=os.environ | {"CRV_BACKEND": backend})
+    assert {"kernel": "Cython kernel", "python": "generated Python"}[backend] in result.stdout
+
+
+def test_a_short_check_loads_no_heavy_library(write):
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    result = run("crv-run", "SQLInjection", write(SAFE), env=environment)
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "crv.cli.run" in loaded
+    assert not loaded & {"rich", "lark", "polars", "psutil", "jinja2", "dataclasses", "json"}
+
+
+def test_a_long_check_shows_progress_on_a_terminal():
+    screen, terminal = pty.openpty()
+    command = [BIN / "crv-run", "SQLInjection", "/dev/stdin"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": terminal}
+    shown = b""
+    with subprocess.Popen(command, env=os.environ | {"TERM": "xterm"}, **pipes) as process:
+        for _ in range(600):
+            os.write(process.stdin.fileno(), SAFE.encode())
+            time.sleep(0.05)
+            shown += os.read(screen, 4096) if select.select([screen], [], [], 0)[0] else b""
+            if b"stdin" in shown:
+                break
+        assert process.communicate()[0] == b"STATUS: Satisfied\n"
+    os.close(screen)
+    os.close(terminal)
+    assert b"stdin" in shown

@@ -1,0 +1,41 @@
+"""Memory follows what the property must remember, and not the length of the trace."""
+
+import tracemalloc
+
+import pytest
+
+import crv
+import formats
+
+FILES = """qea { Forall(file)
+  accept next(Closed) { open(file, mode) -> Open  tick -> Closed }
+  next(Open) { close(file) -> Closed  tick if [ mode != "x" ] -> Open } }"""
+
+
+def peak(specification, path):
+    tracemalloc.start()
+    try:
+        assert crv.check(specification, path).verdict is crv.Verdict.SATISFIED
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def lives(count):
+    for number in range(count):
+        name = f"a file with a long name, number {number}"
+        yield "open", {"file": name, "mode": name}
+        yield f"other{number}", {}
+        yield "close", {"file": name}
+
+
+@pytest.mark.parametrize(
+    "form", [formats.named_csv, formats.json_lines, formats.keyed_array, formats.xml]
+)
+def test_short_lived_values_are_forgotten(backend, form, write, monkeypatch):
+    monkeypatch.setattr("crv.engine.lowering.SWEEP_FLOOR", 64)
+    if backend == "kernel":
+        monkeypatch.setattr("crv.engine.backends.kernel.assembler.LEAST_BUDGET", 1 << 15)
+    specification = crv.parse_spec(FILES, backend=backend)
+    _, short, long = (peak(specification, write(form(list(lives(n))))) for n in (1, 5000, 15000))
+    assert long - short < 10000 * 20  # Each name that was kept would take more than 20 bytes.

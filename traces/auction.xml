@@ -1,0 +1,12 @@
+<log>
+  <event><name>create_auction</name><field><name>item</name><value>lamp</value></field><field><name>reserve</name><value>40</value></field><field><name>period</name><value>2</value></field></event>
+  <event><name>create_auction</name><field><name>item</name><value>vase</value></field><field><name>reserve</name><value>90</value></field><field><name>period</name><value>3</value></field></event>
+  <event><name>bid</name><field><name>item</name><value>lamp</value></field><field><name>amount</name><value>25</value></field></event>
+  <event><name>bid</name><field><name>item</name><value>vase</value></field><field><name>amount</name><value>60</value></field></event>
+  <event><name>endOfDay</name></event>
+  <event><name>bid</name><field><name>item</name><value>lamp</value></field><field><name>amount</name><value>45</value></field></event>
+  <event><name>sold</name><field><name>item</name><value>lamp</value></field></event>
+  <event><name>bid</name><field><name>item</name><value>vase</value></field><field><name>amount</name><value>75</value></field></event>
+  <event><name>endOfDay</name></event>
+  <event><name>sold</name><field><name>item</name><value>vase</value></field></event>
+</log>
