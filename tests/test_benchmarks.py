@@ -81,3 +81,14 @@ def test_the_organisers_pingu_traces(shared, backend):
         assert report.verdict.value == case["verdict"], case
         frames = [frame_of(trace, violation.event) for violation in report.violations]
         assert frames == ([case["first_violation"]] if case["first_violation"] else []), case
+
+
+def test_the_entrants_demonstration_traces(shared, backend):
+    folder = shared / "data/crv2016/demos"
+    cases = json_lines(folder / "official.jsonl")
+    assert len(cases) == 49
+    for case in cases:
+        report = crv.check(
+            crv.load_spec(case["benchmark"], backend=backend), folder / case["trace"]
+        )
+        assert report.verdict.value == case["verdict"], case
