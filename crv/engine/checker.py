@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
-from crv.engine.backends import KERNEL
 from crv.engine.faults import Cause, Fault
+from crv.engine.shortcut import CsvShortcut
 from crv.engine.specification import Specification
 from crv.model import CrvError, Event, Report, TraceError, Verdict, Violation
 from crv.trace import Trace
@@ -35,19 +35,14 @@ class Checker:
         return match
 
     def feed_file(self, trace: Trace) -> None:
-        shortcut = None
-        if self.specification.backend == KERNEL:
-            from crv.engine.shortcut import KernelShortcut
-
-            shortcut = KernelShortcut(self)
+        shortcut = CsvShortcut(self)
         with closing(trace.events(self.matcher.alphabet, shortcut)) as events:
             try:
                 for event in events:
                     match = self.feed(event)
                     if self.decisive:
                         break
-                    if shortcut:
-                        shortcut.learn(event, match)
+                    shortcut.learn(event, match)
             except Fault as fault:
                 raise self._explain(fault) from None
             except TraceError as error:

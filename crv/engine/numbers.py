@@ -105,6 +105,10 @@ def absolute(value: Value, site: int) -> Number:
     return abs(a) if isinstance(a, int) else a.copy_abs()
 
 
+def distance(left: Value, right: Value, site: int) -> Number:
+    return absolute(subtract(left, right, site), site)
+
+
 def compare(left: Value, right: Value, site: int) -> int:
     a, b = number(left, site), number(right, site)
     return (a > b) - (a < b)

@@ -2,9 +2,10 @@
 
 This is all that a back end knows. Values are None, text, numbers and tuples, which compare and
 hash by content. A table maps values to anything, in order of insertion; a set is a table too.
+A roster holds records in order of insertion, and finds them by some of their own fields.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -30,9 +31,14 @@ class Op(Enum):
     FIELD = auto()  # (record or tuple, constant position)
     TABLE = auto()  # (keys...)
     GET = auto()  # (table, key, default)
+    RENEW = auto()  # an empty table, which may reuse the operand's memory
+    ROSTER = auto()  # (constant position of the key's first field, constant count)
+    FIND = auto()  # (roster, key...): the record, or None
     LIST = auto()
+    LEAST = auto()  # the least key in a list that is a queue
+    DEQUEUE = auto()  # the item with that key, which leaves the queue
     ITEM = auto()  # (list, position)
-    SIZE = auto()  # of a table or a list
+    SIZE = auto()  # of a table, a roster or a list
     COPY = auto()  # of a table and the tables in it; anything else stays itself
     FREEZE = auto()  # a record or a table as a value, equal where the contents are
     # Conditions.
@@ -52,7 +58,13 @@ class Op(Enum):
     SET_FIELD = auto()  # (record, constant position, term)
     PUT = auto()  # (table, key, value)
     DELETE = auto()  # (table, key), which may be absent
-    PUSH = auto()
+    ENROL = auto()  # (roster, record, key...), where the key is new
+    PUSH = auto()  # (list, items...)
+    ENQUEUE = auto()  # (list, number, counter that breaks ties, item)
+    PURGE = auto()  # (roster, state): its runs in that state go
+    SIFT = (
+        auto()
+    )  # (list of runs, constant position, states...): the others go, and lose that field
     SET_ITEM = auto()
     TRUNCATE = auto()  # (list, size)
     RAISE = auto()  # (a Fault's five parts, as a tuple)
@@ -62,6 +74,7 @@ class Op(Enum):
     KEYS = auto()
     VALUES = auto()
     ITEMS = auto()
+    RUNS = auto()
 
 
 class Slot:
@@ -72,6 +85,16 @@ class Slot:
     def __init__(self, name: str, kept: bool = False) -> None:
         self.name = name  # Only a hint for the reader of generated code: slots differ by identity.
         self.kept = kept
+
+
+class Spread(Slot):
+    """A record of which there is only ever one, so that each field can be a slot of its own."""
+
+    __slots__ = ("fields",)
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, kept=True)
+        self.fields: dict[int, Slot] = {}
 
 
 class Apply(NamedTuple):
@@ -108,7 +131,7 @@ class Forever(NamedTuple):
 
 
 class Try(NamedTuple):
-    """If the body itself raises a Fault, `slot` takes its five parts and the handler runs."""
+    """If the body raises a Fault, `slot` takes its five parts and the handler runs."""
 
     body: "Code"
     slot: Slot
@@ -152,10 +175,13 @@ class Plan(NamedTuple):
     """A back end calls `setup` once, a handler for each event, and `conclude` at any time.
 
     Before a handler it sets `event` and `line`. It stops when `stop` is no longer None.
+    About every `tidy_period` events it calls `tidy`, which frees memory and changes no verdict.
     """
 
     setup: Procedure
     handlers: tuple[Handler, ...]
+    tidy: Procedure
+    tidy_period: int
     conclude: Procedure
     event: Slot
     line: Slot
@@ -175,6 +201,40 @@ def apply(op: Op, *operands: Term, site: int = 0) -> Apply:
 
 def move(slot: Slot, value: Term) -> Apply:
     return apply(Op.MOVE, slot, value)
+
+
+def field(record: Term, position: int) -> Term:
+    if isinstance(record, Spread):
+        return record.fields.setdefault(position, Slot(record.name, kept=True))
+    return apply(Op.FIELD, record, position)
+
+
+def store(home: Term, value: Term) -> Apply:
+    """Into a slot or a field."""
+    if isinstance(home, Apply):
+        return apply(Op.SET_FIELD, *home.operands, value)
+    assert isinstance(home, Slot)
+    return move(home, value)
+
+
+def build(record: Slot, values: Iterable[Term]) -> Code:
+    if isinstance(record, Spread):
+        return [store(field(record, i), value) for i, value in enumerate(values)]
+    return [move(record, apply(Op.RECORD, *values))]
+
+
+def parts(term: Term) -> Iterator[Apply]:
+    """The operations in a term, itself included."""
+    if isinstance(term, Apply):
+        yield term
+        for operand in term.operands:
+            yield from parts(operand)
+
+
+def substitute(term: Term, values: Mapping[Slot, Term]) -> Term:
+    if isinstance(term, Apply):
+        return term._replace(operands=tuple(substitute(o, values) for o in term.operands))
+    return values.get(term, term) if isinstance(term, Slot) else term
 
 
 def same(left: Term, right: Term) -> Apply:
@@ -206,10 +266,10 @@ def disjunction(conditions: Iterable[Apply]) -> Apply:
 
 
 def _junction(neutral: Apply, decisive: Apply, conditions: Iterable[Apply]) -> Apply:
-    parts = list(dict.fromkeys(condition for condition in conditions if condition != neutral))
-    if decisive in parts:
+    tests = list(dict.fromkeys(condition for condition in conditions if condition != neutral))
+    if decisive in tests:
         return decisive
-    return parts[0] if len(parts) == 1 else apply(neutral.op, *parts)
+    return tests[0] if len(tests) == 1 else apply(neutral.op, *tests)
 
 
 def first_of(arms: Iterable[tuple[Apply, Code]], otherwise: Code | None = None) -> Code:
@@ -239,8 +299,8 @@ def switch(
 
 def key_of(values: Iterable[Term]) -> Term:
     """A table's key for some values."""
-    parts = tuple(values)
-    return parts[0] if len(parts) == 1 else apply(Op.TUPLE, *parts)
+    terms = tuple(values)
+    return terms[0] if len(terms) == 1 else apply(Op.TUPLE, *terms)
 
 
 def ensure(slot: Slot, table: Term, key: Term, fresh: Term) -> Code:

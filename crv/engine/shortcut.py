@@ -1,8 +1,8 @@
-"""Lets the kernel check the CSV rows that are like those that the reader has already read."""
+"""Lets a back end check the CSV rows that are like those that the reader has already read."""
 
 from typing import TYPE_CHECKING
 
-from crv.engine.backends.kernel.machine import CsvScanner, Machine
+from crv.engine.backends import CsvScanner
 from crv.model import Event
 from crv.trace.csv_format import row_event
 from crv.trace.csv_layout import Layout
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 EVERY_CELL = -1
 
 
-class KernelShortcut:
+class CsvShortcut:
     def __init__(self, checker: "Checker") -> None:
         self._checker = checker
         self._scanner: CsvScanner | None = None
@@ -23,8 +23,7 @@ class KernelShortcut:
     def skim(self, layout: Layout, block: bytes, offset: int, line: int) -> tuple[int, int] | None:
         checker = self._checker
         if self._scanner is None:
-            assert isinstance(checker.machine, Machine)
-            self._scanner = CsvScanner(checker.machine, layout.delimiter, layout.name_column)
+            self._scanner = checker.machine.csv_scanner(layout.delimiter, layout.name_column)
             self._layout = layout
         self._scanner.events = checker.events
         try:

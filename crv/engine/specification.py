@@ -25,7 +25,7 @@ class Specification:
             document = spec.parse(source)
             sorts = Sorts(document)
             self._alphabet = alphabet(document, sorts)
-            plan = lower(document, sorts, self._alphabet)
+            plan, self._outlines = lower(document, sorts, self._alphabet)
             self._start: Callable[[], Machine] = prepare(plan, self.backend)
         self._reported = {
             a.name: reported_variables(a) for a in document.automata if not a.is_stage

@@ -13,6 +13,7 @@ from crv.spec.syntax import (
     Loop,
     Update,
     inputs,
+    spelling,
     statements,
 )
 
@@ -117,7 +118,7 @@ class Sorts:
             if one.default is not None and other.default is None:
                 other.default, self._changed = one.default, True
         defaults = origin.default, destination.default
-        if defaults[0] and defaults[1] and _spelling(defaults[0]) != _spelling(defaults[1]):
+        if defaults[0] and defaults[1] and spelling(defaults[0]) != spelling(defaults[1]):
             raise self.source.error(at, "these maps have different defaults")
         if origin.maybe_number:
             self._mark(destination, "maybe_number")
@@ -302,7 +303,3 @@ class Sorts:
                 ):
                     message = f"a loop may not read '{part.text}' and change it too"
                     raise self.source.error(part.at, message)
-
-
-def _spelling(constant: Expression) -> list[tuple[str, str]]:
-    return [(part.operator, part.text) for part in constant.walk()]

@@ -3,7 +3,7 @@
 Every node has `at`, its offset in the source.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 ARITHMETIC = ("+", "-", "*", "/", "%", "abs")
@@ -128,3 +128,15 @@ def surely_set(block: Block) -> set[str]:
         elif isinstance(statement, Conditional):
             names |= surely_set(statement.then) & surely_set(statement.otherwise)
     return names
+
+
+def spelling(node: object, renamed: Mapping[str, str] = {}) -> object:
+    """Equal for two expressions, statements or tuples of them that are written alike."""
+    if isinstance(node, Expression):
+        text = node.text.partition("@")[0] if node.operator == "local" else node.text
+        text = renamed.get(text, text) if node.operator == "variable" else text
+        return node.operator, text, spelling(node.operands, renamed)
+    if isinstance(node, tuple):
+        pieces = node[1:] if isinstance(node, Update | Emit) else node
+        return type(node), *(spelling(piece, renamed) for piece in pieces)
+    return node

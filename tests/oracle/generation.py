@@ -7,6 +7,7 @@ optimisations and others use the whole language.
 from oracle.model import Automaton, Branch, Document, Quantifier, State, Transition
 
 ARITIES = {"a": 0, "b": 1, "c": 1, "d": 2, "e": 2, "f": 3}
+FURTHER = {"h": 2, "i": 2, "j": 3}  # For the special shapes.
 EMITTED = "g"  # with one value
 # Two spellings of one number, a text too long for a machine word, and a fraction.
 VALUES = ["1", "2", "0", "01", "00000000003", "-1.5"]
@@ -234,5 +235,8 @@ def trace(random, document, careless=False):
     names = sorted(alphabet(filter(None, [document.stage, *document.properties])) - {EMITTED})
     values = random.sample(VALUES, random.randint(2, 4))
     values = values * 3 + [WORD] * careless
-    events = [random.choice(names) for _ in range(random.choice([1, 2, 3, 4, 6, 9, 14]))]
-    return [(name, *(random.choice(values) for _ in range(ARITIES[name]))) for name in events]
+    events = [random.choice(names) for _ in range(random.choice([1, 2, 3, 4, 6, 9, 14, 20]))]
+    return [
+        (name, *(random.choice(values) for _ in range((ARITIES | FURTHER)[name])))
+        for name in events
+    ]

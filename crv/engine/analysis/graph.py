@@ -1,9 +1,10 @@
 """An automaton as a graph of numbered states, on the assumption that a guard may go either way."""
 
 from collections.abc import Iterable
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
+from crv.engine.analysis.overlap import distinct_variables, guards_clash, patterns_clash
 from crv.engine.analysis.registers import assured_registers, live_registers, received
 from crv.spec.automaton import Automaton, Branch, Pattern, Transition
 
@@ -20,18 +21,22 @@ class Symbol(NamedTuple):
 
 
 class Graph:
-    """A run is in one of the automaton's states, or in one of four more:
+    """A run is in one of the automaton's states, or in one of five more:
 
     - `dead`: it has failed for good; every state that cannot reach acceptance stands for this
     - `safe`: it has succeeded for good
     - `many`: it has several configurations
     - `faulted`: a guard or an assignment could not be evaluated
+    - `gone`: it has been dropped, though an index may still list it
     """
 
     def __init__(self, automaton: Automaton) -> None:
         self.automaton = automaton
         self.states = automaton.states
-        self.dead, self.safe, self.many, self.faulted = (len(self.states) + i for i in range(4))
+        self.dead, self.safe, self.many, self.faulted, self.gone = range(
+            len(self.states), len(self.states) + 5
+        )
+        self._distinct = distinct_variables(automaton)
         self._numbers = {state.name: number for number, state in enumerate(self.states)}
         self.patterns: dict[Symbol, list[Pattern]] = {}
         for pattern, _ in automaton.transitions():
@@ -62,6 +67,11 @@ class Graph:
     def is_proper(self, state: int) -> bool:
         """Whether it is one of the automaton's own states."""
         return state < self.dead
+
+    def names(self, states: Iterable[int]) -> str:
+        return ", ".join(
+            self.states[state].name for state in sorted(states) if self.is_proper(state)
+        )
 
     def target(self, branch: Branch) -> int:
         number = self._numbers[branch.target]
@@ -142,16 +152,31 @@ class Graph:
 
     def may_fork(self, state: int, event: str) -> bool:
         onward = [
-            transition
-            for transition in self.transitions(state, event)
-            if any(self.target(branch) != self.dead for branch in transition.branches)
+            [(pattern, branch) for branch in branches if self.target(branch) != self.dead]
+            for pattern, branches in self.transitions(state, event)
         ]
-        return not exclusive(onward)
+        return not all(
+            self.are_exclusive([a[0], b[0]]) or guards_clash(a, b)
+            for one, other in combinations(onward, 2)
+            for a, b in product(one, other)
+        )
+
+    def are_exclusive(self, patterns: Iterable[Pattern]) -> bool:
+        """Whether no two can match one event, under a binding that the global guards admit."""
+        return all(patterns_clash(a, b, self._distinct) for a, b in combinations(patterns, 2))
+
+    def has_exclusive_symbols(self, event: str) -> bool:
+        pairs = combinations((self.patterns[symbol] for symbol in self.symbols[event]), 2)
+        return all(self.are_exclusive(two) for pair in pairs for two in product(*pair))
+
+    def is_idle(self, state: int, pattern: Pattern, branch: Branch) -> bool:
+        """Whether firing the branch leaves a configuration as it was."""
+        overwrites = received(pattern) & self.live[state]
+        return self.target(branch) == state and not (branch.action or overwrites)
 
     def _is_bare_loop(self, state: int, transition: Transition) -> bool:
         branch = transition.branches[0]
-        overwrites = received(transition.pattern) & self.live[state]
-        return self.target(branch) == state and not (branch.guard or branch.action or overwrites)
+        return not branch.guard and self.is_idle(state, transition.pattern, branch)
 
     def _strong_states(self) -> dict[int, int]:
         sources: dict[int, set[int]] = {number: set() for number in range(len(self.states))}
@@ -173,12 +198,3 @@ class Graph:
         return settled | dict.fromkeys(
             unable_to_reach(sources.keys() - accepting | leaky), self.safe
         )
-
-
-def exclusive(transitions: Iterable[Transition]) -> bool:
-    """Whether string constants keep any two of them from matching the same event."""
-    strings = [
-        {i: c.text for i, c in transition.pattern.constants().items() if c.operator == "string"}
-        for transition in transitions
-    ]
-    return all(any(a[i] != b[i] for i in a.keys() & b.keys()) for a, b in combinations(strings, 2))

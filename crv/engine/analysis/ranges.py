@@ -1,18 +1,29 @@
-"""Which values a quantifier must visit one by one, when quantifiers alternate."""
+"""Which values a quantifier must visit, and what of a slice matters, under alternation."""
+
+from collections.abc import Callable, Iterable
+from itertools import product
+from typing import NamedTuple
 
 from crv.engine.analysis.graph import Graph, Symbol
 
+MOST_UNORDERED = 6  # Symbols. Every set of them is tried.
 
-def relating_symbols(graph: Graph, level: int) -> list[Symbol] | None:
-    """Symbols such that all the values that they do not pair with the outer ones are alike.
 
-    One of those values can then stand in for the rest. None if a guard can tell any two apart.
+class Range(NamedTuple):
+    """The values that the `relating` symbols pair with the outer ones are visited one by one.
+
+    All the others are alike. Unless they cannot matter at all, one of them stands in for the rest.
     """
-    prefix = graph.automaton.quantifiers
-    variable = prefix[level].variable
-    if any(
-        variable in guard.variables() for inner in prefix[level + 1 :] for guard in inner.guards
-    ):
+
+    relating: list[Symbol]
+    needs_stand_in: bool
+
+
+def find_range(graph: Graph, level: int) -> Range | None:
+    """None if a guard can tell any two values apart."""
+    quantifier, *inner = graph.automaton.quantifiers[level:]
+    variable = quantifier.variable
+    if any(variable in guard.variables() for other in inner for guard in other.guards):
         return None
     # A symbol that mentions more of the outer variables pairs fewer values with them.
     relating = sorted(
@@ -25,7 +36,56 @@ def relating_symbols(graph: Graph, level: int) -> list[Symbol] | None:
         fewer = [other for other in relating if other != symbol]
         if _others_are_alike(graph, variable, fewer):
             relating = fewer
-    return relating
+    states = graph.reachable(s for s in graph.patterns if s not in relating) - {graph.many}
+    is_neutral = all((state in graph.accepting) == quantifier.universal for state in states)
+    alternates = any(other.universal != quantifier.universal for other in inner)
+    return Range(relating, alternates or not is_neutral)
+
+
+def pivot_symbols(graph: Graph, level: int) -> list[Symbol]:
+    """Symbols that pair a quantifier's values with those of the last alone, as `ack(s, m)` does.
+
+    No outer value narrows them. But once an `m` is found that defeats every `s` unrelated to it,
+    only the values that they pair with that `m` are worth trying.
+    """
+    quantifier, *inner = graph.automaton.quantifiers[level:]
+    found = find_range(graph, level)
+    if not level or [q.universal for q in inner] != [not quantifier.universal] or not found:
+        return []
+    variable, states = quantifier.variable, graph.reachable(graph.patterns)
+    others = [symbol for symbol in graph.patterns if variable not in symbol.shape]
+    if any(variable in graph.variables_read(*step) for step in product(states, others)):
+        return []
+    pairing = [s for s in graph.patterns if s.shape == (variable, inner[0].variable)]
+    return pairing if any(symbol in found.relating for symbol in pairing) else []
+
+
+def unordered_acceptance(graph: Graph) -> Callable[[Iterable[Symbol]], bool] | None:
+    """Whether a slice is accepted, given only which symbols it has, if nothing else matters."""
+    symbols = list(graph.patterns)
+    is_plain = not any(
+        pattern.constants() or any(branch.guard or branch.action for branch in branches)
+        for pattern, branches in graph.automaton.transitions()
+    )
+    states = graph.reachable(symbols)
+    if (
+        not is_plain
+        or graph.many in states
+        or not len(graph.symbols) == len(symbols) <= MOST_UNORDERED
+    ):
+        return None
+    if any(len(graph.own_transitions(*step)) > 1 for step in product(states, symbols)):
+        return None
+
+    def after(state: int, events: Iterable[Symbol]) -> int:
+        for symbol in events:
+            (state,) = graph.successors(state, symbol) or [state]
+        return state
+
+    for state, a, b in product(states, symbols, symbols):
+        if after(state, [a, b]) != after(state, [a] if a == b else [b, a]):
+            return None
+    return lambda events: after(graph.initial, events) in graph.accepting
 
 
 def _others_are_alike(graph: Graph, variable: str, relating: list[Symbol]) -> bool:

@@ -13,6 +13,18 @@ PYTHON = "python"
 SETTING = "CRV_BACKEND"
 
 
+class CsvScanner(Protocol):
+    """Checks the rows that are like those it has been taught. `scanner.pxi` has the details."""
+
+    events: int
+
+    def teach(
+        self, name: str, handler: int | None, cells: Sequence[int | None], cared: int, wanted: int
+    ) -> None: ...
+
+    def scan(self, block: bytes, offset: int, line: int) -> tuple[int, int, int]: ...
+
+
 class Machine(Protocol):
     """One execution of a plan. Each method may raise a Fault."""
 
@@ -21,6 +33,8 @@ class Machine(Protocol):
 
     def conclude(self) -> list[tuple[str, ...] | None]:
         """The plan's findings."""
+
+    def csv_scanner(self, delimiter: str, name_cell: int) -> CsvScanner: ...
 
 
 def choose_backend(wanted: str | None = None) -> str:
@@ -36,9 +50,9 @@ def choose_backend(wanted: str | None = None) -> str:
 def prepare(plan: Plan, backend: str) -> Callable[[], Machine]:
     """Translate a plan once. Each call of the result starts a new execution."""
     if backend == PYTHON:
-        from crv.engine.backends.python import PythonProgram
+        from crv.engine.backends.generated.machine import Program
 
-        return PythonProgram(plan).start
+        return Program(plan).start
     from crv.engine.backends.kernel.assembler import Assembly
 
     return Assembly(plan).start

@@ -9,16 +9,33 @@ from crv.engine.lowering.occurrence import Occurrence
 from crv.engine.lowering.partial import PartialBindings
 from crv.engine.lowering.steps import Stepper
 from crv.engine.lowering.strategy import Frame, Strategy
-from crv.engine.plan import Call, Code, Handler, Plan, Procedure, Reading, Slot, absent, move, when
+from crv.engine.outline import Outline
+from crv.engine.plan import (
+    Call,
+    Code,
+    Handler,
+    Plan,
+    Procedure,
+    Reading,
+    Slot,
+    Spread,
+    absent,
+    move,
+    when,
+)
 from crv.model import Signature
 from crv.spec.automaton import Document
 from crv.spec.sorts import Sorts
 
-SWEEP_FLOOR = 1024  # A table of fewer runs is not worth sweeping.
+SWEEP_FLOOR = 1024
+TIDY_PERIOD = 512
 
 
-def lower(document: Document, sorts: Sorts, alphabet: Sequence[Signature]) -> Plan:
-    return _Lowering(document, sorts).plan(alphabet)
+def lower(
+    document: Document, sorts: Sorts, alphabet: Sequence[Signature]
+) -> tuple[Plan, list[Outline]]:
+    lowering = _Lowering(document, sorts)
+    return lowering.plan(alphabet), [strategy.outline for strategy in lowering.strategies]
 
 
 class _Lowering:
@@ -27,10 +44,10 @@ class _Lowering:
         self.translator = Translator(sorts, self._emitted)
         self.receivers: dict[str, Procedure] = {}
         steppers = [Stepper(Graph(automaton), self.translator) for automaton in document.automata]
-        self.stages = {s: Slot("stage", kept=True) for s in steppers if s.graph.automaton.is_stage}
+        self.stages = {s: Spread("stage") for s in steppers if s.graph.automaton.is_stage}
         properties = {s: Slot("settled", kept=True) for s in steppers if s not in self.stages}
         event, line, stop = (Slot(name, kept=True) for name in ("event", "line", "stop"))
-        self.frame = Frame(event, line, stop, list(properties.values()))
+        self.frame = Frame(event, line, stop, list(properties.values()), SWEEP_FLOOR)
         self.strategies = [self._strategy(s, settled) for s, settled in properties.items()]
 
     def plan(self, alphabet: Sequence[Signature]) -> Plan:
@@ -47,6 +64,10 @@ class _Lowering:
         return Plan(
             Procedure("setup", (), self.translator.setup + setup),
             handlers,
+            Procedure(
+                "tidy", (), [line for strategy in self.strategies for line in strategy.tidy()]
+            ),
+            TIDY_PERIOD,
             Procedure("conclude", (), conclude),
             self.frame.event,
             self.frame.line,
@@ -55,13 +76,20 @@ class _Lowering:
         )
 
     def _strategy(self, stepper: Stepper, settled: Slot) -> Strategy:
-        # The two rarer strategies are imported on demand, to keep start-up short.
+        # The rarer strategies are imported on demand, to keep start-up short.
         if len({quantifier.universal for quantifier in stepper.graph.automaton.quantifiers}) > 1:
             from crv.engine.lowering.alternation import Alternation
 
             return Alternation(stepper, self.frame, settled)
-        if shapes := stored_shapes(stepper.graph, stepper.may_fault):
-            return PartialBindings(stepper, self.frame, settled, shapes, SWEEP_FLOOR)
+        shapes = stored_shapes(stepper.graph, stepper.may_fault_alone)
+        if shapes is None or any(b and not set(b) & set(s.shape) for b, s in shapes.splits):
+            from crv.engine.analysis.components import find_components
+            from crv.engine.lowering.independent import Independent
+
+            if components := find_components(stepper.graph, stepper.may_fault_alone):
+                return Independent(stepper, self.frame, settled, components)
+        if shapes:
+            return PartialBindings(stepper, self.frame, settled, shapes)
         from crv.engine.lowering.product import Product
 
         return Product(stepper, self.frame, settled)
@@ -95,7 +123,9 @@ class _Lowering:
                 taken = values[: strategy.graph.arity(event)]
                 occurrence = Occurrence(strategy.graph, self.translator, event, taken)
                 observe = occurrence.check_numbers() + strategy.observe(occurrence)
-                code += when(absent(strategy.settled), observe)
+                # A lone property is settled only on the last event, unless a stage emitted first.
+                is_lone = len(self.strategies) == 1 and not self.stages
+                code += observe if is_lone else when(absent(strategy.settled), observe)
         return code
 
     def _emitted(self, event: str) -> Procedure:

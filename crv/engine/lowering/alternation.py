@@ -1,29 +1,28 @@
 """Checks alternating quantifiers, whose verdict is never strong, without building the product.
 
-Each event is filed under its binding, in a tree for its symbol that branches in the order of the
-prefix. At the end the prefix is walked from the top, over the values that `analysis.ranges`
-picks, and only the slices that the walk reaches are put together and run.
+Events are filed as they come. At the end the prefix is walked from the top, over the values that
+`analysis.ranges` picks, and only the slices that the walk reaches are run.
 """
 
 from crv.engine.analysis.graph import Symbol
-from crv.engine.analysis.ranges import relating_symbols
+from crv.engine.analysis.ranges import Range, find_range, pivot_symbols
 from crv.engine.lowering.occurrence import Occurrence
+from crv.engine.lowering.slices import Slices
 from crv.engine.lowering.steps import Stepper
 from crv.engine.lowering.strategy import Frame, Strategy, reported_variables
 from crv.engine.plan import (
+    TRUE,
     Apply,
     Call,
     Code,
     For,
-    Forever,
     Op,
     Procedure,
     Slot,
-    Term,
+    Try,
     absent,
     apply,
     conjunction,
-    disjunction,
     ensure,
     first_of,
     move,
@@ -33,165 +32,150 @@ from crv.engine.plan import (
     when,
 )
 
-NEVER = 1 << 60  # The position of a slice's next event, once it has none.
+# Code that evaluates the rest of the prefix, and then whether it holds.
+Formula = tuple[Code, Apply]
 
 
 class Alternation(Strategy):
-    """The log is one list. An entry is a link and then the values that its symbol needs.
-
-    The entries of one leaf form a ring, and the leaf holds the last, so that both ends are at hand.
-    """
-
     def __init__(self, stepper: Stepper, frame: Frame, settled: Slot) -> None:
         super().__init__(stepper, frame, settled)
-        graph = self.graph
-        self.states = graph.reachable(graph.patterns)
-        self.log = Slot("log", kept=True)
-        self.run = Slot("run", kept=True)
+        self.slices = Slices(self)
+        self.values = self.slices.values
+        # The first variable's values all have their turn, so it needs no analysis.
+        self.ranges = [None, *(find_range(self.graph, n) for n in range(1, len(self.values)))]
+        for name, found in zip(self.values, self.ranges, strict=True):
+            if found and not found.needs_stand_in:
+                del self.domains[name]
+        self.witness = Slot("witness", kept=True)
         # Set when a value that may be read as a number is none. The walk then takes no early exit,
         # which might pass over the bad value.
         self.thorough = Slot("thorough", kept=True)
-        # For each symbol, the node that the walk has reached at each depth of its tree.
-        self.nodes = {
-            symbol: [Slot("node", kept=True) for _ in range(len(symbol.shape) + 1)]
-            for symbol in graph.patterns
-        }
-        self.values = {name: Slot(name, kept=True) for name in self.automaton.variables}
-        self.fallible = {
-            event
-            for event, symbols in graph.symbols.items()
-            if any(stepper.may_fault(state, symbol) for state in self.states for symbol in symbols)
-        }
+        # Visits that a pivot could spare count against this. When it is spent, the pivots' index
+        # is worth building.
+        self.patience = Slot("patience", kept=True)
+        self.partners = Slot("partners", kept=True)
+        self._describe()
 
     def setup(self) -> Code:
-        roots = [move(nodes[0], apply(Op.TABLE)) for s, nodes in self.nodes.items() if s.shape]
-        log = move(self.log, apply(Op.LIST))
-        return [*self.start_domains(), *roots, log, *self.stepper.start(self.run, None)]
+        return self.start_domains() + self.slices.setup()
 
     def observe(self, occurrence: Occurrence) -> Code:
-        code = self.grow_domains(occurrence)
+        code: Code = []
+        first = self.slices.first
+        filed = [p for s in occurrence.symbols if occurrence.is_active(s) == TRUE for p in s.places]
+        for position, name in self.places(occurrence):
+            if name in self.domains and not (name == first and (position, name) in filed):
+                domain, value = self.domains[name], occurrence.text(position)
+                add: Code = [apply(Op.PUT, domain, value, None)]
+                code += when(negation(apply(Op.HAS, domain, value)), add) if name == first else add
         for position, value in enumerate(occurrence.values):
-            sort = self.stepper.translator.sorts.field(occurrence.event, position)
-            if sort.read_as_number:
+            if self.stepper.translator.sorts.field(occurrence.event, position).read_as_number:
                 read = apply(Op.NUMBER_IF_ANY, value)
                 code += when(same(read, apply(Op.TEXT, read)), [move(self.thorough, 1)])
         for symbol in occurrence.symbols:
-            code += when(occurrence.is_active(symbol), self._file(occurrence, symbol))
+            code += when(occurrence.is_active(symbol), self.slices.file(occurrence, symbol))
         return code
 
     def conclude(self) -> Code:
-        """Each level leaves 1 in its slot if its formula holds, and None if not."""
-        holds, witness = Slot("holds", kept=True), Slot("witness", kept=True)
-        walk = self._slice(holds)
+        formula = self.slices.judge()
         for level in reversed(range(len(self.values))):
-            inner, holds = holds, Slot("holds", kept=True)
-            walk = self._level(level, walk, inner, holds, witness)
+            formula = self._level(level, formula)
+        walk, holds = formula
         reported = reported_variables(self.automaton)
-        binding = {name: apply(Op.FIELD, witness, i) for i, name in enumerate(reported)}
-        verdict = when(present(holds), self.find(True, binding), self.find(False, binding))
-        return [move(witness, None), Call(walk), *verdict]
-
-    def _positions(self, symbol: Symbol) -> list[int]:
-        """The values that an entry keeps. The binding gives the rest, unless symbols overlap."""
-        symbols = self.graph.symbols[symbol.event]
-        patterns = [pattern for other in symbols for pattern in self.graph.patterns[other]]
-        used = {
-            i for pattern in patterns for i, argument in enumerate(pattern.arguments) if argument
-        }
-        return sorted(used - {i for i, _ in symbol.places if len(symbols) == 1})
-
-    def _place(self, symbol: Symbol) -> list[Slot]:
-        return [self.frame.event, self.frame.line] if symbol.event in self.fallible else []
-
-    def _file(self, occurrence: Occurrence, symbol: Symbol) -> Code:
-        keys = [occurrence.binding(symbol)[name] for name in symbol.shape]
-        node, last, new, log = self.nodes[symbol][0], Slot("last"), Slot("new"), self.log
-        code: Code = [move(new, apply(Op.SIZE, log))]
-        for key in keys[:-1]:
-            parent, node = node, Slot("node")
-            code += ensure(node, parent, key, apply(Op.TABLE))
-        if keys:
-            code += [
-                move(last, apply(Op.GET, node, keys[-1], None)),
-                apply(Op.PUT, node, keys[-1], new),
-            ]
-        else:
-            code += [move(last, node), move(node, new)]
-        link: Code = [
-            apply(Op.PUSH, log, apply(Op.ITEM, log, last)),
-            apply(Op.SET_ITEM, log, last, new),
+        binding = {name: apply(Op.FIELD, self.witness, i) for i, name in enumerate(reported)}
+        return [
+            move(self.witness, None),
+            move(self.partners, None),
+            move(self.patience, apply(Op.PLUS, self.frame.event, self.frame.sweep_floor)),
+            *walk,
+            *when(holds, self.find(True, binding), self.find(False, binding)),
         ]
-        code += when(absent(last), [apply(Op.PUSH, log, new)], link)
-        kept = [self.logged(occurrence, position) for position in self._positions(symbol)]
-        return code + [apply(Op.PUSH, log, value) for value in (*kept, *self._place(symbol))]
 
-    def _level(
-        self, level: int, inner: Procedure, inner_holds: Slot, holds: Slot, witness: Slot
-    ) -> Procedure:
-        quantifier = self.automaton.quantifiers[level]
+    def _level(self, level: int, inner: Formula) -> Formula:
+        quantifier, holds = self.automaton.quantifiers[level], Slot("holds", kept=True)
         name, value = quantifier.variable, self.values[quantifier.variable]
-        descend: Code = []
-        for symbol, nodes in self.nodes.items():
-            if name in symbol.shape:
-                node, child = nodes[symbol.shape.index(name) :][:2]
-                found: Code = [move(child, apply(Op.GET, node, value, None))]
-                descend += when(absent(node), [move(child, None)], found)
-        decides = absent(inner_holds) if quantifier.universal else present(inner_holds)
+        evaluate, inner_holds = inner
+        decides = negation(inner_holds) if quantifier.universal else inner_holds
         decide: Code = [move(holds, None if quantifier.universal else 1)]
         reported = reported_variables(self.automaton)
         if reported[-1:] == (name,):
             binding = apply(Op.TUPLE, *(self.values[variable] for variable in reported))
-            decide += when(absent(witness), [move(witness, binding)])
+            decide += when(absent(self.witness), [move(self.witness, binding)])
         decide += when(absent(self.thorough), [apply(Op.RETURN)])
-        visit = [*descend, Call(inner), *when(decides, decide)]
+        visit = [*self.slices.descend(name), *evaluate, *when(decides, decide)]
 
-        relating = relating_symbols(self.graph, level)
-        related = [self.nodes[symbol][symbol.shape.index(name)] for symbol in relating or []]
-
-        def unseen(nodes: list[Slot]) -> Apply:
-            seen = (conjunction([present(node), apply(Op.HAS, node, value)]) for node in nodes)
-            return conjunction([negation(disjunction(seen)), self.admits(self.values, [name])])
+        def unless_among(nodes: list[Slot], code: Code) -> Code:
+            unseen = [negation(apply(Op.HAS, node, value)) for node in nodes]
+            return first_of([(conjunction([*unseen, self.admits(self.values, [name])]), code)])
 
         body: Code = [move(holds, 1 if quantifier.universal else None)]
+        if pivots := pivot_symbols(self.graph, level):
+            body += self._pivot(level, pivots, evaluate, decides, unless_among([], visit))
+            visit = [move(self.patience, apply(Op.PLUS, self.patience, -2)), *visit]
+        found = self.ranges[level]
+        related = [self.slices.node(symbol, name) for symbol in found.relating] if found else []
         for count, node in enumerate(related):
-            body += when(
-                present(node), [For(value, Op.KEYS, node, when(unseen(related[:count]), visit))]
-            )
-        # Of the other values one stands for all, where the analysis allows.
-        rest = visit if relating is None else [*visit, apply(Op.BREAK)]
-        body.append(For(value, Op.KEYS, self.domains[name], when(unseen(related), rest)))
-        return Procedure(f"range_{name}", (), body)
+            body.append(For(value, Op.KEYS, node, unless_among(related[:count], visit)))
+        if name in self.domains:
+            rest = [*visit, apply(Op.BREAK)] if found else visit
+            body.append(For(value, Op.KEYS, self.domains[name], unless_among(related, rest)))
+        return [Call(Procedure(f"range_{name}", (), body))], present(holds)
 
-    def _slice(self, holds: Slot) -> Procedure:
-        """Merge the rings that the walk has reached, in the order of the trace, and run them."""
-        run, log = Slot("run"), self.log
-        cursors = {symbol: Slot("cursor") for symbol in self.nodes}
-        body: Code = [move(run, self.run), *self.stepper.restart(run)]
-        arms = []
-        for count, (symbol, cursor) in enumerate(cursors.items(), 1):
-            last = self.nodes[symbol][-1]
-            body += when(
-                absent(last), [move(cursor, NEVER)], [move(cursor, apply(Op.ITEM, log, last))]
-            )
-            later: list[Term] = [*list(cursors.values())[count:]] or [NEVER]
-            onward = when(
-                same(cursor, last),
-                [move(cursor, NEVER)],
-                [move(cursor, apply(Op.ITEM, log, cursor))],
-            )
-            is_next = conjunction(apply(Op.BELOW, cursor, other) for other in later)
-            arms.append((is_next, self._replay(symbol, cursor, run) + onward))
-        body.append(Forever(first_of(arms, [apply(Op.BREAK)])))
-        body += when(self.stepper.accepts(run, self.states), [move(holds, 1)], [move(holds, None)])
-        return Procedure("run_slice", (), body)
-
-    def _replay(self, symbol: Symbol, cursor: Slot, run: Slot) -> Code:
-        kept = {position: Slot("value") for position in self._positions(symbol)}
-        code: Code = [
-            move(slot, apply(Op.ITEM, self.log, apply(Op.PLUS, cursor, offset)))
-            for offset, slot in enumerate([*kept.values(), *self._place(symbol)], 1)
+    def _pivot(
+        self, level: int, pivots: list[Symbol], evaluate: Code, decides: Apply, visit: Code
+    ) -> Code:
+        """Try a value that no event has. The last variable is left at the value that defeats it."""
+        slices, (name, last) = self.slices, list(self.values)[level:]
+        value, failed, listed = self.values[name], Slot("failed"), Slot("listed")
+        tried: Code = [
+            move(listed, apply(Op.GET, self.partners, self.values[last], None)),
+            *when(present(listed), [For(value, Op.ITEMS, listed, visit)]),
         ]
-        known = {i: self.values[name] for i, name in symbol.places} | kept
-        values = [known.get(position) for position in range(self.graph.arity(symbol.event))]
-        occurrence = Occurrence(self.graph, self.stepper.translator, symbol.event, values)
-        return code + self.stepper.step(occurrence, symbol, run, self.values, self.states)
+        for symbol in self.graph.patterns:
+            if name in symbol.shape and symbol not in pivots:
+                tried.append(For(value, Op.KEYS, slices.node(symbol, name), visit))
+        is_defeated = conjunction([absent(failed), negation(decides)])
+        code: Code = [
+            *when(absent(self.partners), [Call(self._pair(pivots))]),
+            *slices.descend_unseen(name),
+            move(failed, None),
+            Try(evaluate, failed, []),
+            *when(is_defeated, [*tried, apply(Op.RETURN)]),
+        ]
+        return when(conjunction([apply(Op.BELOW, self.patience, 0), absent(self.thorough)]), code)
+
+    def _pair(self, pivots: list[Symbol]) -> Procedure:
+        outer, inner, listed = Slot("outer"), Slot("inner"), Slot("listed")
+        add = [*ensure(listed, self.partners, inner, apply(Op.LIST)), apply(Op.PUSH, listed, outer)]
+        body: Code = [move(self.partners, apply(Op.TABLE))]
+        for symbol in pivots:
+            root = self.slices.nodes[symbol][0]
+            loop = For(inner, Op.KEYS, apply(Op.GET, root, outer, None), add)
+            body.append(For(outer, Op.KEYS, root, [loop]))
+        return Procedure("pair", (), body)
+
+    def _describe(self) -> None:
+        facts = self.outline.facts
+        facts.append("keeps the events, and decides at the end")
+        if self.slices.unordered:
+            facts.append("needs only to know which events a slice has, not their order")
+        for symbol in self.graph.patterns:
+            self.note(symbol, "is filed under its values")
+        for level, (at, name, _, _) in enumerate(self.automaton.quantifiers):
+            reach, is_wide = self._reach(level, self.ranges[level])
+            facts.append(f"'{name}' ranges over {reach}")
+            if level and is_wide:
+                self.outline.warnings.append((at, f"{facts[-1]}, for each value before it"))
+
+    def _reach(self, level: int, found: Range | None) -> tuple[str, bool]:
+        """What a variable ranges over, and whether no outer value narrows that."""
+        if not found:
+            return "all its values", True
+        name, last = self.automaton.variables[level], self.automaton.variables[-1]
+        pivots = pivot_symbols(self.graph, level)
+        events = " or ".join(dict.fromkeys(f"'{symbol.event}'" for symbol in found.relating))
+        pieces = [f"its values in {events}"] if events else []
+        pieces += ["one stand-in for the rest"] if found.needs_stand_in else []
+        narrowed = f", narrowed by a '{last}' that defeats the others" if pivots else ""
+        is_wide = any(s.shape[0] == name and s not in pivots for s in found.relating)
+        return (" and ".join(pieces) or "nothing") + narrowed, is_wide

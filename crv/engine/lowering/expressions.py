@@ -22,6 +22,7 @@ from crv.engine.plan import (
     move,
     negation,
     same,
+    store,
     when,
 )
 from crv.spec.sorts import Sort, Sorts
@@ -48,18 +49,20 @@ class Scope(NamedTuple):
         return Scope(self.homes | values, self.assured | values.keys())
 
 
-def store(home: Term, value: Term) -> Apply:
-    if isinstance(home, Apply):
-        return apply(Op.SET_FIELD, *home.operands, value)
-    assert isinstance(home, Slot)
-    return move(home, value)
-
-
 def may_fault(code: object) -> bool:
     """Whether some code, or a term, holds an operation that can raise a Fault."""
     if isinstance(code, Apply) and code.op in FALLIBLE:
         return True
     return isinstance(code, tuple | list) and any(map(may_fault, code))
+
+
+def may_misfire(code: object) -> bool:
+    """Whether it can fault even though every value that it reads as a number is one."""
+    if isinstance(code, Apply) and code.op in (Op.ASSURE, Op.DIVIDE, Op.MODULO):
+        divisor = None if code.op is Op.ASSURE else code.operands[1]
+        if not (divisor and isinstance(divisor, numbers.Number)):
+            return True
+    return isinstance(code, tuple | list) and any(map(may_misfire, code))
 
 
 class Translator:
@@ -186,7 +189,10 @@ class Translator:
         else:
             value = self.owned(update.value, scope)
         if target.operator == "variable":
-            return self._combine(update, scope.homes[target.text], self.value(target, scope), value)
+            home = scope.homes[target.text]
+            if value == apply(Op.TABLE) and target.text in scope.assured:
+                value = apply(Op.RENEW, home)
+            return self._combine(update, home, self.value(target, scope), value)
         # The value and the keys may read the map, so they are all evaluated before it changes.
         operand = Slot("operand")
         code: Code = [move(operand, value)]

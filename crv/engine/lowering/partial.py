@@ -1,12 +1,16 @@
 """Checks a uniform prefix with runs for partial bindings, as `analysis.shapes` describes."""
 
+from collections.abc import Iterable
+from itertools import pairwise
+
 from crv.engine.analysis.graph import Shape, Symbol
 from crv.engine.analysis.shapes import Shapes, within
+from crv.engine.lowering.listing import Index
 from crv.engine.lowering.occurrence import Binding, Occurrence
 from crv.engine.lowering.steps import Stepper
 from crv.engine.lowering.strategy import Frame
-from crv.engine.lowering.tables import Index, RunTable
-from crv.engine.lowering.uniform import Uniform
+from crv.engine.lowering.tables import Origin, RunTable
+from crv.engine.lowering.uniform import Uniform, listed
 from crv.engine.plan import (
     Call,
     Code,
@@ -29,9 +33,7 @@ from crv.engine.plan import (
 
 
 class PartialBindings(Uniform):
-    def __init__(
-        self, stepper: Stepper, frame: Frame, settled: Slot, shapes: Shapes, sweep_floor: int
-    ) -> None:
+    def __init__(self, stepper: Stepper, frame: Frame, settled: Slot, shapes: Shapes) -> None:
         self.splits = shapes.splits
         self.joins = {
             (shape, symbol): Index(tuple(name for name in shape if name in symbol.shape), states)
@@ -51,21 +53,43 @@ class PartialBindings(Uniform):
         self.needs_domains = bool(self.watched) or any(map(self.may_decide, self.partial))
         self.completion = Slot("completion", kept=True)
         self._completers: dict[tuple[Shape, str | None], Procedure] = {}
-        # A binding that is no join of others can be dropped without breaking closure.
-        self.sweeps = {
-            shape: table.sweep(self.tables[()], sweep_floor)
-            for shape, table in self.tables.items()
-            if shape and not any(b and b != shape and within(b, shape) for b in self.tables)
-        }
+        if len(self.complete) == 1 and self.complete in self.tables:
+            self.tables[self.complete].final = self._final_states(self.tables[self.complete])
+        self._describe()
 
     def setup(self) -> Code:
         code = self.start_domains() if self.needs_domains else []
         code += [move(slot, apply(Op.LIST)) for lists in self.watched.values() for slot in lists]
-        code += [statement for table in self.tables.values() for statement in table.setup()]
+        code += super().setup()
         template = self.tables[()]
         return code + (
             self.alarm(template, template.runs, self.graph.initial) if self.complete else []
         )
+
+    def origin(self, table: RunTable) -> Origin | None:
+        """A binding that is no join of others can be dropped without breaking closure."""
+        inner = [
+            t for shape, t in self.tables.items() if t is not table and within(shape, table.shape)
+        ]
+        if not inner or not all(within(b.shape, a.shape) for a, b in pairwise(inner)):
+            return None
+
+        def find(binding: Binding) -> tuple[Code, Slot]:
+            other = Slot("origin")
+            code: Code = [move(other, inner[0].get(binding))]
+            for smaller in inner[1:]:
+                code += when(absent(other), [move(other, smaller.get(binding))])
+            return code, other
+
+        return find
+
+    def rivals(self, table: RunTable) -> Iterable[RunTable]:
+        """The tables whose bindings do not share the run of a smaller binding in this one."""
+        return self.tables.values()
+
+    def finds_own(self, symbol: Symbol) -> bool:
+        """Whether `split` looks up the run whose binding is the event's."""
+        return any(s == symbol and within(shape, s.shape) for shape, s in self.splits)
 
     def alarm(self, table: RunTable, run: Slot, state: int) -> Code:
         if table.shape == self.complete:
@@ -78,8 +102,7 @@ class PartialBindings(Uniform):
         if not self.complete and not self.graph.is_proper(self.graph.initial):
             return self.settle(self.graph.initial == self.graph.safe, {})
         symbols = occurrence.symbols
-        grown = {self.graph.shape(b + s.shape) for b, s in self.splits if s in symbols}
-        code = [line for shape, sweep in self.sweeps.items() if shape in grown for line in sweep]
+        code: Code = []
         is_new = {
             place: Slot("is_new")
             for place in self.places(occurrence)
@@ -92,13 +115,14 @@ class PartialBindings(Uniform):
             )
         # All splitting comes first, so that each copy is of a run that has not yet moved.
         own = Slot("run")
-        if len(symbols) == 1 and (split := self._split(occurrence, symbols[0], own)):
-            found = any(s == symbols[0] and within(b, s.shape) for b, s in self.splits)
-            step = self.step_runs(occurrence, symbols[0], own if found else None)
+        if len(symbols) == 1 and (split := self.split(occurrence, symbols[0], own)):
+            step = self.step_runs(
+                occurrence, symbols[0], own if self.finds_own(symbols[0]) else None
+            )
             code += when(occurrence.is_active(symbols[0]), split + step)
         else:
             for symbol in symbols:
-                code += when(occurrence.is_active(symbol), self._split(occurrence, symbol, own))
+                code += when(occurrence.is_active(symbol), self.split(occurrence, symbol, own))
             for symbol in symbols:
                 code += when(occurrence.is_active(symbol), self.step_runs(occurrence, symbol))
         return code + self._watch(occurrence, is_new)
@@ -112,7 +136,7 @@ class PartialBindings(Uniform):
             code += table.each(run, when(self.decides(table, run), search))
         return code + self.find(self.universal, {})
 
-    def _split(self, occurrence: Occurrence, symbol: Symbol, own: Slot) -> Code:
+    def split(self, occurrence: Occurrence, symbol: Symbol, own: Slot) -> Code:
         """Store the bindings that the event tells apart. Larger ones are copied first."""
         given, source = occurrence.binding(symbol), Slot("source")
         code: Code = []
@@ -124,27 +148,57 @@ class PartialBindings(Uniform):
             target = self.tables[self.graph.shape(shape + symbol.shape)]
             if index := self.joins.get((shape, symbol)):
                 joined = table.binding(source) | given
-                copy = self._copy(source, states, target, Slot("run"), joined)
+                copy = self.copy(source, states, target, Slot("run"), joined)
                 body = switch(state, [(states, when(negation(target.has(joined)), copy))])
-                code += table.visit(index, given, source, body)
+                code += table.listing.visit(index, given, source, body)
             else:
-                copy = self._copy(source, states, target, own, given)
+                copy = self.copy(source, states, target, own, given)
                 copy = copy if states == table.states else switch(state, [(states, copy)])
                 copy = when(present(source), copy) if shape else copy
                 copy = [move(source, table.get(given)), *copy]
                 inherit += when(absent(own), copy) if inherit else copy
         if inherit:
-            code += [move(own, self.tables[symbol.shape].get(given)), *when(absent(own), inherit)]
+            code += self.fetch(occurrence, symbol, own) + when(absent(own), inherit)
         return code
 
-    def _copy(
-        self, source: Slot, states: frozenset[int], table: RunTable, run: Slot, binding: Binding
+    def copy(
+        self, source: Slot, states: Iterable[int], table: RunTable, run: Slot, binding: Binding
     ) -> Code:
         record = apply(Op.RECORD, *self.stepper.copy(source), *table.tail(binding, source))
         announce = self.announce(table, run, states)
         if table.shape == self.complete:
             announce = self.unless_excluded(run, binding, announce)
         return [move(run, record), table.put(binding, run), *announce]
+
+    def _final_states(self, table: RunTable) -> set[int]:
+        graph = self.graph
+        watched = [index.states for index in table.listing.indexes]
+        watched += [frozenset(group.covered) for group in table.listing.triggers.values()]
+        return table.states & {self.neutral} | {
+            state
+            for state in filter(graph.is_proper, table.states.difference(*watched))
+            if not graph.live[state] and (state in graph.accepting) == self.universal
+            if graph.reachable(graph.patterns, [state]) <= {state, graph.dead, graph.safe}
+        }
+
+    def _describe(self) -> None:
+        facts, names = self.outline.facts, self.graph.names
+        for shape, table in self.tables.items():
+            if shape or not self.complete:
+                facts.append(f"keeps a run for each {listed(shape)}" if shape else "keeps one run")
+            for index in table.listing.indexes:
+                key = f"by {listed(index.variables)}" if index.variables else "together"
+                facts.append(f"indexes those in {names(index.states) or 'a final state'} {key}")
+        if self.needs_domains and self.complete:
+            facts.append("keeps every value, since one that has no run may decide the verdict")
+        for (shape, symbol), index in self.joins.items():
+            joins = (
+                f"joins its values with all the runs for {listed(shape)} in {names(index.states)}"
+            )
+            if index.variables:
+                self.note(symbol, f"{joins} that have its {listed(index.variables)}")
+            else:
+                self.warn(symbol, joins)
 
     def _watch(self, occurrence: Occurrence, is_new: dict[tuple[int, str], Slot]) -> Code:
         """Look for completions of the runs just decided, and of earlier ones by a new value."""
@@ -161,8 +215,9 @@ class PartialBindings(Uniform):
                 if name not in shape:
                     search = self._complete(table, run, name, occurrence.text(position))
                     code += when(present(flag), [For(run, Op.ITEMS, earlier, [search, *report])])
-            body = [self._complete(table, run), *report, apply(Op.PUSH, earlier, run)]
-            code += [For(run, Op.ITEMS, newly, body), apply(Op.TRUNCATE, newly, 0)]
+            if not shape or any(within(symbol.shape, shape) for symbol in occurrence.symbols):
+                body = [self._complete(table, run), *report, apply(Op.PUSH, earlier, run)]
+                code += [For(run, Op.ITEMS, newly, body), apply(Op.TRUNCATE, newly, 0)]
         return code
 
     def _completed(self) -> Binding:
@@ -187,9 +242,7 @@ class PartialBindings(Uniform):
         code = first_of([(self.admits(binding), [found, apply(Op.RETURN)])])
         for depth, name in reversed(list(enumerate(missing, 1))):
             known = (*table.shape, *missing[:depth])
-            rivals = [
-                t for shape, t in self.tables.items() if name in shape and within(shape, known)
-            ]
+            rivals = [t for t in self.rivals(table) if name in t.shape and within(t.shape, known)]
             code = when(conjunction(negation(rival.has(binding)) for rival in rivals), code)
             if name != fixed:
                 code = [For(slots[name], Op.KEYS, self.domains[name], code)]

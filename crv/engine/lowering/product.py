@@ -27,9 +27,23 @@ class Product(Uniform):
             if any(symbol.shape != self.complete for symbol in symbols)
         ]
         self.birth = self._birth()
+        self.outline.facts.append(
+            "keeps a run for every combination of values, and a log of events"
+        )
+        for symbol in graph.patterns:
+            read = (graph.variables_read(state, symbol) for state in states[self.complete])
+            for name in sorted(set[str]().union(*read) - set(symbol.shape)):
+                self.warn(
+                    symbol, f"reads '{name}' without naming it, so each new value replays the trace"
+                )
+        if not self.outline.warnings:
+            message = (
+                "its events bind too many different sets of variables to store partial bindings"
+            )
+            self.outline.warnings.append((self.automaton.at, message))
 
     def setup(self) -> Code:
-        return [*self.start_domains(), *self.table.setup(), move(self.log, apply(Op.LIST))]
+        return [*self.start_domains(), *super().setup(), move(self.log, apply(Op.LIST))]
 
     def observe(self, occurrence: Occurrence) -> Code:
         def give_birth(position: int, new: str) -> Code:

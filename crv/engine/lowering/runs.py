@@ -9,10 +9,12 @@ from crv.engine.plan import (
     Slot,
     Term,
     apply,
+    build,
     conjunction,
     disjunction,
-    move,
+    field,
     same,
+    store,
 )
 
 
@@ -29,17 +31,17 @@ class RunLayout:
         # A register that is dead in every state lives only in a slot, during one transition.
         self.registers = sorted(set().union(*graph.live))
 
-    def state(self, run: Term) -> Apply:
-        return apply(Op.FIELD, run, 0)
+    def state(self, run: Term) -> Term:
+        return field(run, 0)
 
     def set_state(self, run: Term, state: Term) -> Apply:
-        return apply(Op.SET_FIELD, run, 0, state)
+        return store(self.state(run), state)
 
-    def homes(self, run: Term) -> dict[str, Apply]:
-        return {name: apply(Op.FIELD, run, i) for i, name in enumerate(self.registers, 1)}
+    def homes(self, run: Term) -> dict[str, Term]:
+        return {name: field(run, i) for i, name in enumerate(self.registers, 1)}
 
-    def extra(self, run: Term) -> Apply:
-        return apply(Op.FIELD, run, 1 + len(self.registers))
+    def extra(self, run: Term) -> Term:
+        return field(run, 1 + len(self.registers))
 
     def copy(self, run: Term) -> list[Term]:
         """The fields of a configuration like the run's own."""
@@ -50,11 +52,17 @@ class RunLayout:
     def start(self, run: Slot, *more: Term) -> Code:
         """Make a run in the initial state, with the given fields after its registers."""
         blank = [None] * len(self.registers)
-        return [move(run, apply(Op.RECORD, self.graph.initial, *blank, *more)), *self._let(run)]
+        return build(run, [self.graph.initial, *blank, *more]) + self._let(run)
 
-    def restart(self, run: Term) -> Code:
-        cleared = [apply(Op.SET_FIELD, *home.operands, None) for home in self.homes(run).values()]
-        return [self.set_state(run, self.graph.initial), *cleared, *self._let(run)]
+    def alike(self, run: Term, other: Term) -> Apply:
+        tests = [same(self.state(run), self.state(other))]
+        for (name, own), theirs in zip(
+            self.homes(run).items(), self.homes(other).values(), strict=True
+        ):
+            if self.translator.sorts.register(self.graph.automaton, name).is_collection:
+                own, theirs = apply(Op.FREEZE, own), apply(Op.FREEZE, theirs)
+            tests.append(same(own, theirs))
+        return conjunction(tests)
 
     def accepts(self, run: Term, states: set[int]) -> Apply:
         graph = self.graph

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from crv.engine.analysis.graph import Symbol, exclusive
+from crv.engine.analysis.graph import Symbol
 from crv.engine.faults import Cause
-from crv.engine.lowering.expressions import Scope, copied, may_fault, store
+from crv.engine.lowering.expressions import Scope, copied, may_fault, may_misfire
 from crv.engine.lowering.occurrence import Binding, Occurrence
 from crv.engine.lowering.runs import RunLayout
 from crv.engine.plan import (
@@ -21,16 +21,18 @@ from crv.engine.plan import (
     apply,
     conjunction,
     disjunction,
+    field,
     first_of,
     move,
     negation,
     present,
     same,
+    store,
     switch,
     when,
 )
 from crv.spec.automaton import Branch, Pattern, Transition
-from crv.spec.syntax import written
+from crv.spec.syntax import reads, written
 
 # Code for a run that has just entered a state, given the state that it left, if that is known.
 Enter = Callable[[int | None, int], Code]
@@ -61,36 +63,96 @@ class Stepper(RunLayout):
         binding: Binding,
         states: set[int],
         enter: Enter = enter_silently,
+        among: Iterable[int] | None = None,
     ) -> Code:
         """Step a run in one of `states`, whose binding is known to match `symbol`.
 
-        A run that matches several symbols of one event takes one step, with the first of them.
+        It is left alone unless its state is `among` some of those. A run that matches several
+        symbols of one event takes one step, with the first of them.
         """
         graph, symbols = self.graph, occurrence.symbols
         place = symbols.index(symbol)
-        agrees = {s: occurrence.agrees(s, binding) for s in symbols[place:]} | {symbol: TRUE}
+        others = [] if graph.has_exclusive_symbols(symbol.event) else symbols
+        agrees = {s: occurrence.agrees(s, binding) for s in others[place:]} | {symbol: TRUE}
         step = _Step(occurrence, run, binding, agrees, enter)
-        moved = graph.moved(states, (s for s in agrees if agrees[s] != FALSE))
-        proper = sorted(moved - {graph.many})
-        code = switch(self.state(run), [([s], self._step_alone(step, s)) for s in proper])
-        if graph.many in moved:
-            code += when(same(self.state(run), graph.many), self._step_many(step, proper, states))
-        stepped = disjunction(occurrence.matches(earlier, binding) for earlier in symbols[:place])
+        movable = graph.moved(states, (s for s in agrees if agrees[s] != FALSE))
+        moved = movable if among is None else movable.intersection(among)
+        cases = [([s], self._step_alone(step, s)) for s in sorted(moved - {graph.many})]
+        is_known = len(states) == len(cases) == 1
+        code = cases[0][1] if is_known else switch(self.state(run), cases)
+        if graph.many in movable and moved:
+            code += when(same(self.state(run), graph.many), self._step_many(step, states))
+            code = code if graph.many in moved else switch(self.state(run), [(moved, code)])
+        stepped = disjunction(occurrence.matches(earlier, binding) for earlier in others[:place])
         return when(negation(stepped), code)
 
+    def moves(
+        self, occurrence: Occurrence, symbol: Symbol, run: Slot, binding: Binding, state: int
+    ) -> Apply:
+        """If this fails without a fault, so would a step, which would change nothing."""
+        step = _Step(occurrence, run, binding, {symbol: TRUE}, enter_silently)
+        transitions = self._transitions(step, state)
+        drops = not self.graph.states[state].skip
+        chains, conditions = [], list[Apply]()
+        for transition in transitions:
+            rest = TRUE if drops and len(transitions) == 1 else FALSE
+            for condition, branch in reversed(self._branches(step, state, transition)):
+                is_idle = self.graph.is_idle(state, transition.pattern, branch)
+                if is_idle and not (rest == FALSE and may_fault(condition)):
+                    rest = conjunction([negation(condition), rest])
+                else:
+                    rest = disjunction([condition, rest])
+                conditions.append(condition)
+            chains.append(rest)
+        if drops and len(transitions) != 1:
+            chains.append(conjunction(map(negation, conditions)))
+        return disjunction(chains)
+
+    def advance(
+        self,
+        occurrence: Occurrence,
+        symbol: Symbol,
+        old: Slot,
+        binding: Binding,
+        states: set[int],
+        keep: Callable[[Slot], Code],
+        succeed: Code,
+    ) -> Code:
+        """Give `keep` each successor of one configuration of a forked run."""
+        step = _Step(occurrence, old, binding, {symbol: TRUE}, enter_silently)
+        return self._advance(step, states, keep, succeed)
+
     def may_fault(self, state: int, symbol: Symbol) -> bool:
-        transitions = self.graph.own_transitions(state, symbol)
-        if not transitions:
+        return may_fault(self._evaluated(state, symbol))
+
+    def may_fault_alone(self, state: int, symbol: Symbol) -> bool:
+        """Whether a fault here may be no more than a sign that a run stands for no binding.
+
+        Otherwise it is a word where an event should have a number, which is bad input anyway.
+        """
+        code, automaton = self._evaluated(state, symbol), self.graph.automaton
+        if not may_fault(code):
             return False
-        values = [Slot("value")] * max(len(t.pattern.arguments) for t in transitions)
+        blocks = [automaton.initial, *(branch.action for branch in automaton.branches())]
+        constants = (p for block in blocks for read in reads(block) for p in read.walk())
+        sorts = self.translator.sorts
+        return (
+            may_misfire(code)
+            or any(quantifier.guards for quantifier in automaton.quantifiers)
+            or any(c.operator == "string" and sorts.of(c).read_as_number for c in constants)
+        )
+
+    def _evaluated(self, state: int, symbol: Symbol) -> list[object]:
+        """The guards and actions that a symbol may run in a state."""
+        values = [Slot("value")] * self.graph.arity(symbol.event)
         occurrence = Occurrence(self.graph, self.translator, symbol.event, values)
         binding = dict.fromkeys(self.graph.automaton.variables, "")
         step = _Step(occurrence, Slot("run"), binding, {symbol: TRUE}, enter_silently)
-        return any(
-            may_fault([condition, self._fire(step, state, transition.pattern, branch)])
-            for transition in transitions
+        return [
+            (condition, self._fire(step, state, transition.pattern, branch))
+            for transition in self.graph.own_transitions(state, symbol)
             for condition, branch in self._branches(step, state, transition)
-        )
+        ]
 
     def _transitions(self, step: _Step, state: int) -> list[Transition]:
         return [
@@ -164,7 +226,7 @@ class Stepper(RunLayout):
             unmoved = self._refuse(Cause.STUCK_STAGE, state)
         else:
             unmoved = self._settle(step, state, graph.dead)
-        if exclusive(transitions):
+        if graph.are_exclusive(transition.pattern for transition in transitions):
             arms = [
                 (condition, self._fire(step, state, transition.pattern, branch))
                 for transition in transitions
@@ -205,35 +267,45 @@ class Stepper(RunLayout):
             self.set_state(step.run, self.graph.many),
         ]
 
-    def _step_many(self, step: _Step, moved: list[int], states: set[int]) -> Code:
+    def _advance(
+        self, step: _Step, states: set[int], keep: Callable[[Slot], Code], succeed: Code
+    ) -> Code:
+        graph, old, new, fired = self.graph, step.run, Slot("new"), Slot("fired")
+        moved = graph.moved(states, (s for s, agrees in step.agrees.items() if agrees != FALSE))
+        cases = []
+        for state in sorted(moved - {graph.many}):
+            code: Code = [move(fired, None)]
+            for transition in self._transitions(step, state):
+                arms = []
+                for condition, branch in self._branches(step, state, transition):
+                    body: Code = [move(fired, 1)]
+                    if graph.target(branch) == graph.safe:
+                        body += succeed
+                    elif graph.target(branch) != graph.dead:
+                        body.append(move(new, apply(Op.RECORD, *self.copy(old))))
+                        body += self._fire(
+                            step._replace(run=new), state, transition.pattern, branch
+                        )
+                        body += keep(new)
+                    arms.append((condition, body))
+                code += first_of(arms)
+            stay = keep(old) if graph.states[state].skip else []
+            cases.append(([state], code + when(absent(fired), stay)))
+        return switch(self.state(old), cases, keep(old))
+
+    def _step_many(self, step: _Step, states: set[int]) -> Code:
         graph, run = self.graph, step.run
-        old, new, successors, safe = (Slot(n) for n in ("old", "new", "successors", "safe"))
+        old, successors, safe = (Slot(name) for name in ("old", "successors", "safe"))
 
         def keep(configuration: Slot) -> Code:
             return [apply(Op.PUT, successors, apply(Op.FREEZE, configuration), configuration)]
 
-        def advance(state: int) -> Code:
-            fired = Slot("fired")
-            code: Code = [move(fired, None)]
-            for transition in self._transitions(step, state):
-                arms = []
-                for condition, branch in self._branches(step._replace(run=old), state, transition):
-                    body: Code = [move(fired, 1)]
-                    if graph.target(branch) == graph.safe:
-                        body.append(move(safe, 1))
-                    elif graph.target(branch) != graph.dead:
-                        clone = step._replace(run=new, enter=enter_silently)
-                        body.append(move(new, apply(Op.RECORD, *self.copy(old))))
-                        body += self._fire(clone, state, transition.pattern, branch) + keep(new)
-                    arms.append((condition, body))
-                code += first_of(arms)
-            return code + when(absent(fired), keep(old) if graph.states[state].skip else [])
-
-        fields = [apply(Op.SET_FIELD, run, i, value) for i, value in enumerate(self.copy(old))]
+        fields = [store(field(run, i), value) for i, value in enumerate(self.copy(old))]
         entered = [([s], step.enter(None, s)) for s in sorted(states) if graph.is_proper(s)]
         merge = For(old, Op.VALUES, successors, [*fields, *switch(self.state(run), entered)])
         size = apply(Op.SIZE, successors)
-        advances = switch(self.state(old), [([s], advance(s)) for s in moved], keep(old))
+        one = step._replace(run=old, enter=enter_silently)
+        advances = self._advance(one, states, keep, [move(safe, 1)])
         return [
             move(successors, apply(Op.TABLE)),
             move(safe, None),

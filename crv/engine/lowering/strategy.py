@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable
 from itertools import takewhile
 from typing import NamedTuple
 
+from crv.engine.analysis.graph import Symbol
 from crv.engine.lowering.expressions import Scope, copied
 from crv.engine.lowering.occurrence import Binding, Occurrence
 from crv.engine.lowering.steps import Stepper
+from crv.engine.outline import Outline
 from crv.engine.plan import (
     Apply,
     Code,
@@ -32,6 +34,7 @@ class Frame(NamedTuple):
     line: Slot
     stop: Slot
     settled: list[Slot]  # One for each property: None until its verdict is strong.
+    sweep_floor: int  # A table of fewer runs is not worth sweeping.
 
 
 def reported_variables(automaton: Automaton) -> tuple[str, ...]:
@@ -47,6 +50,7 @@ class Strategy(ABC):
         self.automaton = self.graph.automaton
         self.frame = frame
         self.settled = settled
+        self.outline = Outline(self.automaton.name, [], {e: [] for e in self.graph.symbols}, [])
         self.finding = Slot("finding", kept=True)
         self.domains = {
             name: Slot(f"domain_{name}", kept=True) for name in self.automaton.variables
@@ -61,6 +65,21 @@ class Strategy(ABC):
     @abstractmethod
     def conclude(self) -> Code:
         """Set the finding for the trace so far, and disturb nothing else."""
+
+    def tidy(self) -> Code:
+        return []
+
+    def note(self, symbol: Symbol, cost: str) -> None:
+        """Say in the outline what an event costs."""
+        if cost not in self.outline.costs[symbol.event]:
+            self.outline.costs[symbol.event].append(cost)
+
+    def warn(self, symbol: Symbol, cost: str) -> None:
+        """The same, for a cost that grows with the values seen, though they do not all move."""
+        if cost not in self.outline.costs[symbol.event]:
+            at = self.graph.patterns[symbol][0].at
+            self.outline.warnings.append((at, f"'{symbol.event}' {cost}"))
+        self.note(symbol, cost)
 
     def find(self, holds: bool, binding: Binding) -> Code:
         """Record the value of the prefix, before any negation, and the binding that decided it."""

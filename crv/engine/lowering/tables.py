@@ -1,42 +1,33 @@
-"""The runs of all the stored bindings of one shape, and the indexes over them."""
+"""The runs of all the stored bindings of one shape."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
 
 from crv.engine.analysis.graph import Shape
+from crv.engine.lowering.listing import Index, Listing
 from crv.engine.lowering.occurrence import Binding
 from crv.engine.lowering.runs import RunLayout
+from crv.engine.lowering.triggers import Triggers
 from crv.engine.plan import (
     Apply,
-    Call,
     Code,
     For,
     Op,
-    Procedure,
     Slot,
+    Spread,
     Term,
     absent,
     apply,
-    conjunction,
-    ensure,
-    key_of,
+    disjunction,
+    field,
+    first_of,
     move,
     present,
-    same,
     switch,
     when,
 )
 
-
-class Index(NamedTuple):
-    """The runs in some states, listed under the values of some of their variables.
-
-    A run that leaves those states stays listed until the next visit, which makes a run that goes
-    back and forth cheap. A flag in the run says whether it is listed.
-    """
-
-    variables: Shape
-    states: frozenset[int]
+# Makes the code that puts in a slot the run that a binding would have if it were not stored.
+Origin = Callable[[Binding], tuple[Code, Slot]]
 
 
 class RunTable:
@@ -49,109 +40,89 @@ class RunTable:
         states: set[int],
         has_extra: bool,
         indexes: Iterable[Index],
+        triggers: Iterable[Triggers],
     ) -> None:
         self.layout = layout
         self.shape = shape
         self.states = states
-        self.runs = Slot("_".join(("runs", *shape)), kept=True)
+        is_alone = not (layout.graph.automaton.variables or has_extra)
+        self.runs = Spread("run") if is_alone else Slot("_".join(("runs", *shape)), kept=True)
         self._has_extra = has_extra
         self._first_key = 1 + len(layout.registers) + has_extra
-        self._indexes = {index: Slot("index", kept=True) for index in indexes}
-        self._flags = {x: i for i, x in enumerate(self._indexes, self._first_key + len(shape))}
-        self._limit = Slot("limit", kept=True)
+        self.first_flag = self._first_key + len(shape)
+        self.listing = Listing(self.binding, self.first_flag, indexes, triggers)
+        # A run in one of these states is over but for its state, and a sweep keeps only that.
+        self.final: set[int] = set()
+        self._retired = Slot("retired", kept=True)
+        self._resting = Slot("resting", kept=True)  # Stands for a retired run that will not move.
 
     def setup(self) -> Code:
         if not self.shape:
-            return self.layout.start(self.runs, *self.tail({}, None))
-        return [move(self.runs, apply(Op.TABLE)), move(self._limit, 0), *self._empty_indexes()]
+            return self.listing.empty() + self.layout.start(self.runs, *self.tail({}, None))
+        return [
+            move(self.runs, apply(Op.ROSTER, self._first_key, len(self.shape))),
+            move(self._retired, apply(Op.TABLE)),
+            move(self._resting, apply(Op.RECORD, self.layout.graph.safe)),
+            *self.listing.empty(),
+        ]
 
     def tail(self, binding: Binding, source: Term) -> list[Term]:
         """The fields that follow a new run's registers."""
         extra = [None if source is None else self.layout.extra(source)] * self._has_extra
-        return [*extra, *(binding[name] for name in self.shape), *[None] * len(self._indexes)]
+        return [*extra, *self._key(binding), *[None] * self.listing.width]
 
     def binding(self, run: Term) -> dict[str, Term]:
-        return {name: apply(Op.FIELD, run, i) for i, name in enumerate(self.shape, self._first_key)}
-
-    def key(self, binding: Binding) -> Term:
-        return key_of(binding[name] for name in self.shape)
+        return {name: field(run, i) for i, name in enumerate(self.shape, self._first_key)}
 
     def get(self, binding: Binding) -> Term:
-        return apply(Op.GET, self.runs, self.key(binding), None) if self.shape else self.runs
+        """It does not find a run that has retired."""
+        return apply(Op.FIND, self.runs, *self._key(binding)) if self.shape else self.runs
 
     def has(self, binding: Binding) -> Apply:
-        return apply(Op.HAS, self.runs, self.key(binding))
+        retired = [apply(Op.HAS, self._retired, *self._key(binding))] if self.final else []
+        return disjunction([present(self.get(binding)), *retired])
+
+    def fetch(self, run: Slot, binding: Binding, moved: frozenset[int]) -> Code:
+        """Look a run up, for an event that moves some states."""
+        code: Code = [move(run, self.get(binding))]
+        if not self.final:
+            return code
+        state, (key,), blank = (
+            Slot("state"),
+            self._key(binding),
+            [None] * len(self.layout.registers),
+        )
+        revive: Code = [
+            apply(Op.DELETE, self._retired, key),
+            move(run, apply(Op.RECORD, state, *blank, *self.tail(binding, None))),
+            self.put(binding, run),
+        ]
+        recall = switch(state, [(self.final & moved, revive)], [move(run, self._resting)])
+        look: Code = [move(state, apply(Op.GET, self._retired, key, None))]
+        return code + when(absent(run), look + when(present(state), recall))
 
     def put(self, binding: Binding, run: Slot) -> Apply:
-        return apply(Op.PUT, self.runs, self.key(binding), run)
+        return apply(Op.ENROL, self.runs, run, *self._key(binding))
 
     def each(self, run: Slot, body: Code) -> Code:
-        return (
-            [For(run, Op.VALUES, self.runs, body)] if self.shape else [move(run, self.runs), *body]
-        )
+        return [For(run, Op.RUNS, self.runs, body)] if self.shape else [move(run, self.runs), *body]
 
-    def enlist(self, run: Slot, source: int | None, target: int) -> Code:
-        """Keep the indexes complete when a run goes from one state to another."""
-        code: Code = []
-        for index, slot in self._indexes.items():
-            if target in index.states and source not in index.states:
-                listed, own = Slot("listed") if index.variables else slot, self.binding(run)
-                key = key_of(own[name] for name in index.variables)
-                add = ensure(listed, slot, key, apply(Op.LIST)) if index.variables else []
-                add += [
-                    apply(Op.PUSH, listed, run),
-                    apply(Op.SET_FIELD, run, self._flags[index], 1),
-                ]
-                code += when(absent(apply(Op.FIELD, run, self._flags[index])), add)
-        return code
+    def size(self) -> Term:
+        return apply(Op.SIZE, self.runs) if self.shape else 1
 
-    def visit(self, index: Index, binding: Binding, run: Slot, body: Code) -> Code:
-        """Run the body for each listed run that agrees with the binding. Some may have left."""
-        slot, listed, kept = self._indexes[index], Slot("listed"), Slot("kept")
-        stay: Code = [apply(Op.SET_ITEM, listed, kept, run), move(kept, apply(Op.PLUS, kept, 1))]
-        leave: Code = [apply(Op.SET_FIELD, run, self._flags[index], None)]
-        sift = switch(self.layout.state(run), [(index.states, stay)], leave)
-        loop: Code = [
-            move(kept, 0),
-            For(run, Op.ITEMS, listed, body + sift),
-            apply(Op.TRUNCATE, listed, kept),
-        ]
-        if not index.variables:
-            return [move(listed, slot), *loop]
-        key = key_of(binding[name] for name in index.variables)
-        loop += when(same(kept, 0), [apply(Op.DELETE, slot, key)])
-        return [move(listed, apply(Op.GET, slot, key, None)), *when(present(listed), loop)]
+    def sweep(self, origin: Origin | None) -> Code:
+        """Drop the runs that are just like their origin, and retire those that are over."""
+        layout, graph, run = self.layout, self.layout.graph, Slot("run")
+        drop: Code = [layout.set_state(run, graph.gone)]
+        body: Code = []
+        if self.final:
+            retire = apply(Op.PUT, self._retired, *self._key(self.binding(run)), layout.state(run))
+            body = switch(layout.state(run), [(self.final, [retire, *drop])])
+        if origin:
+            find, other = origin(self.binding(run))
+            compare = find + first_of([(layout.alike(run, other), drop)], body)
+            body = switch(layout.state(run), [(self.states - {graph.many, graph.faulted}, compare)])
+        return [*self.each(run, body), apply(Op.PURGE, self.runs, graph.gone)] if body else []
 
-    def sweep(self, template: "RunTable", floor: int) -> Code:
-        """Drop the runs that are back at the template, when the table has doubled.
-
-        Dropping each at once would make a value that comes and goes pay for a new run every time.
-        """
-        layout, graph = self.layout, self.layout.graph
-        run, idle, size = Slot("run"), Slot("idle"), apply(Op.SIZE, self.runs)
-        pairs = zip(layout.homes(run).values(), layout.homes(template.runs).values(), strict=True)
-        alike = conjunction(
-            [same(layout.state(run), layout.state(template.runs))]
-            + [same(apply(Op.FREEZE, own), apply(Op.FREEZE, other)) for own, other in pairs]
-        )
-        plain = template.states - {graph.many, graph.faulted}
-        note = switch(layout.state(run), [(plain, when(alike, [apply(Op.PUSH, idle, run)]))])
-        unlist: Code = [apply(Op.SET_FIELD, run, flag, None) for flag in self._flags.values()]
-        relist = switch(
-            layout.state(run), [([s], self.enlist(run, None, s)) for s in sorted(self.states)]
-        )
-        reindex = self._empty_indexes() + self.each(run, unlist + relist) if self._indexes else []
-        body: Code = [
-            move(idle, apply(Op.LIST)),
-            *self.each(run, note),
-            For(run, Op.ITEMS, idle, [apply(Op.DELETE, self.runs, self.key(self.binding(run)))]),
-            *when(apply(Op.BELOW, 0, apply(Op.SIZE, idle)), reindex),
-            move(self._limit, apply(Op.PLUS, apply(Op.PLUS, size, size), floor)),
-        ]
-        return when(apply(Op.BELOW, self._limit, size), [Call(Procedure("sweep", (), body))])
-
-    def _empty_indexes(self) -> Code:
-        return [
-            move(slot, apply(Op.TABLE if index.variables else Op.LIST))
-            for index, slot in self._indexes.items()
-        ]
+    def _key(self, binding: Binding) -> list[Term]:
+        return [binding[name] for name in self.shape]

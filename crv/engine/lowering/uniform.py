@@ -4,22 +4,29 @@ from collections.abc import Iterable
 
 from crv.engine.analysis.graph import Shape, Symbol
 from crv.engine.analysis.shapes import within
-from crv.engine.lowering.expressions import may_fault, store
+from crv.engine.lowering.branches import Branches
+from crv.engine.lowering.expressions import may_fault
+from crv.engine.lowering.listing import Index
 from crv.engine.lowering.occurrence import Binding, Occurrence
 from crv.engine.lowering.steps import Stepper
 from crv.engine.lowering.strategy import Frame, Strategy
-from crv.engine.lowering.tables import Index, RunTable
+from crv.engine.lowering.tables import Origin, RunTable
+from crv.engine.lowering.triggers import Triggers
 from crv.engine.plan import (
     Apply,
     Code,
+    For,
     Op,
     Slot,
+    Spread,
+    Term,
     Try,
     apply,
     first_of,
     move,
     negation,
     present,
+    store,
     switch,
     when,
 )
@@ -43,53 +50,105 @@ class Uniform(Strategy):
         self.neutral, self.decisive = (graph.safe, graph.dead)[:: 1 if self.universal else -1]
         if self.complete in states and any(q.guards for q in self.automaton.quantifiers):
             states[self.complete].add(self.neutral)
-        indexes = [*more_indexes] + [
-            (shape, index)
-            for shape in states
-            for symbol in graph.patterns
-            if (index := self._index(shape, states[shape], symbol))
-        ]
+        self._due = Slot("due", kept=True)
+        self._limits = {shape: Slot("limit", kept=True) for shape in states}
+        self._indexes: dict[tuple[Shape, Symbol], Index] = {}
+        self._triggers: dict[tuple[Shape, Symbol], Triggers] = {}
+        by_branch = self._branch_triggers(states.get(self.complete, set()))
         has_extra = any(among & {graph.many, graph.faulted} for among in states.values())
-        self.tables = {
-            shape: RunTable(stepper, shape, among, has_extra, (i for s, i in indexes if s == shape))
-            for shape, among in states.items()
-        }
+        self.tables: dict[Shape, RunTable] = {}
+        for shape, among in states.items():
+            self._plan_visits(
+                shape, among - {graph.many} if by_branch and shape == self.complete else among
+            )
+            indexes = [i for (s, _), i in self._indexes.items() if s == shape]
+            indexes += [index for s, index in more_indexes if s == shape]
+            triggers = [group for (s, _), group in self._triggers.items() if s == shape]
+            self.tables[shape] = RunTable(stepper, shape, among, has_extra, indexes, triggers)
+        self.branches = (
+            Branches(stepper, self.tables[self.complete], by_branch) if by_branch else None
+        )
+
+    def setup(self) -> Code:
+        code: Code = [move(self._due, apply(Op.LIST)), *(move(s, 0) for s in self._limits.values())]
+        code += [statement for table in self.tables.values() for statement in table.setup()]
+        return code + (self.branches.setup() if self.branches else [])
+
+    def tidy(self) -> Code:
+        """Sweep a table only when it has doubled, so that a value may come and go cheaply."""
+        code: Code = []
+        for shape, table in self.tables.items():
+            work = table.sweep(self.origin(table))
+            load: Term = apply(Op.PLUS, table.size(), table.listing.entries)
+            if work or table.listing.triggers:
+                work += table.listing.rebuild(table.each)
+            if self.branches and shape == self.complete:
+                work += self.branches.listing.rebuild(self.branches.each)
+                load = apply(Op.PLUS, load, self.branches.listing.entries)
+                # Not every configuration has an entry, but the next rebuild must read them all.
+                count = self.branches.listing.entries
+                work += self.branches.each(Slot("branch"), [move(count, apply(Op.PLUS, count, 1))])
+            limit = self._limits[shape]
+            doubled = apply(Op.PLUS, apply(Op.PLUS, load, load), self.frame.sweep_floor)
+            code += when(
+                apply(Op.BELOW, limit, load), [*work, move(limit, doubled)] if work else []
+            )
+        return code
+
+    def origin(self, table: RunTable) -> Origin | None:
+        """None if the table's runs cannot be dropped."""
+        return None
 
     def alarm(self, table: RunTable, run: Slot, state: int) -> Code:
         """For a complete binding that has just entered a state."""
         if state == self.graph.faulted:
             return [apply(Op.RAISE, self.stepper.extra(run))]
+        if state == self.graph.many and self.branches:
+            return self.branches.adopt(run)
         if state == self.decisive or (state == self.neutral and not self.complete):
             return self.settle(state == self.graph.safe, table.binding(run))
         return []
 
     def enter(self, table: RunTable, run: Slot, source: int | None, target: int) -> Code:
-        return table.enlist(run, source, target) + self.alarm(table, run, target)
+        return table.listing.enlist(run, source, target) + self.alarm(table, run, target)
 
     def announce(self, table: RunTable, run: Slot, states: Iterable[int]) -> Code:
         """For a new run, which is in one of the states."""
         cases = [([state], self.enter(table, run, None, state)) for state in sorted(states)]
-        return switch(self.stepper.state(run), cases)
+        entered = cases[0][1] if len(cases) == 1 else switch(self.stepper.state(run), cases)
+        return entered + table.listing.relist(run)
 
     def unless_excluded(self, run: Slot, binding: Binding, code: Code) -> Code:
         """A complete binding that a global guard excludes is stored as one that cannot matter."""
         excluded: Code = [self.stepper.set_state(run, self.neutral)]
         return first_of([(self.admits(binding), code)], excluded)
 
+    def fetch(self, occurrence: Occurrence, symbol: Symbol, run: Slot) -> Code:
+        """Look up the run whose binding is the event's."""
+        table = self.tables[symbol.shape]
+        moved = self.graph.moved(table.final, occurrence.symbols)
+        return table.fetch(run, occurrence.binding(symbol), moved)
+
     def step_runs(self, occurrence: Occurrence, symbol: Symbol, own: Slot | None = None) -> Code:
         """Step every run whose binding includes the event's. `own` holds the one that equals it."""
         code: Code = []
-        given = occurrence.binding(symbol)
         for shape, table in self.tables.items():
             if shape == symbol.shape:
-                run = own or Slot("run")
-                step = self._step(occurrence, symbol, table, run)
-                code += [move(run, table.get(given))] if step and not own else []
-                code += when(present(run), step) if shape else step
-            elif index := self._index(shape, table.states, symbol):
-                run = Slot("run")
-                code += table.visit(index, given, run, self._step(occurrence, symbol, table, run))
-        return code
+                run = (own or Slot("run")) if shape else table.runs
+                step = self._step(occurrence, symbol, table, run, table.states)
+                if step and shape:
+                    self.note(symbol, f"looks up the run for {listed(shape)}")
+                    lookup = [] if own else self.fetch(occurrence, symbol, run)
+                    step = lookup + when(present(run), step)
+                code += step
+            elif within(symbol.shape, shape):
+                code += self._visit(occurrence, symbol, table)
+        if not self.branches:
+            return code
+        table = self.branches.table
+        states = table.states - {self.graph.many, self.graph.faulted}
+        advance = self.branches.step(occurrence, symbol, lambda r: self.announce(table, r, states))
+        return self.branches.gather(occurrence, symbol) + code + advance
 
     def decides(self, table: RunTable, run: Slot) -> Apply:
         """Whether the run, as it stands, fails a Forall or meets an Exists."""
@@ -98,33 +157,107 @@ class Uniform(Strategy):
 
     def may_decide(self, table: RunTable) -> bool:
         states = table.states - {self.graph.many, self.graph.faulted}
+        # A complete run that was decided for good has already ended the check.
+        states -= {self.decisive} if table.shape and table.shape == self.complete else set()
         return any((state in self.graph.accepting) != self.universal for state in states)
 
     def search_complete(self) -> Code:
         """Return with the finding if a stored complete binding decides the verdict."""
-        table, run = self.tables.get(self.complete), Slot("run")
+        table = self.tables.get(self.complete)
         if not table or not self.may_decide(table):
             return []
+        run = Slot("run") if table.shape else table.runs
         found = [*self.find(not self.universal, table.binding(run)), apply(Op.RETURN)]
-        return table.each(run, when(self.decides(table, run), found))
+        search = when(self.decides(table, run), found)
+        return table.each(run, search) if table.shape else search
 
-    def _index(self, shape: Shape, states: set[int], symbol: Symbol) -> Index | None:
-        """The runs of a larger shape that an event may move."""
-        if shape == symbol.shape or not within(symbol.shape, shape):
-            return None
-        symbols = (s for s in self.graph.symbols[symbol.event] if within(s.shape, shape))
-        moved = self.graph.moved(states, symbols)
-        return Index(symbol.shape, moved) if moved else None
+    def _branch_triggers(self, states: set[int]) -> dict[Symbol, Triggers]:
+        """Empty unless runs fork into configurations that differ by value, and a key finds them."""
+        graph = self.graph
+        if graph.many not in states or not self.stepper.registers:
+            return {}
+        groups = {
+            symbol: Triggers(self.stepper, symbol, self.complete, graph.moved(states, [symbol]))
+            for symbol in graph.patterns
+        }
+        is_simple = len(graph.patterns) == len(graph.symbols)
+        if is_simple and any(group.states for group in groups.values()):
+            for symbol, group in groups.items():
+                self._note_visits(
+                    group, "the branches of forked runs", graph.moved(states, [symbol])
+                )
+            return groups
+        for symbol, group in groups.items():
+            if group.covered or group.blind:
+                self.warn(symbol, "tries its guard on every branch of a run that has forked")
+        return {}
 
-    def _step(self, occurrence: Occurrence, symbol: Symbol, table: RunTable, run: Slot) -> Code:
+    def _plan_visits(self, shape: Shape, states: set[int]) -> None:
+        """Find the runs of a larger shape that each symbol may move."""
+        graph = self.graph
+        for symbol in graph.patterns:
+            if shape == symbol.shape or not within(symbol.shape, shape):
+                continue
+            symbols = [s for s in graph.symbols[symbol.event] if within(s.shape, shape)]
+            moved = graph.moved(
+                states, [symbol] if graph.has_exclusive_symbols(symbol.event) else symbols
+            )
+            group = self._triggers[shape, symbol] = Triggers(self.stepper, symbol, shape, moved)
+            self._note_visits(group, f"the runs for {listed(shape)}", moved)
+            if moved - group.covered:
+                self._indexes[shape, symbol] = Index(symbol.shape, moved - group.covered)
+
+    def _note_visits(self, group: Triggers, runs: str, moved: frozenset[int]) -> None:
+        symbol, names = group.symbol, self.graph.names
+        key = f" with its {listed(symbol.shape)}" if symbol.shape else ""
+        for trigger, states in group.states.items():
+            index = "a hash index" if trigger.relation is Op.SAME else "a priority queue"
+            self.note(
+                symbol, f"finds {runs}{key} in {names(states)} that meet its guard, by {index}"
+            )
+        if sure := set(filter(self.graph.is_proper, moved)) - group.covered - group.blind:
+            self.note(symbol, f"moves all {runs}{key} in {names(sure)}")
+        if group.blind:
+            blind = f"tries its guard on all {runs}{key} in {names(group.blind)}"
+            (self.note if symbol.shape else self.warn)(symbol, blind)
+
+    def _visit(self, occurrence: Occurrence, symbol: Symbol, table: RunTable) -> Code:
+        run, listing, code = Slot("run"), table.listing, Code()
+        if index := self._indexes.get((table.shape, symbol)):
+            step = self._step(occurrence, symbol, table, run, index.states)
+            code = listing.visit(index, occurrence.binding(symbol), run, step)
+        if group := listing.triggers.get(symbol):
+            # The due runs are gathered before any other can join them, and move after the rest.
+            gather = listing.gather(group, occurrence, self._due, table.each)
+            step = self._step(occurrence, symbol, table, run, group.covered)
+            due: Code = [For(run, Op.ITEMS, self._due, step), apply(Op.TRUNCATE, self._due, 0)]
+            code = gather + code + due
+        return code
+
+    def _step(
+        self,
+        occurrence: Occurrence,
+        symbol: Symbol,
+        table: RunTable,
+        run: Slot,
+        among: Iterable[int],
+    ) -> Code:
         def enter(source: int | None, target: int) -> Code:
             return self.enter(table, run, source, target)
 
-        binding = table.binding(run) | occurrence.binding(symbol)
-        code = self.stepper.step(occurrence, symbol, run, binding, table.states, enter)
-        if table.shape == self.complete or not may_fault(code):
-            return code
-        # A partial binding may stand for no binding at all, so its fault waits until it does.
-        fault, faulted = Slot("fault"), self.graph.faulted
-        keep = [store(self.stepper.extra(run), fault), self.stepper.set_state(run, faulted)]
-        return [Try(code, fault, [*keep, *enter(None, faulted)])]
+        binding, states = table.binding(run) | occurrence.binding(symbol), set(table.states)
+        if isinstance(run, Spread):  # The only run: once it is decided, no event reaches it.
+            states = set(filter(self.graph.is_proper, states))
+        if self.branches and table.shape == self.complete:
+            among = set(among) - {self.graph.many}
+        code = self.stepper.step(occurrence, symbol, run, binding, states, enter, among)
+        if table.shape != self.complete and self.graph.faulted in states and may_fault(code):
+            # A partial binding may stand for no binding at all, so its fault waits until it does.
+            fault, faulted = Slot("fault"), self.graph.faulted
+            keep = [store(self.stepper.extra(run), fault), self.stepper.set_state(run, faulted)]
+            code = [Try(code, fault, [*keep, *enter(None, faulted)])]
+        return code + table.listing.relist(run) if code else []
+
+
+def listed(shape: Shape) -> str:
+    return f"({', '.join(shape)})"

@@ -20,10 +20,12 @@ from crv.engine.plan import (
     Switch,
     Term,
     Try,
+    parts,
 )
 
 LEAST_BUDGET = 1 << 20  # Bytes between collections; 0 collects after every event that allocates.
 VARIADIC = (Op.TUPLE, Op.RECORD, Op.TABLE)
+TARGET = 4  # The place of `d` in an instruction.
 
 
 class _Label:
@@ -33,6 +35,7 @@ class _Label:
 class Assembly:
     def __init__(self, plan: Plan) -> None:
         self.slots: list[Value | None] = []  # What each holds at first.
+        self._least_budget = LEAST_BUDGET
         self._numbers: dict[Slot | Value | None, int] = {}
         self._instructions: list[tuple[int | _Label, ...]] = []
         self._listed: list[int | _Label] = []
@@ -40,17 +43,25 @@ class Assembly:
         self._pending: list[Procedure] = []
         self._exit = _Label()  # Of the innermost loop.
         self._rescue: tuple[int | _Label, int] = (0, 0)  # A Fault's handler and slot.
-        for procedure in (plan.setup, plan.conclude, *(h.procedure for h in plan.handlers)):
+        self._loaded: dict[Apply, int] = {}  # Fields that were read before the loop in hand.
+        for procedure in (
+            plan.setup,
+            plan.tidy,
+            plan.conclude,
+            *(h.procedure for h in plan.handlers),
+        ):
             self._entry(procedure)
         while self._pending:
             procedure = self._pending.pop()
             self._place(self._entries[procedure])
             self._block(procedure.body)
             self._emit("RETURN")
+        self._shorten_jumps()
         self.code = _resolved(part for instruction in self._instructions for part in instruction)
         self.listed = _resolved(self._listed)
         self.procedures = len(self._entries)
         self.setup = self._entries[plan.setup].address
+        self.tidy, self.tidy_period = self._entries[plan.tidy].address, plan.tidy_period
         self.conclude = self._entries[plan.conclude].address
         self.event, self.line, self.stop = map(self._term, (plan.event, plan.line, plan.stop))
         self.findings = list(map(self._term, plan.findings))
@@ -67,7 +78,21 @@ class Assembly:
         ]
 
     def start(self) -> Machine:
-        return Machine(self, LEAST_BUDGET)
+        return Machine(self, self._least_budget)
+
+    def _shorten_jumps(self) -> None:
+        code, jump, leave = self._instructions, Opcode["OP_JUMP"], Opcode["OP_RETURN"]
+        for label in (*(instruction[TARGET] for instruction in code), *self._listed):
+            while isinstance(label, _Label) and code[label.address][0] == jump:
+                (label.address,) = _resolved([code[label.address][TARGET]])
+        for address, instruction in enumerate(code):
+            target = instruction[TARGET]
+            if (
+                instruction[0] == jump
+                and isinstance(target, _Label)
+                and code[target.address][0] == leave
+            ):
+                code[address] = code[target.address]
 
     def _entry(self, procedure: Procedure) -> _Label:
         if procedure not in self._entries:
@@ -94,7 +119,8 @@ class Assembly:
     def _term(self, term: Term) -> int:
         """The slot that holds a term's value, once the code so far has run."""
         if isinstance(term, Apply):
-            return self._compute(self._temporary(), term)
+            is_loaded = term.op is Op.FIELD and term in self._loaded
+            return self._loaded[term] if is_loaded else self._compute(self._temporary(), term)
         if term not in self._numbers:
             self._numbers[term] = len(self.slots)
             self.slots.append(None if isinstance(term, Slot) else term)
@@ -108,12 +134,20 @@ class Assembly:
         return [self._term(record), position, *map(self._term, value)]
 
     def _compute(self, slot: int, term: Term) -> int:
-        if not isinstance(term, Apply):
-            self._emit("MOVE", slot, self._term(term))
-        elif term.op in VARIADIC:
-            self._emit(term.op.name, slot, *self._list(self._operands(term)))
-        else:
-            self._emit(term.op.name, slot, *self._operands(term), site=term.site)
+        match term:
+            case Apply(op) if op in VARIADIC:
+                self._emit(op.name, slot, *self._list(self._operands(term)))
+            case Apply(Op.FIND, (roster, *key)) if len(key) > 1:
+                listed = self._list(map(self._term, key))
+                self._emit("FIND_LISTED", slot, *listed, self._term(roster))
+            case Apply(Op.ROSTER, (int(first), int(count))):
+                self._emit("ROSTER", slot, first, count)
+            case Apply(Op.ABSOLUTE, (Apply(Op.SUBTRACT, operands, site),)):
+                self._emit("DISTANCE", slot, *map(self._term, operands), site=site)
+            case Apply(op, _, site):
+                self._emit(op.name, slot, *self._operands(term), site=site)
+            case _:
+                self._emit("MOVE", slot, self._term(term))
         return slot
 
     def _jump(self, condition: Term, sense: bool, label: _Label) -> None:
@@ -125,8 +159,13 @@ class Assembly:
             self._jump(operands[0], not sense, label)
         elif op is Op.ANY:
             member, table, test = operands
+            members = {part.operands[0] for part in parts(condition) if part.op is Op.ANY}
+            fields = [p for p in parts(test) if p.op is Op.FIELD and p.operands[0] not in members]
+            outer = self._loaded
+            self._loaded = outer | {field: self._term(field) for field in fields}
             loop = self._open_loop(table)
             self._jump(test, True, label if sense else onward)
+            self._loaded = outer
             self._close_loop(loop, Op.KEYS, member)
             if not sense:
                 self._emit("JUMP", d=label)
@@ -153,7 +192,9 @@ class Assembly:
     def _close_loop(self, loop: tuple[int, int, _Label, _Label], visits: Op, slot: Term) -> None:
         held, cursor, top, bottom = loop
         self._place(bottom)
-        self._emit(visits.name, self._term(slot), held, cursor, top)
+        self._emit(
+            "ITEMS" if visits is Op.RUNS else visits.name, self._term(slot), held, cursor, top
+        )
 
     def _block(self, code: Code) -> None:
         for statement in code:
@@ -163,6 +204,14 @@ class Assembly:
                     self._compute(self._term(slot), value)
                 case Apply(Op.BREAK):
                     self._emit("JUMP", d=self._exit)
+                case Apply(Op.ENROL, (roster, run, *_)):
+                    self._emit("ENROL", self._term(roster), self._term(run))
+                case Apply(Op.PUSH, (items, *values)) if len(values) > 1:
+                    self._emit("APPEND", self._term(items), *self._list(map(self._term, values)))
+                case Apply(Op.SIFT, (runs, int(flag), *states)):
+                    last = max(state for state in states if isinstance(state, int))
+                    stays = self._list(state in states for state in range(last + 1))
+                    self._emit("SIFT", self._term(runs), *stays, flag)
                 case Apply():
                     self._emit(statement.op.name, *self._operands(statement))
                 case If():
@@ -202,7 +251,11 @@ class Assembly:
         cases = list(zip(starts, statement.cases, strict=True))
         targets = {state: start for start, (states, _) in cases for state in states}
         table = self._list(targets.get(state, otherwise) for state in range(max(targets) + 1))
-        self._emit("SWITCH", self._term(statement.subject), *table, otherwise)
+        match statement.subject:
+            case Apply(Op.FIELD, (run, 0)):
+                self._emit("SWITCH_STATE", self._term(run), *table, otherwise)
+            case subject:
+                self._emit("SWITCH", self._term(subject), *table, otherwise)
         for start, (_, code) in cases:
             self._place(start)
             self._block(code)
@@ -221,5 +274,5 @@ class Assembly:
         self._block(statement.handler)
 
 
-def _resolved(parts: Iterable[int | _Label]) -> "array[int]":
-    return array("i", [part.address if isinstance(part, _Label) else part for part in parts])
+def _resolved(words: Iterable[int | _Label]) -> "array[int]":
+    return array("i", [word.address if isinstance(word, _Label) else word for word in words])

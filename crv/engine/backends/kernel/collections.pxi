@@ -135,6 +135,17 @@ cdef inline void delete(Table *table, Word key) noexcept:
         table.head.size -= 1
 
 
+cdef Word renew(Heap *heap, Word word) except ALL_BITS:
+    """An empty table. The old one serves, unless clearing its room would cost more than it saved."""
+    cdef Table *table = <Table *> as_object(word)
+    if not is_kind(word, TABLE) or table.room > 8 * <size_t> table.used + 2 * SMALL:
+        return new_table(heap)
+    table.head.size = table.used = 0
+    if table.room > SMALL:
+        memset(index_of(table), EMPTY, 2 * <size_t> table.room * sizeof(uint32_t))
+    return word
+
+
 cdef Word copy(Heap *heap, Word word) except ALL_BITS:
     if not is_kind(word, TABLE):
         return word

@@ -6,6 +6,12 @@ cdef struct List:
     size_t room
     Word *items
 
+cdef struct Roster:
+    List runs
+    uint64_t *cells
+    size_t mask
+    int first, count  # The fields that are a run's key.
+
 cdef struct Entry:
     Word key  # ALL_BITS once deleted
     Word value
@@ -128,7 +134,7 @@ cdef size_t mark(Word word) noexcept:
     cdef size_t i, count = item.size
     if item.kind == LONG_TEXT or item.kind == LONG_NUMBER:
         return 48 + count
-    if item.kind == LIST:
+    if item.kind == LIST or item.kind == ROSTER:
         words = (<List *> item).items
     elif item.kind == TABLE:
         words, count = <Word *> (<Table *> item).entries, 2 * <size_t> (<Table *> item).used
@@ -140,7 +146,9 @@ cdef size_t mark(Word word) noexcept:
 
 
 cdef void release(Object *item) noexcept:
-    if item.kind == LIST:
+    if item.kind == ROSTER:
+        PyMem_Free((<Roster *> item).cells)
+    if item.kind == LIST or item.kind == ROSTER:
         PyMem_Free((<List *> item).items)
     elif item.kind == TABLE:
         PyMem_Free((<Table *> item).entries)

@@ -20,17 +20,24 @@ include "words.pxi"
 include "heap.pxi"
 include "collections.pxi"
 include "values.pxi"
+include "runs.pxi"
 
 # An operation of the plan has the instruction of its name. Operands are slots, unless said here.
 cpdef enum Opcode:
     # a = f(b, c, d)
     OP_MOVE, OP_NUMBER, OP_ADD, OP_SUBTRACT, OP_MULTIPLY, OP_DIVIDE, OP_MODULO, OP_ABSOLUTE
     OP_ASSURE, OP_NUMBER_IF_ANY, OP_TEXT, OP_PLUS, OP_GET, OP_LIST, OP_ITEM, OP_SIZE, OP_COPY
-    OP_FREEZE
+    OP_FREEZE, OP_RENEW, OP_FIND, OP_LEAST, OP_DEQUEUE
+    OP_DISTANCE  # abs(b - c)
+    OP_ROSTER  # b and c are numbers
+    OP_FIND_LISTED  # in the roster d, by the c slots listed from b
     OP_FIELD  # c is a position
     OP_TUPLE, OP_RECORD, OP_TABLE  # of the c slots listed from b
     # f(a, b, c)
-    OP_PUT, OP_DELETE, OP_PUSH, OP_SET_ITEM, OP_TRUNCATE, OP_RAISE
+    OP_PUT, OP_DELETE, OP_PUSH, OP_SET_ITEM, OP_TRUNCATE, OP_RAISE, OP_ENROL, OP_PURGE
+    OP_ENQUEUE  # f(a, b, c, d)
+    OP_APPEND  # Push the c slots listed from b.
+    OP_SIFT  # Whether each of c states stays is listed from b; d is the flag's position.
     OP_SET_FIELD  # b is a position
     # Jump to d if f(a, b) is c, which is 0 or 1.
     OP_SAME, OP_BELOW, OP_EQUAL, OP_LESS, OP_AT_MOST, OP_HAS, OP_MATCHES
@@ -38,6 +45,7 @@ cpdef enum Opcode:
     OP_KEYS, OP_VALUES, OP_ITEMS
     OP_START  # Begin a loop over b: a = b, c = 0, and jump to d.
     OP_SWITCH  # Jump to the a-th of the c addresses listed from b; past those, to d.
+    OP_SWITCH_STATE  # The same, on the first field of a.
     OP_JUMP, OP_CALL  # to d
     OP_RETURN
 
@@ -52,6 +60,12 @@ cdef struct Instruction:
 cdef enum:
     CALLS_BETWEEN_SIGNALS = 1 << 16
 
+# Entering a `try` costs as much as a short handler, so errors are fetched only after the fact.
+ctypedef int (*Unchecked)(Machine, int) noexcept
+
+cdef int reraise() except -1:
+    return -1
+
 
 @cython.final
 cdef class Machine:
@@ -65,6 +79,7 @@ cdef class Machine:
     cdef int32_t *returns
     cdef int depth, faulted_at
     cdef uint32_t calls
+    cdef int tidy, tidy_period, until_tidy
     cdef int event_slot, line_slot, stop_slot
     cdef object assembly
     cdef list handlers
@@ -75,6 +90,7 @@ cdef class Machine:
         self.instructions = <const Instruction *> <const char *> self.code
         self.lists = <const int32_t *> <const char *> self.listed
         self.event_slot, self.line_slot, self.stop_slot = assembly.event, assembly.line, assembly.stop
+        self.tidy, self.tidy_period = assembly.tidy, assembly.tidy_period
         # One more slot than the plan's keeps the routes of a CsvScanner alive.
         self.slot_count = len(assembly.slots) + 1
         self.slots = <Word *> resize(&self.heap, NULL, 0, self.slot_count * sizeof(Word))
@@ -104,11 +120,18 @@ cdef class Machine:
         self.run(self.assembly.conclude)
         return [to_python(self.slots[slot]) for slot in self.assembly.findings]
 
+    def csv_scanner(self, delimiter, name_cell):
+        return CsvScanner(self, delimiter, name_cell)
+
     cdef inline int handle(self, int address, int64_t event, int64_t line) except -1:
         """Whether to stop."""
         self.slots[self.event_slot] = from_whole(event)
         self.slots[self.line_slot] = from_whole(line)
         self.run(address)
+        self.until_tidy -= 1
+        if self.until_tidy <= 0:
+            self.until_tidy = self.tidy_period
+            self.run(self.tidy)
         self.pause()
         return self.slots[self.stop_slot] != NONE
 
@@ -116,20 +139,27 @@ cdef class Machine:
         """For between instructions, when every live object can be reached from a slot."""
         return collect(&self.heap, self.slots, self.slot_count) if self.heap.budget < 0 else 0
 
-    cdef int run(self, int address) except -1:
-        cdef const Instruction *failed
+    cdef inline int run(self, int address) except -1:
         self.depth = 0
-        while True:
-            try:
-                return self.execute(address)
-            except Fault as fault:
-                failed = self.instructions + self.faulted_at
-                event, line = self.slots[self.event_slot], self.slots[self.line_slot]
-                parts = fault.at(as_whole(event), as_whole(line))
-                if not failed.handler:
-                    raise
-                self.slots[failed.fault] = from_python(&self.heap, parts)
-                address = failed.handler
+        while (<Unchecked> self.execute)(self, address) < 0:
+            address = self.rescue()
+        return 0
+
+    cdef int rescue(self) except -1:
+        """The address of the handler for the error that is pending."""
+        cdef const Instruction *failed = self.instructions + self.faulted_at
+        try:
+            reraise()
+        except Fault as fault:
+            event, line = self.slots[self.event_slot], self.slots[self.line_slot]
+            parts = fault.at(as_whole(event), as_whole(line))
+            while self.depth and not failed.handler:
+                self.depth -= 1
+                failed = self.instructions + self.returns[self.depth] - 1
+            if not failed.handler:
+                raise
+            self.slots[failed.fault] = from_python(&self.heap, parts)
+        return failed.handler
 
     cdef Word slowly(self, const Instruction *i, str function, int arity) except ALL_BITS:
         self.faulted_at = i - self.instructions
@@ -187,6 +217,9 @@ cdef class Machine:
             elif i.op == OP_SWITCH:
                 k = as_whole(s[i.a])
                 following = code + (self.lists[i.b + k] if k < <size_t> i.c else i.d)
+            elif i.op == OP_SWITCH_STATE:
+                k = as_whole(fields_of(as_object(s[i.a]))[0])
+                following = code + (self.lists[i.b + k] if k < <size_t> i.c else i.d)
             elif i.op == OP_CALL:
                 self.returns[self.depth] = following - code
                 self.depth += 1
@@ -219,6 +252,9 @@ cdef class Machine:
                 (<List *> as_object(s[i.a])).items[as_whole(s[i.b])] = s[i.c]
             elif i.op == OP_PUSH:
                 push(heap, <List *> as_object(s[i.a]), s[i.b])
+            elif i.op == OP_APPEND:
+                for k in range(<size_t> i.c):
+                    push(heap, <List *> as_object(s[i.a]), s[self.lists[i.b + k]])
             elif i.op == OP_TRUNCATE:
                 as_object(s[i.a]).size = as_whole(s[i.b])
             elif i.op == OP_LIST:
@@ -241,6 +277,29 @@ cdef class Machine:
                 s[i.a] = copy(heap, s[i.b])
             elif i.op == OP_FREEZE:
                 s[i.a] = freeze(heap, s[i.b])
+            elif i.op == OP_RENEW:
+                s[i.a] = renew(heap, s[i.b])
+
+            elif i.op == OP_ROSTER:
+                s[i.a] = new_roster(heap, i.b, i.c)
+            elif i.op == OP_FIND:
+                s[i.a] = find_run(<Roster *> as_object(s[i.b]), s + i.c, 1)
+            elif i.op == OP_FIND_LISTED:
+                for k in range(<size_t> i.c):
+                    self.scratch[k] = s[self.lists[i.b + k]]
+                s[i.a] = find_run(<Roster *> as_object(s[i.d]), self.scratch, i.c)
+            elif i.op == OP_ENROL:
+                enrol(heap, <Roster *> as_object(s[i.a]), s[i.b])
+            elif i.op == OP_PURGE:
+                purge(heap, <Roster *> as_object(s[i.a]), s[i.b])
+            elif i.op == OP_SIFT:
+                sift(<List *> as_object(s[i.a]), self.lists + i.b, i.c, i.d)
+            elif i.op == OP_ENQUEUE:
+                enqueue(heap, <List *> as_object(s[i.a]), Waiting(s[i.b], s[i.c], s[i.d]))
+            elif i.op == OP_LEAST:
+                s[i.a] = (<List *> as_object(s[i.b])).items[0]
+            elif i.op == OP_DEQUEUE:
+                s[i.a] = dequeue(<List *> as_object(s[i.b]))
 
             elif i.op == OP_START:
                 s[i.a], s[i.c] = s[i.b], ZERO
@@ -295,6 +354,11 @@ cdef class Machine:
                 if not likely(is_whole(s[i.b]) and is_whole(x)):
                     x = quick_absolute(s[i.b])
                 s[i.a] = x if x != NONE else self.slowly(i, "absolute", 1)
+            elif i.op == OP_DISTANCE:
+                x = max(s[i.b], s[i.c]) - min(s[i.b], s[i.c]) + ZERO
+                if not likely(is_whole(s[i.b]) and is_whole(s[i.c]) and is_whole(x)):
+                    x = quick_absolute(quick_sum(s[i.b], s[i.c], -1))
+                s[i.a] = x if x != NONE else self.slowly(i, "distance", 2)
             elif i.op == OP_MULTIPLY:
                 x = quick_product(s[i.b], s[i.c])
                 s[i.a] = x if x != NONE else self.slowly(i, "multiply", 2)

@@ -29,7 +29,7 @@ cdef enum:
 
 cdef enum Kind:
     LONG_TEXT, LONG_NUMBER, TUPLE  # Interned, so that equal ones have one address.
-    RECORD, LIST, TABLE
+    RECORD, LIST, ROSTER, TABLE
 
 cdef struct Object:
     uint8_t kind

@@ -1,0 +1,1 @@
+"""The back end that runs everywhere: a plan as generated Python."""

@@ -1,0 +1,224 @@
+"""Random specifications of the shapes that the engine has cures for, and near misses of them."""
+
+from itertools import product
+
+from oracle.generation import ARITIES, INITIAL, Author, variable
+from oracle.model import Automaton, Branch, Document, Quantifier, State, Transition
+
+X, Y, Z, U, W, N = map(variable, "xyzuwn")
+
+
+def uniform(random, names, where=None):
+    kind = random.choice(["Forall", "Forall", "Exists"])
+    return tuple(Quantifier(kind, name, where if name == names[-1] else None) for name in names)
+
+
+def spoiled(random, states, chance):
+    """Now and then one transition goes elsewhere, or one state changes its kind."""
+    if random.random() < chance:
+        name = random.choice(list(states))
+        accept, skip, transitions = states[name]
+        if transitions and random.random() < 0.6:
+            (event, arguments, (branch, *more)), *rest = random.sample(
+                transitions, len(transitions)
+            )
+            branch = branch._replace(target=random.choice([*states, "Failure", "Success"]))
+            states[name] = State(
+                accept, skip, (Transition(event, arguments, (branch, *more)), *rest)
+            )
+        else:
+            states[name] = State(
+                accept ^ (flip := random.random() < 0.5), skip == flip, transitions
+            )
+    return states
+
+
+def never_meeting(random, careless):
+    """The product of an automaton for x and one for y, with events that name both or neither."""
+    is_shared = random.random() < 0.25
+    prefix = uniform(random, "xy", ("!=", X, Y) if is_shared or random.random() < 0.15 else None)
+    good = prefix[0].kind == "Forall"
+    sinks = ["Failure" if good else "Success"] * random.randint(0, 1)
+
+    def component(name, register, events):
+        def branches():
+            change = random.choice([(":=", register, U), ("+=", register, U), ("-=", register, U)])
+            action = (change,) if random.random() < 0.4 else ()
+            guard = (
+                (random.choice(["<", "=", ">="]), U, register) if random.random() < 0.3 else None
+            )
+            return [(guard, action, random.choice([0, 1] * 3 + sinks))]
+
+        return [
+            [(event, (name, U), branches()) for event in events if random.random() < 0.8]
+            for _ in range(2)
+        ]
+
+    registers = [variable("p"), variable("q")]
+    parts = [
+        component(X, registers[0], "de"),
+        component(Y, registers[1], "de" if is_shared else "hi"),
+    ]
+    owing = random.choice([None, None, 0, 1])
+    author = Author(random, ["Forall"] * 2, ARITIES, careless)
+    author.guards, author.actions, author.collections = 0.6, 0.3, False
+    resets = random.random() < 0.3
+    names = {pair: "S{}{}".format(*pair) for pair in product([0, 1], repeat=2)}
+    states = {}
+    for pair, name in names.items():
+        transitions = [
+            Transition(
+                event,
+                arguments,
+                tuple(
+                    Branch(
+                        guard,
+                        action,
+                        to if to in sinks else names[(*pair[:side], to, *pair[side + 1 :])],
+                    )
+                    for guard, action, to in branches
+                ),
+            )
+            for side in (0, 1)
+            for event, arguments, branches in parts[side][pair[side]]
+        ]
+        if random.random() < 0.7 or pair == (0, 0):
+            targets = [*names.values(), name, name, "Failure", "Success"]
+            meeting = author.transition("f", (X, Y, U), targets)
+            compare = Branch(("<", *registers), (), random.choice(targets))
+            transitions.append(
+                meeting._replace(branches=(compare,) * random.randint(0, 1) + meeting.branches)
+            )
+        if resets:
+            transitions.append(Transition("a", (), (Branch(None, (), names[0, pair[1]]),)))
+        states[name] = State(good == (owing is None or not pair[owing]), True, tuple(transitions))
+    initial = INITIAL | {"p": ("number", "1"), "q": ("number", "0")}
+    return Automaton("P", prefix, not good, initial, spoiled(random, states, 0.35))
+
+
+def keyed(random, careless):
+    """Events that reach many runs, with guards that compare their values with the runs' own."""
+    names = random.choice(["", "x", "x", "x", "xy"])
+    author = Author(random, ["Forall"] * len(names), ARITIES, careless)
+    author.collections, author.texts = False, [U, W]
+    forks = not names or random.random() < 0.3
+
+    def test(depth=1):
+        own = random.choice([W, W, N, ("+", N, W), ("-", ("number", "2"), N), variable("mixed")])
+        own = random.choice([own] * 6 + [variable(name) for name in names[:1]])
+        given = random.choice([U, U, ("+", U, ("number", "1"))])
+        sign = random.choice(["=", "=", "=", "!=", "<", "<=", ">", ">="])
+        options = [
+            (sign, given, own),
+            (sign, own, given),
+            (sign, ("-", given, own), ("number", "1")),
+        ]
+        if depth:
+            both = random.sample([test(0), random.choice([test(0), author.condition(0)])], 2)
+            options += [
+                (random.choice(["and", "or"]), *both),
+                ("not", test(0)),
+                author.condition(0),
+            ]
+        return random.choice(options)
+
+    def transition(event, arguments, here):
+        def branch(guard):
+            change = random.choice(
+                [(":=", W, U), ("+=", N, ("number", "1")), (":=", N, ("+", U, N))]
+            )
+            target = random.choice(["S1", "S2", here, here, "S0", "Failure", "Success"])
+            return Branch(guard, (change,) * random.randint(0, 1), target)
+
+        branches = [branch(test()) for _ in range(random.choice([1, 1, 2]))]
+        ending = random.choice([[], [], [Branch(None, (), here)], [branch(None)]])
+        return Transition(event, arguments, (*branches, *ending))
+
+    bound = tuple(map(variable, names))
+    start = Transition("def"[len(names)], (*bound, W), (Branch(None, (), "S1"),))
+    patterns = [("b", (U,)), ("c", (U,)), ("h", (*bound[:1], U)), ("i", (U, ("string", "1")))]
+    good = random.random() < 0.7
+    states = {"S0": State(good, True, (start,))}
+    for name in ("S1", "S2"):
+        chosen = random.choices(patterns, k=4) if forks else random.sample(patterns, 2)
+        transitions = [transition(*pattern, name) for pattern in chosen] + [start] * random.randint(
+            0, 1
+        )
+        states[name] = State(random.random() < 0.6, random.random() < 0.8, tuple(transitions))
+    prefix = tuple(Quantifier("Forall" if good else "Exists", name, None) for name in names)
+    return Automaton("P", prefix, False, INITIAL, states)
+
+
+def alternating(random, careless):
+    """Three quantifiers, whose events pair them off."""
+    good = random.random() < 0.7
+    kinds = ["Forall", "Exists", "Forall"] if good else ["Exists", "Forall", "Exists"]
+    prefix = [Quantifier(kind, name, None) for kind, name in zip(kinds, "xyz", strict=True)]
+    if random.random() < 0.2:
+        level = random.choice([1, 2])
+        prefix[level] = prefix[level]._replace(
+            guard=("!=", variable("xyz"[level]), random.choice([X, Y][:level]))
+        )
+    patterns = [
+        ("d", (X, Z)),
+        ("e", (Y, Z)),
+        *random.sample([("h", (X, Y)), ("b", (Y,)), ("a", ())], random.randint(0, 2)),
+    ]
+    if random.random() < 0.5:  # Each state is a set of the events seen, in any order.
+        subsets = list(product([0, 1], repeat=len(patterns)))
+        rule = random.choice(
+            [
+                lambda s: s[1] or not s[0],
+                lambda s: s[-1] and s[1] >= s[0],
+                lambda s: random.random() < 0.6,
+            ]
+        )
+        states = {
+            "S" + "".join(map(str, seen)): State(
+                bool(rule(seen)) == good,
+                True,
+                tuple(
+                    Transition(
+                        *pattern,
+                        (
+                            Branch(
+                                None,
+                                (),
+                                "S" + "".join(str(int(s or j == i)) for j, s in enumerate(seen)),
+                            ),
+                        ),
+                    )
+                    for i, pattern in enumerate(patterns)
+                    if not seen[i]
+                ),
+            )
+            for seen in subsets
+        }
+    else:
+        timed = random.random() < 0.4
+        guard = random.choice(
+            [(">=", U, W), ("=", ("%", U, W if careless else ("number", "2")), N)]
+        )
+        send = Transition("f" if timed else "d", (X, Z, W)[: 2 + timed], (Branch(None, (), "S1"),))
+        answer = Transition(
+            "j" if timed else "e",
+            (Y, Z, U)[: 2 + timed],
+            (Branch(guard if timed else None, (), "S0"),),
+        )
+        more = [
+            Transition(*p, (Branch(None, (), random.choice(["S0", "S1", "Failure", "Success"])),))
+            for p in [send[:2], *patterns[2:]]
+        ]
+        states = {"S0": State(good, True, (send,)), "S1": State(not good, True, (answer, *more))}
+    return Automaton("P", tuple(prefix), False, INITIAL, spoiled(random, states, 0.3))
+
+
+SHAPES = [never_meeting, keyed, alternating]
+
+
+def document(random, careless=False):
+    while True:
+        automaton = random.choice(SHAPES)(random, careless)
+        used = {a for s in automaton.states.values() for t in s.transitions for a in t.arguments}
+        if all(variable(quantifier.variable) in used for quantifier in automaton.prefix):
+            return Document(None, (automaton,))
