@@ -3,7 +3,10 @@
 import csv
 import io
 import json
+from functools import partial
 from xml.sax.saxutils import escape
+
+to_json = partial(json.dumps, ensure_ascii=False)
 
 
 def from_csv(text):
@@ -35,19 +38,19 @@ def bare_csv(events):
 
 
 def json_lines(events):
-    return "".join(json.dumps({"name": name, "fields": fields}) + "\n" for name, fields in events)
+    return "".join(to_json({"name": name, "fields": fields}) + "\n" for name, fields in events)
 
 
 def json_array(events):
-    return json.dumps([{"name": name, "fields": fields} for name, fields in events], indent=1)
+    return to_json([{"name": name, "fields": fields} for name, fields in events], indent=1)
 
 
 def keyed_lines(events):
-    return "".join(json.dumps({name: fields}) + "\n" for name, fields in events)
+    return "".join(to_json({name: fields}) + "\n" for name, fields in events)
 
 
 def keyed_array(events):
-    return json.dumps([{name: fields} for name, fields in events], separators=(",", ":"))
+    return to_json([{name: fields} for name, fields in events], separators=(",", ":"))
 
 
 def xml(events):

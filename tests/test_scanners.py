@@ -1,9 +1,14 @@
 """The fast ways through a file against the plain reader, on files with everything odd in them."""
 
+import os
+from unittest import mock
+
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crv
+import formats
 from crv.engine.checker import Checker
 from crv.trace import Trace
 
@@ -13,6 +18,10 @@ stage { Let n = 0, k = "", v = "" skip(A) {
   put(key, value) do [ n += 1; k = key; v = value ] -> A
   stop do [ emit last(n, k, v) ] -> A } }
 qea { Forall(n, k, v) accept skip(A) { last(n, k, v) -> Failure } }"""
+AT_ONCE = """Event put(key, value)
+qea { Let n = 0 accept skip(A) { put(key, value) if [ n >= 3 and value < 2 ] -> Failure
+                                   else do [ n += 1 ] -> A } }"""
+FILES = int(os.environ.get("CRV_TEST_FILES", 150))
 
 NAMES = st.sampled_from(["put"] * 12 + ["other", "PUT", " put ", '"put"', "", "#put", "event"])
 PLAIN = st.sampled_from(["1", "k", "12345678", "123456789", "é" * 4, "x" * 70])
@@ -55,10 +64,88 @@ def plainly(checker, trace):
             break
 
 
-@settings(max_examples=300)
-@given(text=csv_files())
-def test_csv(backend, tmp_path_factory, text):
+def odd_bytes(*choices):
+    return st.lists(st.sampled_from(choices), max_size=3).map("".join)
+
+
+JSON_VALUES = st.one_of(
+    *[PLAIN.map('"{}"'.format)] * 4,
+    st.sampled_from(["1", "-0", "12.50", "1e3", "true", "false", "null", '""', '" "']),
+    odd_bytes(*'"\\n0-.e, \n\t', "true", "[1]", "é"),
+    odd_bytes(*'"\\n \t', r"\u0041").map('"{}"'.format),
+)
+JSON_SHAPES = [
+    '{{"name": "{}", "fields": {{"key": {}, "value": {}}}}}',
+    '{{"fields":{{"value":{2},"key":{1}}},"name":"{0}"}}',
+    '{{"name": "{0}", "at": {2}, "fields": [{1}, {2}]}}',
+    '{{\n "{}": {{\n  "key": {},\n  "value": {}\n }}\n}}',
+    '{{"{0}": {{"key": {1}, "value": {2}}}, "put": {{"key": 1, "value": {1}}}}}',
+]
+XML_VALUES = st.one_of(
+    *[PLAIN] * 4,
+    odd_bytes(*" \t\n\r<>&1é\x01\uffff\xa0", "&amp;", "]]>", "<![CDATA[x]]>", "<!--</event>-->"),
+)
+FIELDS = """<field><name>key</name><value>{1}</value></field>\r
+<field><value>{2}</value><name>value</name></field>"""
+XML_SHAPES = [
+    "<event><name>{0}</name>" + FIELDS + "</event>",
+    '<x:Event id="1">\n' + FIELDS + "<name>{0}</name>\n</x:Event>",
+    "<!--<value>{1}</value>--><event><name>{0}</name>" + FIELDS + "</event>",
+]
+
+
+@st.composite
+def events_alike(draw, shapes, values):
+    """Mostly of one shape, and plain at first, so that there is something to learn."""
+    usual = draw(st.sampled_from(shapes))
+    events = [usual.format("put", *[draw(values.filter(lambda v: v.strip('"').isalnum()))] * 2)] * 2
+    for name in draw(st.lists(st.sampled_from(["put"] * 6 + ["other", "PUT"]), max_size=6)):
+        shape = draw(st.sampled_from([usual] * 10 + shapes))
+        events.append(shape.format(name, draw(values), draw(values)))
+    return events
+
+
+@st.composite
+def json_files(draw):
+    events = draw(events_alike(JSON_SHAPES, JSON_VALUES))
+    start, separator, end = draw(
+        st.sampled_from([("", "\n", ""), ("[", ",\n", "]"), ("", ", ", "")])
+    )
+    return start + separator.join([*events, '{"stop": {}}']) + end
+
+
+@st.composite
+def xml_files(draw):
+    events = draw(events_alike(XML_SHAPES, XML_VALUES))
+    start = draw(st.sampled_from(["", '<?xml version="1.0" encoding="ISO-8859-1"?>']))
+    return start + "\n".join(["<log>", *events, "<event><name>stop</name></event></log>"])
+
+
+@pytest.fixture(scope="module", params=[SPECIFICATION, AT_ONCE], ids=["at the end", "at once"])
+def specification(request, backend):
+    return crv.parse_spec(request.param, backend=backend)
+
+
+@pytest.mark.parametrize("files", [csv_files, json_files, xml_files])
+@settings(max_examples=FILES)
+@given(data=st.data(), block=st.sampled_from([1 << 16] * 3 + [7, 150, 400]))
+def test_a_file_reads_alike(specification, tmp_path_factory, files, data, block):
     path = tmp_path_factory.getbasetemp() / "scanned"
-    path.write_bytes(text.encode())
-    specification = crv.parse_spec(SPECIFICATION, backend=backend)
-    assert outcome(specification, path, Checker.feed_file) == outcome(specification, path, plainly)
+    path.write_bytes(data.draw(files()).encode())
+    with mock.patch("crv.trace.text.BLOCK", block):
+        assert outcome(specification, path, Checker.feed_file) == outcome(
+            specification, path, plainly
+        )
+
+
+@pytest.mark.parametrize("form", formats.FORMS)
+def test_the_standard_forms_take_the_fast_path(kernel, write, form):
+    events = [
+        (name, {"key": f"é{n}", "value": str(n)}) for n in range(5000) for name in ("put", "other")
+    ]
+    with mock.patch.object(Checker, "feed", autospec=True, side_effect=Checker.feed) as feed:
+        report = crv.check(
+            crv.parse_spec(SPECIFICATION, backend=kernel), write(form([*events, ("stop", {})]))
+        )
+    assert report.violations[0].binding == {"n": "5000", "k": "é4999", "v": "4999"}
+    assert feed.call_count < 100

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from crv.engine.faults import Cause, Fault
-from crv.engine.shortcut import CsvShortcut
+from crv.engine.shortcut import Shortcut
 from crv.engine.specification import Specification
 from crv.model import CrvError, Event, Report, TraceError, Verdict, Violation
 from crv.trace import Trace
@@ -35,7 +35,7 @@ class Checker:
         return match
 
     def feed_file(self, trace: Trace) -> None:
-        shortcut = CsvShortcut(self)
+        shortcut = Shortcut(self)
         with closing(trace.events(self.matcher.alphabet, shortcut)) as events:
             try:
                 for event in events:

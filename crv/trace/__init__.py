@@ -4,12 +4,18 @@ import os
 import re
 from collections.abc import Generator, Iterator, Sequence
 from itertools import chain
+from typing import Protocol
 
 from crv.model import Event, Signature, TraceError
-from crv.trace.csv_format import Shortcut, read_csv
+from crv.trace.csv_format import RowShortcut, read_csv
+from crv.trace.skeleton import SkeletonShortcut
 from crv.trace.text import BLOCK, Progress, byte_blocks, text_blocks
 
 FILLER = b"\xef\xbb\xbf \t\r\n"  # A byte order mark, and blanks.
+
+
+class Shortcut(RowShortcut, SkeletonShortcut, Protocol):
+    """A faster way through a file, in any format."""
 
 
 class Trace:
@@ -42,11 +48,11 @@ class Trace:
             if re.match(rb"<[?!\w]", start) or (ending == "xml" and b"<\0" in head[:4]):
                 from crv.trace.xml_format import read_xml
 
-                yield from read_xml(blocks)
+                yield from read_xml(blocks, shortcut)
             elif re.match(rb"\{|\[\s*([]{]|$)", start) or (ending == "json" and start[:1] == b"["):
                 from crv.trace.json_format import read_json
 
-                yield from read_json(text_blocks(blocks))
+                yield from read_json(text_blocks(blocks), shortcut)
             else:
                 yield from read_csv(text_blocks(blocks), alphabet, shortcut)
         except TraceError as error:

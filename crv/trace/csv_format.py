@@ -16,7 +16,7 @@ HEADER_SEARCH = 1000  # lines
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_EVENT))
 
 
-class Shortcut(Protocol):
+class RowShortcut(Protocol):
     """Something that checks ordinary rows itself, and leaves the others to the reader."""
 
     def skim(self, layout: Layout, block: bytes, offset: int, line: int) -> tuple[int, int] | None:
@@ -24,7 +24,7 @@ class Shortcut(Protocol):
 
 
 def read_csv(
-    text: Iterator[str], alphabet: Sequence[Signature], shortcut: Shortcut | None
+    text: Iterator[str], alphabet: Sequence[Signature], shortcut: RowShortcut | None
 ) -> Iterator[Event]:
     lines = _Lines(text)
     try:
@@ -111,7 +111,7 @@ class _Rows:
         self.known = Names(signature.name for signature in alphabet)
         self.heading = fold(layout.header[layout.name_column]) if layout.header else None
 
-    def events(self, shortcut: Shortcut | None) -> Iterator[Event]:
+    def events(self, shortcut: RowShortcut | None) -> Iterator[Event]:
         lines = self.lines
         while lines.remain():
             if shortcut:

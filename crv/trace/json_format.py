@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from crv.model import Event, TraceError
 from crv.trace.names import fold
+from crv.trace.skeleton import SkeletonShortcut, Syntax
 from crv.trace.text import LONGEST_EVENT, TOO_LONG
 
 SHAPES = '{"name": "lock", "fields": {"door": "d1"}} or {"lock": {"door": "d1"}}'
@@ -19,16 +20,53 @@ _decode = json.JSONDecoder(
 ).raw_decode
 
 
-def read_json(text: Iterator[str]) -> Iterator[Event]:
+def read_json(text: Iterator[str], shortcut: SkeletonShortcut | None = None) -> Iterator[Event]:
     cursor = _Cursor(text)
+    stream = _Sequence(cursor, shortcut, "stream")
     while token := cursor.peek():
+        sequence = stream
         if token == "[":
-            for _ in cursor.items("]"):
-                yield from _object(cursor)
-        else:
-            yield from _object(cursor)
+            sequence, stream.since = _Sequence(cursor, shortcut, "array"), None
+        for _ in cursor.items("]") if token == "[" else [None]:
+            count = 0
+            for event in _object(cursor):
+                count += 1
+                yield event
+            if not sequence.skim(is_one_event=count == 1):
+                return
         if cursor.peek() == ",":
             cursor.offset += 1
+
+
+# A string that is no key, or a number or truth value outside any string.
+SYNTAX = Syntax(
+    r'"[^"]*"\s*:|""|"(?P<JSON_STRING>[^"]+)"|(?P<JSON_SCALAR>-?[0-9][0-9.eE+-]*|true|false)',
+    r"\\",
+    lambda text: read_json(iter([re.sub(r"^(\s*),", r"\1", text)])),
+)
+
+
+class _Sequence:
+    """Objects in a row, with the same kind of separator."""
+
+    def __init__(self, cursor: "_Cursor", shortcut: SkeletonShortcut | None, context: str) -> None:
+        self._cursor = cursor
+        self._shortcut = shortcut
+        self._context = context
+        self.since: tuple[str, int] | None = None  # The buffer, and where the last object ended.
+
+    def skim(self, is_one_event: bool) -> bool:
+        """After an object: offer it to the shortcut, and let that go on. False means stop."""
+        cursor, shortcut = self._cursor, self._shortcut
+        if shortcut is None:
+            return True
+        if is_one_event and self.since and self.since[0] is cursor.buffer:
+            shortcut.offer(SYNTAX, self._context, cursor.buffer[self.since[1] : cursor.offset])
+        place = shortcut.skim_like(SYNTAX, self._context, *cursor.as_bytes(), cursor.line())
+        if place:
+            cursor.jump(*place)
+            self.since = cursor.buffer, cursor.offset
+        return place is not None
 
 
 def _object(cursor: "_Cursor") -> Iterator[Event]:
@@ -40,7 +78,7 @@ def _object(cursor: "_Cursor") -> Iterator[Event]:
         yield _named(whole, line)
         return
     members: list[tuple[str, object]] = []
-    keyed = False
+    keyed = ""  # The last key that named an event.
     for _ in cursor.items("}"):
         member_line = cursor.line()
         if cursor.peek() != '"':
@@ -49,10 +87,11 @@ def _object(cursor: "_Cursor") -> Iterator[Event]:
         cursor.expect(":")
         value = cursor.value()
         if not members and isinstance(value, tuple) and (keyed or fold(key) != "fields"):
-            keyed = True
+            keyed = key
             yield _event(key, value, member_line)
         elif keyed:
-            raise TraceError(f"the fields of '{key}' are not an object", line=member_line)
+            message = f"'{keyed}' holds an object, so it names an event, but '{key}' holds none"
+            raise TraceError(f"{message}; expected {SHAPES}", line=member_line)
         else:
             members.append((key, value))
             if len(members) > LONGEST_EVENT >> 8:
@@ -97,13 +136,30 @@ def _text(value: object, event: str, line: int) -> str:
 class _Cursor:
     def __init__(self, text: Iterator[str]) -> None:
         self._text = text
-        self._buffer = ""
+        self.buffer = ""
         self._line = 1
         self._counted = 0
+        self._bytes: bytes | None = None  # The buffer in UTF-8.
+        self._same_place = 0, 0  # An offset in the buffer, and in its bytes.
         self.offset = 0
 
+    def as_bytes(self) -> tuple[bytes, int]:
+        if self._bytes is None:
+            self._bytes, self._same_place = self.buffer.encode(), (0, 0)
+        characters, offset = self._same_place
+        offset += len(self.buffer[characters : self.offset].encode())
+        self._same_place = self.offset, offset
+        return self._bytes, offset
+
+    def jump(self, offset: int, line: int) -> None:
+        """To an offset in the bytes."""
+        data, start = self.as_bytes()
+        is_ascii = len(data) == len(self.buffer)
+        self.offset = offset if is_ascii else self.offset + len(data[start:offset].decode())
+        self._same_place, self._counted, self._line = (self.offset, offset), self.offset, line
+
     def line(self) -> int:
-        self._line += self._buffer.count("\n", self._counted, self.offset)
+        self._line += self.buffer.count("\n", self._counted, self.offset)
         self._counted = self.offset
         return self._line
 
@@ -112,8 +168,8 @@ class _Cursor:
 
     def peek(self) -> str:
         """The next character that is not blank; empty at the end."""
-        while not (token := TOKEN.search(self._buffer, self.offset)):
-            self.offset = len(self._buffer)
+        while not (token := TOKEN.search(self.buffer, self.offset)):
+            self.offset = len(self.buffer)
             if not self._fill():
                 return ""
         self.offset = token.start()
@@ -139,10 +195,10 @@ class _Cursor:
 
     def named_event(self) -> tuple[tuple[str, object], ...] | None:
         """The usual event in one call, if the buffer holds all of it."""
-        if not self._buffer.startswith('{"name"', self.offset):
+        if not self.buffer.startswith('{"name"', self.offset):
             return None
         try:
-            members, end = _decode(self._buffer, self.offset)
+            members, end = _decode(self.buffer, self.offset)
         except (ValueError, RecursionError):
             return None
         if not isinstance(members[0][1], str):
@@ -154,7 +210,7 @@ class _Cursor:
         self.peek()
         while True:
             try:
-                value, end = _decode(self._buffer, self.offset)
+                value, end = _decode(self.buffer, self.offset)
             except RecursionError:
                 raise self.error("a value is nested too deeply; values must be flat") from None
             except json.JSONDecodeError as error:
@@ -169,13 +225,13 @@ class _Cursor:
                 return value
 
     def _is_last(self, offset: int) -> bool:
-        rest = self._buffer[offset : offset + LONGEST_TOKEN]
+        rest = self.buffer[offset : offset + LONGEST_TOKEN]
         return len(rest) < LONGEST_TOKEN and "\n" not in rest and "}" not in rest
 
     def _fill(self) -> bool:
         """Keep the text from the offset on, and at least double it if it is long."""
         line = self.line()
-        pieces = [self._buffer[self.offset :]]
+        pieces = [self.buffer[self.offset :]]
         wanted = len(pieces[0]) if len(pieces[0]) > 1 << 16 else 1
         if wanted > LONGEST_EVENT:
             raise TraceError(TOO_LONG, line=line)
@@ -189,5 +245,6 @@ class _Cursor:
             error.line = line + sum(piece.count("\n") for piece in pieces)
             raise
         if len(pieces) > 1:
-            self._buffer, self.offset, self._counted = "".join(pieces), 0, 0
+            self.buffer, self.offset, self._counted = "".join(pieces), 0, 0
+            self._bytes = None
         return len(pieces) > 1

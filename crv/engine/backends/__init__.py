@@ -7,22 +7,31 @@ from typing import Protocol
 
 from crv.engine.plan import Plan
 from crv.model import CrvError
+from crv.trace.skeleton import Skeleton
 
 KERNEL = "kernel"
 PYTHON = "python"
 SETTING = "CRV_BACKEND"
 
 
-class CsvScanner(Protocol):
-    """Checks the rows that are like those it has been taught. `scanner.pxi` has the details."""
+class Scanner(Protocol):
+    """Checks events like those it has been taught, from their bytes. See `kernel/batch.pxi`."""
 
     events: int
 
+    def scan(self, block: bytes, offset: int, line: int) -> tuple[int, int, int]: ...
+
+
+class CsvScanner(Scanner, Protocol):
     def teach(
         self, name: str, handler: int | None, cells: Sequence[int | None], cared: int, wanted: int
     ) -> None: ...
 
-    def scan(self, block: bytes, offset: int, line: int) -> tuple[int, int, int]: ...
+
+class SkeletonScanner(Scanner, Protocol):
+    def teach(
+        self, skeleton: Skeleton, handler: int | None, cells: Sequence[int | None]
+    ) -> None: ...
 
 
 class Machine(Protocol):
@@ -35,6 +44,8 @@ class Machine(Protocol):
         """The plan's findings."""
 
     def csv_scanner(self, delimiter: str, name_cell: int) -> CsvScanner: ...
+
+    def skeleton_scanner(self) -> SkeletonScanner | None: ...
 
 
 def choose_backend(wanted: str | None = None) -> str:

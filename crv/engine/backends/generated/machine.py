@@ -79,6 +79,9 @@ class Machine:
     def csv_scanner(self, delimiter: str, name_cell: int) -> "CsvScanner":
         return CsvScanner(self, delimiter, name_cell)
 
+    def skeleton_scanner(self) -> None:
+        return None
+
     def tidy(self, event: int) -> None:
         if event - self._tidied >= self.program.plan.tidy_period:
             self._tidied = event
@@ -140,11 +143,11 @@ class CsvScanner:
                 c in block for c in b'"# \t'.replace(self._delimiter.encode(), b"")
             )
         machine, start, before = self._machine, line - self._first_line, self.events
-        machine.globals["lines_ahead"] = line - before
+        machine.globals["lines_ahead"] = line - before - 1
         try:
             stop = self._check_rows(start)
         except Fault as fault:
-            raise machine.placed(fault, self.events, line + self.events - before) from None
+            raise machine.placed(fault, self.events, line + self.events - before - 1) from None
         machine.tidy(self.events)
         taken = self._rows[start : start + self.events - before]
         end = offset + len("".join(taken).encode()) + len(taken)

@@ -1,7 +1,7 @@
 """A plan to the kernel's instructions, which `machine.pyx` lists."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from crv.engine.backends.kernel.machine import Machine, Opcode
 from crv.engine.numbers import Value
@@ -11,6 +11,7 @@ from crv.engine.plan import (
     Code,
     For,
     Forever,
+    Handler,
     If,
     Op,
     Plan,
@@ -26,6 +27,8 @@ from crv.engine.plan import (
 LEAST_BUDGET = 1 << 20  # Bytes between collections; 0 collects after every event that allocates.
 VARIADIC = (Op.TUPLE, Op.RECORD, Op.TABLE)
 TARGET = 4  # The place of `d` in an instruction.
+
+Hint = tuple[int, tuple[int, ...]]  # A collection's slot, and which arguments are the key.
 
 
 class _Label:
@@ -65,20 +68,23 @@ class Assembly:
         self.conclude = self._entries[plan.conclude].address
         self.event, self.line, self.stop = map(self._term, (plan.event, plan.line, plan.stop))
         self.findings = list(map(self._term, plan.findings))
-        self.handlers = [
-            (
-                self._entries[procedure].address,
-                [
-                    (position, self._term(procedure.parameters[position]), reading.value)
-                    for position, reading in enumerate(readings)
-                    if reading is not Reading.UNUSED
-                ],
-            )
-            for procedure, readings in plan.handlers
-        ]
+        self.handlers = list(map(self._handler, plan.handlers))
 
     def start(self) -> Machine:
         return Machine(self, self._least_budget)
+
+    def _handler(self, handler: Handler) -> tuple[int, list[tuple[int, ...]], list[Hint]]:
+        """Its address; each used value's position, slot and reading; and what it will look up."""
+        procedure, readings = handler
+        used = [i for i, reading in enumerate(readings) if reading is not Reading.UNUSED]
+        slots: list[Term] = [procedure.parameters[i] for i in used]
+        hints = [
+            (self._term(collection), tuple(map(slots.index, key)))
+            for collection, *key in dict.fromkeys(_lookups(procedure.body))
+            if isinstance(collection, Slot) and collection.kept and all(k in slots for k in key)
+        ]
+        values = [(i, self._term(procedure.parameters[i]), readings[i].value) for i in used]
+        return self._entries[procedure].address, [*values], hints
 
     def _shorten_jumps(self) -> None:
         code, jump, leave = self._instructions, Opcode["OP_JUMP"], Opcode["OP_RETURN"]
@@ -272,6 +278,14 @@ class Assembly:
         self._emit("JUMP", d=end)
         self._place(handler)
         self._block(statement.handler)
+
+
+def _lookups(code: object) -> Iterator[tuple[Term, ...]]:
+    """The collection and the key of each look-up in some code, but not in what it calls."""
+    if isinstance(code, Apply) and code.op in (Op.FIND, Op.GET, Op.HAS, Op.PUT, Op.DELETE):
+        yield code.operands if code.op is Op.FIND else code.operands[:2]
+    for part in code if isinstance(code, tuple | list) else ():
+        yield from _lookups(part)
 
 
 def _resolved(words: Iterable[int | _Label]) -> "array[int]":

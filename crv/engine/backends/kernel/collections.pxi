@@ -6,6 +6,7 @@
 
 cdef enum:
     SMALL = 8
+    LARGE = 1 << 16
     EMPTY = 0
     VACATED = 1
     FIRST = 2
@@ -14,17 +15,24 @@ cdef enum:
 
 cdef Word new_list(Heap *heap) except ALL_BITS:
     cdef List *made = <List *> allocate(heap, LIST, 0, sizeof(List))
-    made.room, made.items = 0, NULL
+    made.room, made.items, made.first = 1, &made.first, NONE
     return from_object(made)
 
 
-cdef inline int push(Heap *heap, List *items, Word item) except -1:
+cdef int grow(Heap *heap, List *items) except -1:
     cdef size_t room = 2 * items.room + 2
+    if room > UINT32_MAX:
+        raise MemoryError
+    items.items = <Word *> resize(heap, items.items if items.room > 1 else NULL, items.room * 8, room * 8)
+    if items.room == 1:
+        items.items[0] = items.first
+    items.room = room
+    return 0
+
+
+cdef inline int push(Heap *heap, List *items, Word item) except -1:
     if items.head.size == items.room:
-        if room > UINT32_MAX:
-            raise MemoryError
-        items.items = <Word *> resize(heap, items.items, items.room * 8, room * 8)
-        items.room = room
+        grow(heap, items)
     items.items[items.head.size] = item
     items.head.size += 1
     return 0
@@ -32,7 +40,7 @@ cdef inline int push(Heap *heap, List *items, Word item) except -1:
 
 cdef Word new_table(Heap *heap) except ALL_BITS:
     cdef Table *made = <Table *> allocate(heap, TABLE, 0, sizeof(Table))
-    made.used, made.room, made.entries = 0, 0, NULL
+    made.used, made.room, made.recent, made.entries = 0, 0, 0, NULL
     return from_object(made)
 
 
@@ -65,8 +73,13 @@ cdef inline Entry *find(Table *table, Word key) noexcept:
     cdef uint32_t i
     cdef uint32_t *cell
     if table.room > SMALL:
+        if table.room > LARGE and table.recent < table.used and table.entries[table.recent].key == key:
+            return table.entries + table.recent
         cell = find_cell(table, key)
-        return entry_of(table, cell) if cell != NULL else NULL
+        if cell == NULL:
+            return NULL
+        table.recent = entry_of(table, cell) - table.entries
+        return table.entries + table.recent
     for i in range(table.used):
         if table.entries[i].key == key:
             return table.entries + i
@@ -114,6 +127,7 @@ cdef inline int put(Heap *heap, Table *table, Word key, Word value) except -1:
         entry.key = key
         if table.room > SMALL:
             index_entry(table, table.used)
+        table.recent = table.used
         table.used += 1
         table.head.size += 1
     entry.value = value

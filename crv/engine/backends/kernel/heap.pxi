@@ -5,6 +5,7 @@ cdef struct List:
     Object head
     size_t room
     Word *items
+    Word first  # Most lists of runs have one, which `items` then points at.
 
 cdef struct Roster:
     List runs
@@ -20,6 +21,7 @@ cdef struct Table:
     Object head
     uint32_t used  # Entries, deleted ones included.
     uint32_t room
+    uint32_t recent  # The entry that was found, added or visited last: it is often wanted again.
     Entry *entries  # In a large table, its hash index follows them.
 
 cdef struct Interned:
@@ -33,12 +35,14 @@ cdef struct Heap:
     size_t interned_count, interned_room
     int64_t budget  # Bytes that may be allocated before the next collection.
     int64_t least_budget
+    uint64_t collections
 
 
 cdef void *resize(Heap *heap, void *memory, size_t old_size, size_t size) except NULL:
     memory = PyMem_Realloc(memory, size)
     if memory == NULL:
         raise MemoryError
+    prefer_huge_pages(memory, size)
     heap.budget -= <int64_t> size - <int64_t> old_size
     return memory
 
@@ -91,6 +95,7 @@ cdef int rehash_interned(Heap *heap, bint only_marked) except -1:
     cdef Interned *new = <Interned *> PyMem_Calloc(room, sizeof(Interned))
     if new == NULL:
         raise MemoryError
+    prefer_huge_pages(new, room * sizeof(Interned))
     for i in range(heap.interned_room):
         if old[i].item != NULL and (old[i].item.marked or not only_marked):
             at = old[i].hash & (room - 1)
@@ -149,7 +154,7 @@ cdef void release(Object *item) noexcept:
     if item.kind == ROSTER:
         PyMem_Free((<Roster *> item).cells)
     if item.kind == LIST or item.kind == ROSTER:
-        PyMem_Free((<List *> item).items)
+        PyMem_Free((<List *> item).items if (<List *> item).room > 1 else NULL)
     elif item.kind == TABLE:
         PyMem_Free((<Table *> item).entries)
     PyMem_Free(item)
@@ -169,6 +174,7 @@ cdef int collect(Heap *heap, Word *roots, size_t count) except -1:
         else:
             release(heap.objects[i])
     heap.count = kept
+    heap.collections += 1
     heap.budget = max(<int64_t> alive, heap.least_budget) if heap.least_budget else 0
     return 0
 

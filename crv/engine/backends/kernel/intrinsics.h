@@ -20,6 +20,18 @@ crv_inline uint64_t mix(uint64_t a, uint64_t b) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/* A look-up in a large table otherwise misses in the TLB as well as in the cache. */
+#ifdef __linux__
+#include <sys/mman.h>
+crv_inline void prefer_huge_pages(void *memory, size_t size) {
+    uintptr_t into_page = (uintptr_t)memory % 4096;
+    if (size >= (4 << 20))
+        madvise((char *)memory - into_page, size + into_page, MADV_HUGEPAGE);
+}
+#else
+#define prefer_huge_pages(memory, size)
+#endif
+
 /* A bit for each of the next 64 bytes that is one of two characters. */
 #ifdef __SSE2__
 #include <emmintrin.h>

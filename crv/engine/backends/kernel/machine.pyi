@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from enum import IntEnum
 
-from crv.engine.backends import CsvScanner
+from crv.engine.backends import CsvScanner, SkeletonScanner
 from crv.engine.backends.kernel.assembler import Assembly
 
 Opcode: type[IntEnum]
@@ -11,3 +11,4 @@ class Machine:
     def feed(self, handler: int, values: Sequence[str], event: int, line: int) -> bool: ...
     def conclude(self) -> list[tuple[str, ...] | None]: ...
     def csv_scanner(self, delimiter: str, name_cell: int) -> CsvScanner: ...
+    def skeleton_scanner(self) -> SkeletonScanner: ...

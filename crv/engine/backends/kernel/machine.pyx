@@ -110,7 +110,7 @@ cdef class Machine:
 
     def feed(self, handler, values, int64_t event, int64_t line):
         cdef Word word
-        address, parameters = self.handlers[handler]
+        address, parameters, _ = self.handlers[handler]
         for position, slot, reading in parameters:
             word = from_python(&self.heap, values[position])
             self.slots[slot] = word if reading == AS_TEXT else number_if_any(&self.heap, word)
@@ -122,6 +122,9 @@ cdef class Machine:
 
     def csv_scanner(self, delimiter, name_cell):
         return CsvScanner(self, delimiter, name_cell)
+
+    def skeleton_scanner(self):
+        return SkeletonScanner(self)
 
     cdef inline int handle(self, int address, int64_t event, int64_t line) except -1:
         """Whether to stop."""
@@ -314,7 +317,7 @@ cdef class Machine:
                     k += 1
                 if k < table.used:
                     s[i.a] = table.entries[k].key if i.op == OP_KEYS else table.entries[k].value
-                    s[i.c] = from_whole(k + 1)
+                    s[i.c], table.recent = from_whole(k + 1), k
                     following = code + i.d
             elif i.op == OP_ITEMS:
                 item, k = as_object(s[i.b]), as_whole(s[i.c])
@@ -389,4 +392,6 @@ cdef class Machine:
                 self.rarely(i)
 
 
-include "scanner.pxi"
+include "batch.pxi"
+include "csv.pxi"
+include "skeletons.pxi"

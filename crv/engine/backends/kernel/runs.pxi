@@ -9,7 +9,7 @@ cdef extern from *:
 
 cdef Word new_roster(Heap *heap, int first, int count) except ALL_BITS:
     cdef Roster *made = <Roster *> allocate(heap, ROSTER, 0, sizeof(Roster))
-    made.runs.room, made.runs.items, made.cells = 0, NULL, NULL
+    made.runs.room, made.runs.items, made.cells = 1, &made.runs.first, NULL
     made.first, made.count, made.mask = first, count, 0
     resize_cells(heap, made, 16)
     return from_object(made)

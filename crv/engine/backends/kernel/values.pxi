@@ -130,13 +130,16 @@ cdef Word number_if_any(Heap *heap, Word word) except ALL_BITS:
     return from_python(heap, numbers.number_if_any(to_python(word)))
 
 
+cdef inline Word short_text(const char *text, size_t length) noexcept:
+    """ALL_BITS unless it fits. For text without NUL, where eight bytes may always be read."""
+    cdef Word word = load_word(text) & (ALL_BITS >> ((64 - 8 * length) & 63))
+    return word if 0 < length <= 8 and is_short_text(word) else ALL_BITS
+
+
 cdef inline Word padded_text(Heap *heap, const char *text, size_t length) except ALL_BITS:
-    """For text without NUL, where eight bytes may be read whatever its length."""
-    cdef Word word
-    if 0 < length <= 8:
-        word = load_word(text) & (ALL_BITS >> (64 - 8 * length))
-        if is_short_text(word):
-            return word
+    cdef Word word = short_text(text, length)
+    if word != ALL_BITS:
+        return word
     return intern(heap, LONG_TEXT, text, length) if length else 0
 
 

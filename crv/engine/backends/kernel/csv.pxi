@@ -1,0 +1,179 @@
+# Cuts the ordinary rows of a CSV file.
+
+cdef enum:
+    MOST_CELLS = MOST_VALUES  # A row's filled cells are a word of bits.
+    MOST_ROUTES_OF_A_NAME = 32
+    RECENT = 256
+
+cdef struct Recent:  # A name of up to 16 bytes, and its newest route.
+    uint64_t head, tail
+    size_t length
+    int route
+
+cdef struct Filling:
+    # A route is for the rows of one name whose filled cells, among `cared`, are just `wanted`.
+    uint64_t cared, wanted
+    int32_t other  # The next route of the same name, or -1.
+
+cdef struct Row:
+    Cells cells
+    uint64_t filled
+
+cdef struct Separators:
+    # Those not yet passed among the 64 bytes from `window`.
+    const char *window
+    uint64_t ahead
+
+
+cdef inline const char *split_bare(
+    const char *start, char delimiter, Separators *separators, Row *row
+) noexcept:
+    """For a block with no quote or blank. Returns the next row's start, or NULL for an odd row."""
+    cdef const char *end
+    cdef const char *window = separators.window
+    cdef uint64_t ahead = separators.ahead, filled = 0
+    cdef int cell
+    for cell in range(MOST_CELLS):
+        while ahead == 0:
+            window += 64
+            ahead = find_either(window, delimiter, c'\n')
+        end = window + lowest_bit(ahead)
+        ahead &= ahead - 1
+        row.cells.starts[cell], row.cells.lengths[cell] = start, end - start
+        filled |= <uint64_t> (end != start) << cell
+        start = end + 1
+        if end[0] == c'\n':
+            row.filled, separators.window, separators.ahead = filled, window, ahead
+            return start
+    return NULL
+
+
+cdef inline bint is_blank(char character, char delimiter) noexcept:
+    return (character == c' ' or character == c'\t') and character != delimiter
+
+
+cdef const char *split_dressed(const char *at, char delimiter, Row *row) noexcept:
+    """The same, with blanks round cells, and quotes round cells that hold no quote or newline."""
+    cdef const char *start
+    cdef const char *end
+    cdef int cell
+    row.filled = 0
+    for cell in range(MOST_CELLS):
+        while at[0] == c' ':
+            at += 1
+        if at[0] == c'"':
+            start = end = at + 1
+            while end[0] != c'"' and end[0] != c'\n':
+                end += 1
+            if end[0] != c'"':
+                return NULL
+            at = end + 1
+            while is_blank(at[0], delimiter):
+                at += 1
+        else:
+            start = at
+            while at[0] != delimiter and at[0] != c'\n' and at[0] != c'"':
+                at += 1
+            end = at
+        while start < end and is_blank(start[0], 0):
+            start += 1
+        while start < end and is_blank((end - 1)[0], 0):
+            end -= 1
+        row.cells.starts[cell], row.cells.lengths[cell] = start, end - start
+        row.filled |= <uint64_t> (end != start) << cell
+        if at[0] == c'\n':
+            return at + 1
+        if at[0] != delimiter:
+            return NULL
+        at += 1
+    return NULL
+
+
+@cython.final
+cdef class CsvScanner(Scanner):
+    cdef Table *names  # Each event name, as the trace spells it, to its newest route.
+    cdef Filling fillings[MOST_ROUTES]
+    cdef Recent recent[RECENT]
+    cdef int name_cell
+    cdef char delimiter
+    cdef bint is_dressed
+
+    def __cinit__(self, Machine machine not None, str delimiter, int name_cell):
+        self.delimiter, self.name_cell = ord(delimiter), name_cell
+        machine.slots[machine.slot_count - 1] = new_table(&machine.heap)
+        self.names = <Table *> as_object(machine.slots[machine.slot_count - 1])
+
+    def teach(self, str name, handler, cells, cared, wanted):
+        if wanted.bit_length() > MOST_CELLS:
+            return
+        cdef Word key = from_python(&self.machine.heap, name)
+        cdef Entry *entry = find(self.names, key)
+        cdef Filling new = Filling(cared & ALL_BITS, wanted, as_whole(entry.value) if entry != NULL else -1)
+        cdef int known = 0, other = new.other
+        while other >= 0:
+            known += 1
+            if known == MOST_ROUTES_OF_A_NAME or (
+                self.fillings[other].cared == new.cared and self.fillings[other].wanted == new.wanted
+            ):
+                return
+            other = self.fillings[other].other
+        if self.add_route(handler, cells) != NULL:
+            self.fillings[self.route_count - 1] = new
+            memset(self.recent, 0, sizeof(self.recent))
+            put(&self.machine.heap, self.names, key, from_whole(self.route_count - 1))
+
+    cdef int load(self, bytes block) except -1:
+        cdef size_t length = len(block)
+        Scanner.load(self, block)
+        self.is_dressed = (
+            memchr(self.text, c' ', length) != NULL or memchr(self.text, c'"', length) != NULL
+            or (self.delimiter != c'\t' and memchr(self.text, c'\t', length) != NULL)
+        )
+        return 0
+
+    cdef int cut(self) except -1:
+        cdef Separators separators = Separators(self.at, find_either(self.at, self.delimiter, c'\n'))
+        cdef const char *end
+        cdef Route *route
+        cdef Row row
+        while self.count < BATCH and self.at < self.end:
+            if self.is_dressed:
+                end = split_dressed(self.at, self.delimiter, &row)
+            else:
+                end = split_bare(self.at, self.delimiter, &separators, &row)
+            if end == NULL or row.cells.starts[0][0] == c'#':
+                break
+            if not row.filled:
+                self.at = end
+                self.line += 1
+                continue
+            route = self.route(&row)
+            if route == NULL:
+                break
+            self.add(route, &row.cells, end, 0, 1)
+        return 0
+
+    cdef inline Route *route(self, Row *row) except? NULL:
+        cdef int cell = self.name_cell
+        if cell >= MOST_CELLS or not (row.filled >> cell) & 1:
+            return NULL
+        cdef int number = self.newest_route(row.cells.starts[cell], row.cells.lengths[cell])
+        while number >= 0:
+            if row.filled & self.fillings[number].cared == self.fillings[number].wanted:
+                return self.routes + number
+            number = self.fillings[number].other
+        return NULL
+
+    cdef inline int newest_route(self, const char *text, size_t length) except -2:
+        """Names come in no order, so a search among them would mispredict a branch for each row."""
+        cdef uint64_t head = load_word(text) & (ALL_BITS >> (64 - 8 * min(length, 8)))
+        cdef uint64_t tail = load_word(text + max(length, 8) - 8) & -<uint64_t> (length > 8)
+        cdef Recent *recent = self.recent + mix(head ^ tail, SCRAMBLE) % RECENT
+        if likely(recent.head == head and recent.tail == tail and recent.length == length):
+            return recent.route
+        cdef Entry *entry = find(self.names, padded_text(&self.machine.heap, text, length))
+        if entry == NULL:
+            return -1
+        if length <= 16:
+            recent[0] = Recent(head, tail, length, as_whole(entry.value))
+        return as_whole(entry.value)
