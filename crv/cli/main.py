@@ -2,20 +2,28 @@
 
 import argparse
 from collections.abc import Sequence
+from importlib import import_module
 
-from crv.cli import listing, run
 from crv.cli.arguments import Parser
 
-COMMANDS = {"run": (run.main, run.SUMMARY), "list": (listing.main, listing.SUMMARY)}
+# Each command's module is imported only when it is called: polars alone takes a third of a second.
+COMMANDS = {
+    "run": ("run", "Check a trace against a specification."),
+    "list": ("listing", "List the bundled benchmarks."),
+    "score": ("score", "Score a competition's results."),
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser("crv", "Check logs against quantified event automata.")
     parser.formatter_class = argparse.RawTextHelpFormatter
-    summaries = "\n".join(f"{name:6}{summary}" for name, (_, summary) in COMMANDS.items())
+    summaries = "\n".join(f"{name:9}{summary}" for name, (_, summary) in COMMANDS.items())
     parser.add_argument("command", metavar="COMMAND", choices=COMMANDS, help=summaries)
     rest = parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see crv COMMAND --help")
     rest.required = False
     options = parser.parse_args(arguments)
-    command, _ = COMMANDS[options.command]
-    return command(options.arguments, f"crv {options.command}")
+    module, _ = COMMANDS[options.command]
+    status: int = import_module(f"crv.cli.{module}").main(
+        options.arguments, f"crv {options.command}"
+    )
+    return status

@@ -59,6 +59,7 @@ class Verdict(Enum):
     SATISFIED = "Satisfied"
     VIOLATED = "Violated"
     GAVE_UP = "GaveUp"
+    TIME_OUT = "TimeOut"
 
 
 class Violation(_Comparable):

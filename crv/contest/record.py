@@ -1,0 +1,192 @@
+"""The record of one run, and the folder that holds a competition's records.
+
+    RESULTS/
+      TRACK/BENCHMARK/TOOL/TRACE.REPETITION.run.json   one run, with its log inside
+      TRACK/BENCHMARK/TOOL/not-entered.run.json        the tool is in the track, but not here
+      private/...                                      never published, never scored
+
+Every file under RESULTS whose name ends in `.run.json` is a record, wherever it lies, and its
+content alone says what it is: the path is only for people. No other file is needed for scoring.
+
+- A tool has one record for each trace and repetition of a benchmark. `planned_runs` says how many
+  that makes, so that an unfinished competition can be told from a finished one.
+- The record of a run on a hidden trace is fit to publish: `trace` is only a number, and all that
+  would tell the trace's content or verdict is left out. The whole record is kept under `private/`,
+  in a file that ends in `.private.json`.
+- A fault of the harness leaves no record.
+- Readers pass over keys that they do not know, so a key can be added without a new version.
+"""
+
+import dataclasses
+import hashlib
+import os
+import re
+import secrets
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from crv.model import CrvError, Verdict
+
+VERSION = 1
+SUFFIX = ".run.json"
+PRIVATE = "private"
+PRIVATE_SUFFIX = ".private.json"
+GAVE_UP_POINTS = -5.0
+NO_SANDBOX = "none"
+
+Name = Annotated[str, msgspec.Meta(min_length=1)]
+Amount = Annotated[float, msgspec.Meta(ge=0)]
+Count = Annotated[int, msgspec.Meta(ge=1)]
+
+
+class RecordError(CrvError):
+    """A record that cannot be read or written."""
+
+
+class Outcome(Enum):
+    """How the rule book classes a run. The value is the word in records and in tables."""
+
+    CORRECT = "correct"
+    WRONG = "wrong"
+    TIMEOUT = "timeout"  # Also a run that ends well without a status line.
+    OUT_OF_MEMORY = "out_of_memory"
+    GAVE_UP = "gave_up"  # The monitor said so itself.
+    CRASH = "crash"  # Also two different status lines, and a script that cannot start.
+    PROGRAM_CRASH = "program_crash"  # Online tracks: the monitored program died.
+    NOT_ENTERED = "not_entered"
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What makes two machines alike. It has no host name, as records are published."""
+
+    cpu: str
+    cores: int
+    memory_gb: int
+    system: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    """Times are in seconds, and a megabyte is 2**20 bytes."""
+
+    version: int = VERSION
+    competition: str | None = None
+    track: Name
+    benchmark: Name
+    tool: Name
+    # None: there is a verdict, but `crv-run` had no `--expect` to judge it by. It cannot be scored.
+    outcome: Outcome | None
+    detail: str = ""  # Why the run has this outcome, for people.
+
+    trace: str | None = None  # Unique within the benchmark. None only if not entered.
+    hidden: bool = False
+    repetition: Count = 1
+    planned_runs: Count | None = None  # Of this tool on this benchmark. None outside a competition.
+    gave_up_points: float = GAVE_UP_POINTS  # The same in all the records of a competition.
+    expected: Verdict | None = None
+    status: Verdict | None = None  # What `crv-run` prints for this run.
+
+    # Measured for failed runs too. None if nothing ran.
+    time_s: Amount | None = None
+    cpu_s: Amount | None = None
+    memory_mb: Amount | None = None
+    time_limit_s: Amount | None = None
+    memory_limit_mb: Amount | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+
+    executor: str | None = None  # "psutil" or "benchexec". None if nothing ran.
+    sandbox: str | None = None  # "bubblewrap", or NO_SANDBOX. None if nothing ran.
+    jobs: Count = 1  # How many timed runs the organiser let share the machine.
+    machine: Machine | None = None
+    worker: str | None = None  # The name of the cluster's worker.
+    started: str | None = None  # ISO 8601, in UTC.
+    crv_version: str | None = None
+    script_sha256: str | None = None
+    trace_sha256: str | None = None
+
+    # The log: the head and tail of each stream. It is a stranger's text, control codes and all.
+    stdout: str = ""
+    stderr: str = ""
+
+
+@dataclass(frozen=True)
+class _Versioned:
+    version: int
+
+
+def find_records(results: Path) -> list[Path]:
+    return sorted(results.rglob(f"*{SUFFIX}"))
+
+
+def read_record(path: Path) -> RunRecord:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        version = msgspec.json.decode(text, type=_Versioned).version
+        if version != VERSION:
+            message = f"this record has version {version}, and this crv reads version {VERSION}"
+            raise RecordError(message, str(path))
+        return msgspec.json.decode(text, type=RunRecord)
+    except OSError as error:
+        raise RecordError(f"cannot read the record: {error.strerror}", str(path)) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise RecordError(f"broken record: {error}", str(path)) from None
+
+
+def write_record(results: Path, record: RunRecord) -> Path:
+    """Store a record in its place. The public file comes last: it marks the run as done."""
+    path = record_path(results, record)
+    if record.hidden:
+        write_atomically(private_path(results, path), record)
+        record = published(record)
+    write_atomically(path, record)
+    return path
+
+
+def published(record: RunRecord) -> RunRecord:
+    """What may be shown of a run on a hidden trace. Even an exit code can tell the verdict."""
+    return dataclasses.replace(
+        record, detail="", expected=None, status=None, exit_code=None, stdout="", stderr=""
+    )
+
+
+def record_path(results: Path, record: RunRecord) -> Path:
+    run = "not-entered" if record.trace is None else f"{_slug(record.trace)}.{record.repetition}"
+    folders = (_slug(name) for name in (record.track, record.benchmark, record.tool))
+    return results.joinpath(*folders, run + SUFFIX)
+
+
+def private_path(results: Path, public: Path) -> Path:
+    inside = public.relative_to(results)
+    return results / PRIVATE / inside.with_name(inside.name.removesuffix(SUFFIX) + PRIVATE_SUFFIX)
+
+
+def write_atomically(path: Path, record: RunRecord) -> None:
+    """After a kill or a power cut, the file is whole or is not there."""
+    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with open(draft, "xb") as file:
+                file.write(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise RecordError(f"cannot write the record: {error.strerror}", str(path)) from None
+
+
+def _slug(name: str) -> str:
+    """A file name that is safe, and that no other name shares."""
+    plain = re.fullmatch(r"[A-Za-z0-9][\w.+-]{0,79}", name, re.ASCII)
+    if plain and name != PRIVATE and not name.endswith(SUFFIX):
+        return name
+    letters = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:60]
+    return f"{letters}@{hashlib.sha256(name.encode()).hexdigest()[:8]}"
