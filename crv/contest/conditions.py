@@ -1,0 +1,86 @@
+"""How a competition was measured, and what a reader of its scores should know about that."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+
+from crv.contest.record import NO_SANDBOX, Machine, RunRecord
+from crv.contest.results import grouped
+from crv.contest.scoring import Scores
+
+MOST_NAMED = 5
+
+# What has to be the same in the runs of one benchmark for their comparison to be fair.
+_ALIKE: dict[str, Callable[[RunRecord], Hashable]] = {
+    "were made on unlike machines": lambda record: record.machine,
+    "had different limits": lambda record: (record.time_limit_s, record.memory_limit_mb),
+}
+
+
+def notes(scores: Scores) -> list[str]:
+    """Sentences to publish with the scores. They name no file and no hidden trace."""
+    return list(_notes(scores))
+
+
+def conditions(records: list[RunRecord]) -> dict[str, list[str]]:
+    """The distinct values of each condition that the records state."""
+    described: dict[str, Callable[[RunRecord], str | None]] = {
+        "Machine": lambda record: record.machine and _machine(record.machine),
+        "Time limit": lambda record: _amount(record.time_limit_s, "s"),
+        "Memory limit": lambda record: _amount(record.memory_limit_mb, "MB"),
+        "Executor": lambda record: record.executor,
+        "Sandbox": lambda record: record.sandbox,
+        "Run on": lambda record: record.started and record.started[: len("2016-09-23")],
+        "Version of crv": lambda record: record.crv_version,
+    }
+    found = {
+        label: sorted(set(filter(None, map(describe, records))))
+        for label, describe in described.items()
+    }
+    return {label: values for label, values in found.items() if values}
+
+
+def _notes(scores: Scores) -> Iterator[str]:
+    if unfinished := [entry for entry in scores.entries if not entry.complete]:
+        names = _listed(f"{entry.tool} on {entry.benchmark}" for entry in unfinished)
+        yield f"These scores are provisional. Runs are missing for {names}."
+
+    measured = [record for record in scores.competition.records if record.executor]
+    benchmarks = grouped(measured, lambda record: (record.track, record.benchmark))
+    for fault, condition in _ALIKE.items():
+        if names := _listed(b for (_, b), own in benchmarks.items() if _differ(own, condition)):
+            yield f"The runs of {names} {fault}."
+    entries = grouped(measured, lambda record: (record.track, record.benchmark, record.tool))
+    if names := _listed(
+        f"{tool} on {benchmark}"
+        for (_, benchmark, tool), own in entries.items()
+        if _differ(own, lambda record: record.script_sha256)
+    ):
+        yield f"The script changed between the runs of {names}."
+    traces = grouped(measured, lambda record: (record.track, record.benchmark, record.trace))
+    if names := _listed(
+        benchmark
+        for (_, benchmark, _), own in traces.items()
+        if _differ(own, lambda record: record.trace_sha256)
+    ):
+        yield f"A trace of {names} was not the same file in all its runs."
+    if (jobs := max((record.jobs for record in measured), default=1)) > 1:
+        yield f"Up to {jobs} timed runs shared a machine."
+    if exposed := sum(record.sandbox == NO_SANDBOX for record in measured):
+        yield f"{exposed} of {len(measured)} runs had no sandbox."
+
+
+def _differ(records: list[RunRecord], condition: Callable[[RunRecord], Hashable]) -> bool:
+    return len(set(map(condition, records)) - {None}) > 1
+
+
+def _listed(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    more = len(distinct) - MOST_NAMED
+    return ", ".join(distinct[:MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _machine(machine: Machine) -> str:
+    return f"{machine.cpu}, {machine.cores} cores, {machine.memory_gb} GB, {machine.system}"
+
+
+def _amount(value: float | None, unit: str) -> str | None:
+    return None if value is None else f"{value:g} {unit}"

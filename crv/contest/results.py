@@ -1,0 +1,257 @@
+"""A folder of records and tables to competitions that are fit to be scored."""
+
+import dataclasses
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from crv.contest.record import (
+    GAVE_UP_POINTS,
+    PRIVATE_SUFFIX,
+    SUFFIX,
+    Outcome,
+    RecordError,
+    RunRecord,
+    published,
+    read_record,
+)
+from crv.contest.table import NotATableError, Reading, Run, read_table
+from crv.model import CrvError
+
+TABLES = (".csv", ".tsv")
+# Files that someone may have meant to be scored, and what to do about them.
+NEAR_MISSES = {
+    ".json": f"a record's name ends in {SUFFIX}",
+    ".xlsx": "save it as CSV",
+    ".xls": "save it as CSV",
+    ".ods": "save it as CSV",
+}
+# Far above any real measurement or score, and low enough that no sum overflows.
+LARGEST_NUMBER = 10**12
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+class ResultsError(CrvError):
+    """Every fault that keeps the results from being scored."""
+
+    def __init__(self, errors: Sequence[CrvError], warnings: Sequence[CrvError]) -> None:
+        super().__init__("\n".join(map(str, errors)))
+        self.errors = errors
+        self.warnings = warnings
+
+
+@dataclass(frozen=True)
+class Competition:
+    """Its records all have an outcome, do not contradict each other, and may be published."""
+
+    name: str | None
+    records: list[RunRecord]
+    gave_up_points: float
+
+
+@dataclass(frozen=True)
+class Results:
+    competitions: list[Competition]
+    warnings: list[CrvError]  # They name the organiser's files, so they are not for publishing.
+
+
+def load_results(path: Path, gave_up_points: float | None = None) -> Results:
+    """`gave_up_points` overrides what the records say."""
+    reading = Reading()
+    if os.path.isdir(path):
+        for file in _files(path, reading):
+            _read_if_results(file, reading)
+    else:
+        try:
+            _read(path, reading)
+        except RecordError as error:
+            reading.errors.append(error)
+    if not reading.runs and not reading.errors:
+        message = f"no results: there is no record (*{SUFFIX}) and no table with a row"
+        reading.errors.append(RecordError(message, str(path)))
+    reading.errors += [run.problem(fault) for run in reading.runs if (fault := _fault(run.record))]
+
+    runs = _spelt_alike(reading)
+    competitions = [
+        _competition(name, own, gave_up_points, reading)
+        for name, own in grouped(runs, lambda run: run.record.competition).items()
+    ]
+    if reading.errors:
+        reading.errors.sort(key=lambda error: (error.path or "", error.line or 0))
+        raise ResultsError(reading.errors, reading.warnings)
+    return Results(competitions, reading.warnings)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """The groups and their items keep the order in which they came."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def _files(folder: Path, reading: Reading) -> Iterator[Path]:
+    """Unlike `rglob`, this follows links and tells of a folder that it cannot read."""
+
+    def unreadable(error: OSError) -> None:
+        message = f"cannot read the folder: {error.strerror}"
+        reading.errors.append(RecordError(message, error.filename))
+
+    seen = set()
+    for parent, folders, files in os.walk(folder, onerror=unreadable, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        # Names with a dot in front are drafts, and the droppings of editors and file managers.
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+
+
+def _read_if_results(path: Path, reading: Reading) -> None:
+    ending = path.suffix.lower()
+    try:
+        if path.name.endswith(SUFFIX) or ending in TABLES:
+            _read(path, reading)
+        elif ending in NEAR_MISSES and not path.name.endswith(PRIVATE_SUFFIX):
+            reading.warnings.append(CrvError(f"not scored: {NEAR_MISSES[ending]}", str(path)))
+    except NotATableError as error:
+        reading.warnings.append(CrvError(f"not scored: {error.message}", str(path)))
+    except RecordError as error:
+        reading.errors.append(error)
+
+
+def _read(path: Path, reading: Reading) -> None:
+    if path.name.endswith(SUFFIX):
+        reading.runs.append(Run(read_record(path), str(path)))
+    else:
+        read_table(path, reading)
+
+
+def _fault(record: RunRecord) -> str | None:
+    """What keeps this record, taken alone, from being scored."""
+    if record.outcome is None:
+        return "no expected verdict to judge this run by; run it with --expect, or remove the file"
+    if record.outcome is Outcome.CORRECT:
+        if record.time_s is None or record.memory_mb is None:
+            lacking = "time_s" if record.time_s is None else "memory_mb"
+            return f"a correct run needs its {lacking}: points are shared by it"
+        if record.expected and record.status and record.status is not record.expected:
+            return (
+                f"the outcome is correct, but the status is {record.status.value} "
+                f"and {record.expected.value} was expected"
+            )
+    for name in ("time_s", "memory_mb", "gave_up_points", "repetition", "planned_runs"):
+        if abs(getattr(record, name) or 0) > LARGEST_NUMBER:
+            return f"{name} is too large to be true"
+    return None
+
+
+def _spelt_alike(reading: Reading) -> list[Run]:
+    """A `marq` typed in a table is the `MarQ` of the records, or of the first row that has it."""
+    runs = list(reading.runs)
+    for column in ("competition", "track", "benchmark", "tool", "trace"):
+        spellings: dict[Hashable, str] = {}
+        warned = set()
+        for index in sorted(range(len(runs)), key=lambda i: runs[i].line is not None):
+            run = runs[index]
+            if (name := getattr(run.record, column)) is None:
+                continue
+            scope = None if column == "competition" else run.record.competition
+            folded = " ".join(unicodedata.normalize("NFC", name).casefold().split())
+            first = spellings.setdefault((scope, folded), name)
+            if run.line and first != name:
+                runs[index] = run._replace(
+                    record=dataclasses.replace(run.record, **{column: first})  # type: ignore[arg-type]
+                )
+                if name not in warned:
+                    warned.add(name)
+                    message = f"the {column} '{name}' is taken to be '{first}'"
+                    reading.warnings.append(CrvError(message, run.path, run.line))
+    return runs
+
+
+def _competition(
+    name: str | None, runs: list[Run], gave_up_points: float | None, reading: Reading
+) -> Competition:
+    runs = _distinct(runs, reading)
+    for entry in grouped(runs, _entry).values():
+        reading.errors += _contradictions(entry)
+    advice = "their measurements cannot be compared, so run them all with one"
+    reading.errors += _disagreement(runs, "executor", advice)
+    if gave_up_points is None:
+        stated = [run for run in runs if run.line is None]  # A table has no say in it.
+        reading.errors += _disagreement(stated, "gave_up_points", "choose with --gave-up-points")
+        gave_up_points = stated[0].record.gave_up_points if stated else GAVE_UP_POINTS
+    return Competition(name, _without_secrets([run.record for run in runs]), gave_up_points)
+
+
+def _entry(run: Run) -> tuple[str, str, str]:
+    return run.record.track, run.record.benchmark, run.record.tool
+
+
+def _distinct(runs: list[Run], reading: Reading) -> list[Run]:
+    firsts: dict[Hashable, Run] = {}
+    for run in runs:
+        record = run.record
+        first = firsts.setdefault((_entry(run), record.trace, record.repetition), run)
+        if first is run:
+            continue
+        if first.record == record:
+            message = f"a copy of {first.place}; it counts once"
+            reading.warnings.append(CrvError(message, run.path, run.line))
+        else:
+            message = (
+                f"{record.tool} on {record.benchmark} has another result at {first.place}; "
+                "remove one, or give them a different repetition, trace or competition"
+            )
+            reading.errors.append(run.problem(message))
+    return list(firsts.values())
+
+
+def _contradictions(entry: list[Run]) -> Iterator[CrvError]:
+    """Among the runs of one tool on one benchmark."""
+    _, benchmark, tool = _entry(entry[0])
+    absent = [run for run in entry if run.record.outcome is Outcome.NOT_ENTERED]
+    ran = [run for run in entry if run.record.outcome is not Outcome.NOT_ENTERED]
+    whole = [run for run in ran if run.record.trace is None]
+    parts = [run for run in ran if run.record.trace is not None]
+    if absent and ran:
+        yield absent[0].problem(f"{tool} did not enter {benchmark}, but ran it at {ran[0].place}")
+    if whole and parts:
+        yield whole[0].problem(
+            f"this result of {tool} names no trace, so it stands for all of {benchmark}, "
+            f"but {parts[0].place} is for one of its traces"
+        )
+
+
+def _disagreement(runs: list[Run], key: str, advice: str) -> Iterator[CrvError]:
+    groups = grouped(runs, lambda run: getattr(run.record, key))
+    groups.pop(None, None)
+    # The commonest value comes first, so that the odd ones are blamed.
+    values = sorted(groups, key=lambda value: -len(groups[value]))
+    for value in values[1:]:
+        usual = f"{values[0]} at {groups[values[0]][0].place}"
+        yield groups[value][0].problem(f"{key} is {value} here and {usual}; {advice}")
+
+
+def _without_secrets(records: list[RunRecord]) -> list[RunRecord]:
+    """A trace that any record calls hidden is hidden in all, and is known by a number."""
+    labels = {}
+    hidden = (record for record in records if record.hidden)
+    for benchmark, own in grouped(hidden, lambda record: (record.track, record.benchmark)).items():
+        names = sorted({record.trace for record in own}, key=lambda n: (len(n or ""), n or ""))
+        for number, name in enumerate(names, 1):
+            labels[*benchmark, name] = name and f"hidden {number}"
+    return [
+        dataclasses.replace(published(record), trace=labels[key], hidden=True)
+        if (key := (record.track, record.benchmark, record.trace)) in labels
+        else record
+        for record in records
+    ]

@@ -1,0 +1,82 @@
+"""Scores for programs and spreadsheets, unrounded. docs/scoring.md describes each key."""
+
+import csv
+import dataclasses
+import io
+import json
+import re
+from collections.abc import Iterable, Sequence
+
+from crv.contest.conditions import notes
+from crv.contest.record import Outcome
+from crv.contest.scoring import Entry, Scores, Total
+from crv.report.terminal import printable
+
+VERSION = 1
+TOTALS = "totals"
+BENCHMARKS = "benchmarks"
+RUN_KEYS = ("track", "benchmark", "tool", "trace", "hidden", "repetition")
+RUN_MEASUREMENTS = ("time_s", "cpu_s", "memory_mb")
+
+# Where a spreadsheet would see a formula. Some split at semicolons, whatever the quotes say.
+_FORMULA = re.compile(r'(?:^|(?<=;))(?=[ "]*[-=+@\uff0b\uff0d\uff1d\uff20])')
+
+Row = dict[str, object]
+
+
+def scores_json(competitions: Sequence[Scores]) -> str:
+    document = {
+        "version": VERSION,
+        "competitions": [
+            {
+                "name": scores.competition.name,
+                "complete": scores.complete,
+                "gave_up_points": scores.competition.gave_up_points,
+                "notes": notes(scores),
+            }
+            for scores in competitions
+        ],
+        TOTALS: _rows(competitions, TOTALS),
+        BENCHMARKS: _rows(competitions, BENCHMARKS),
+        "runs": [run for scores in competitions for run in _runs(scores)],
+    }
+    return json.dumps(document, indent=2, allow_nan=False) + "\n"
+
+
+def scores_csv(competitions: Sequence[Scores], which: str) -> str:
+    rows = _rows(competitions, which)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(rows[0])
+    writer.writerows(map(_cell, row.values()) for row in rows)
+    return text.getvalue()
+
+
+def _rows(competitions: Sequence[Scores], which: str) -> list[Row]:
+    def own(scores: Scores) -> Iterable[Total | Entry]:
+        return scores.totals if which == TOTALS else scores.entries
+
+    return [
+        {"competition": scores.competition.name, **dataclasses.asdict(row)}
+        for scores in competitions
+        for row in own(scores)
+    ]
+
+
+def _runs(scores: Scores) -> list[Row]:
+    return [
+        {
+            "competition": scores.competition.name,
+            **{key: getattr(record, key) for key in RUN_KEYS},
+            "outcome": record.outcome.value,
+            **{key: getattr(record, key) for key in RUN_MEASUREMENTS},
+        }
+        for record in scores.competition.records
+        if record.outcome and record.outcome is not Outcome.NOT_ENTERED
+    ]
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return _FORMULA.sub("'", printable(value)) if isinstance(value, str) else value
