@@ -23,7 +23,7 @@ def notes(scores: Scores) -> list[str]:
 def conditions(records: list[RunRecord]) -> dict[str, list[str]]:
     """The distinct values of each condition that the records state."""
     described: dict[str, Callable[[RunRecord], str | None]] = {
-        "Machine": lambda record: record.machine and _machine(record.machine),
+        "Machine": lambda record: _machine(record.machine) if record.machine else None,
         "Time limit": lambda record: _amount(record.time_limit_s, "s"),
         "Memory limit": lambda record: _amount(record.memory_limit_mb, "MB"),
         "Executor": lambda record: record.executor,
@@ -55,7 +55,7 @@ def _notes(scores: Scores) -> Iterator[str]:
         if _differ(own, lambda record: record.script_sha256)
     ):
         yield f"The script changed between the runs of {names}."
-    traces = grouped(measured, lambda record: (record.track, record.benchmark, record.trace))
+    traces = grouped(measured, lambda r: (r.track, r.benchmark, (r.trace, r.hidden)))
     if names := _listed(
         benchmark
         for (_, benchmark, _), own in traces.items()

@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TypeVar
 
@@ -183,6 +184,9 @@ def _competition(
     runs = _distinct(runs, reading)
     for entry in grouped(runs, _entry).values():
         reading.errors += _contradictions(entry)
+    for track in grouped(runs, lambda run: run.record.track).values():
+        reading.warnings += _slips(track, "benchmark", "tool")
+        reading.warnings += _slips(track, "tool", "benchmark")
     advice = "their measurements cannot be compared, so run them all with one"
     reading.errors += _disagreement(runs, "executor", advice)
     if gave_up_points is None:
@@ -229,6 +233,20 @@ def _contradictions(entry: list[Run]) -> Iterator[CrvError]:
             f"this result of {tool} names no trace, so it stands for all of {benchmark}, "
             f"but {parts[0].place} is for one of its traces"
         )
+
+
+def _slips(track: list[Run], column: str, other: str) -> Iterator[CrvError]:
+    """A benchmark misspelt in one row would be a new one, with all its points for that tool."""
+    groups = grouped(track, lambda run: getattr(run.record, column))
+    met = {name: {getattr(run.record, other) for run in own} for name, own in groups.items()}
+    commoner: list[str] = []
+    for name in sorted(groups, key=lambda name: -len(met[name])):
+        first = groups[name][0]
+        apart = (known for known in commoner if met[known].isdisjoint(met[name]))
+        if first.line and (close := get_close_matches(name, apart, n=1)):
+            message = f"'{name}' and '{close[0]}' are scored as two {column}s; is one misspelt?"
+            yield CrvError(message, first.path, first.line)
+        commoner.append(name)
 
 
 def _disagreement(runs: list[Run], key: str, advice: str) -> Iterator[CrvError]:

@@ -1,0 +1,195 @@
+"""The results page, in headless Chromium."""
+
+import json
+import os
+import shutil
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+
+from crv.contest.record import Machine
+from crv.report.terminal import printable
+
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--window-size=1280,900",
+]
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        pytest.skip("needs chromium and chromedriver on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    for flag in [*FLAGS, *as_root, f"--user-data-dir={tmp_path_factory.mktemp('profile')}"]:
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+        yield chrome
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def all(self, selector):
+        return self.browser.find_elements(By.CSS_SELECTOR, selector)
+
+    def each(self, selector, expression="e.textContent"):
+        script = f"return Array.from(document.querySelectorAll(arguments[0]), e => {expression})"
+        return self.browser.execute_script(script, selector)
+
+    def centres(self, selector):
+        return self.each(selector, "(r => r.left + r.width / 2)(e.getBoundingClientRect())")
+
+    def column(self, table, number):
+        return self.each(f"{table} td:nth-child({number})")
+
+    def heading(self, table, text):
+        return next(button for button in self.all(f"{table} th button") if button.text == text)
+
+    def requests(self):
+        """Chromium's own start page makes requests too."""
+        log = self.browser.get_log("performance")
+        events = (json.loads(entry["message"])["message"] for entry in log)
+        return {
+            event["params"]["request"]["url"]
+            for event in events
+            if event["method"] == "Network.requestWillBeSent"
+            and event["params"]["documentURL"] == self.browser.current_url
+        }
+
+
+@pytest.fixture
+def show(browser, crv_score, folder, tmp_path):
+    def open_page(results=folder, policy=True):
+        printed = crv_score(results, "--format", "html")
+        assert printed.status == 0, printed.err
+        (path := tmp_path / "page.html").write_text(printed.out, encoding="utf-8")
+        browser.execute_cdp_cmd("Page.setBypassCSP", {"enabled": not policy})
+        browser.get_log("browser")
+        browser.get(path.as_uri())
+        return Page(browser)
+
+    return open_page
+
+
+def test_the_page_of_2016_stands_alone(show, shipped_results):
+    page = show(shipped_results / "crv2016")
+    assert page.browser.title == "CRV 2016"
+    assert page.column(".ranking", 2) == ["MarQ", "BeepBeep3", "Mufin", "MarQ", "Larva"]
+    assert page.column(".ranking", 7) == ["127.08", "97.92", "206.26", "117.55", "71.20"]
+    assert len(page.all(".plot circle")) == 2 * 34
+    assert page.requests() == {page.browser.current_url}
+    assert page.browser.get_log("browser") == []
+    assert page.each("a", "document.querySelector(e.getAttribute('href')) !== null") == [True] * 3
+
+
+def test_sorting(show, table):
+    table(
+        "offline,Doors,tool10,correct,9,1",
+        "offline,Doors,tool9,correct,100,1",
+        "offline,Doors,Zed,program_crash,,",
+        "offline,Doors,abe,wrong,0,1",
+    )
+    page = show()
+    for heading, order in [
+        ("Seconds", ["abe", "tool10", "tool9", "Zed"]),
+        ("Seconds", ["tool9", "tool10", "abe", "Zed"]),
+        ("Total", ["Zed", "abe", "tool9", "tool10"]),
+        ("Tool", ["abe", "tool9", "tool10", "Zed"]),
+    ]:
+        page.heading(".benchmarks", heading).click()
+        assert page.column(".benchmarks", 2) == order
+    page.heading(".benchmarks", "Tool").send_keys(Keys.ENTER)
+    assert page.column(".benchmarks", 2) == ["Zed", "tool10", "tool9", "abe"]
+    assert page.each("[aria-sort]", "[e.textContent, e.ariaSort]") == [["Tool", "descending"]]
+    assert page.column(".ranking", 2) == ["tool10", "tool9", "abe", "Zed"]
+
+
+def test_a_log_opens_and_stays_with_its_run(show, record):
+    record("A", time_s=2, stdout="\nfirst\r\n\tsecond")
+    record("B", time_s=1, stderr="from B")
+    for tool in "AB":
+        record(tool, time_s=5, trace="x", hidden=True)
+    page = show()
+    page.all("details.runs > summary")[0].click()
+    page.heading("table.runs", "Seconds").click()
+    assert page.each("table.runs pre") == ["from B", "\nfirst\n\tsecond"]
+    assert page.column("table.runs", 9)[2:] == ["withheld"] * 2
+    page.all(".log summary")[0].click()
+    assert [pre.is_displayed() for pre in page.all("pre")] == [True, False]
+
+
+def test_marks_lie_where_the_axis_says(show, record):
+    for repetition, time_s in enumerate([1, 10, 1000], 1):
+        record("A", time_s=time_s, memory_mb=20, repetition=repetition)
+    record("B", "timeout", time_s=36000)
+    page = show()
+    labels = ".plot thead td:nth-child({}) text"
+    time, memory = (
+        dict(zip(page.each(labels.format(n)), page.centres(labels.format(n)), strict=True))
+        for n in (1, 3)
+    )
+    assert list(time) == ["1", "10", "100", "1k"]
+    assert page.centres(".plot circle") == pytest.approx([time["10"], memory["20"]], abs=1.5)
+    [ends] = page.each(".spread", "(r => [r.left, r.right])(e.getBoundingClientRect())")
+    assert ends == pytest.approx([time["1"], time["1k"]], abs=3)
+    assert page.each(".plot small") == ["1.000 to 1000.000"]
+    assert page.each(".unplotted") == ["timeout"]
+
+
+def test_a_bar_ends_at_the_total(show, table):
+    table("offline,Doors,A,correct,0,0", "offline,Doors,B,program_crash,,")
+    # From -10 to 30, so zero is a quarter of the way along.
+    bars = show().each(".bars rect", "['x', 'width'].map(a => parseFloat(e.getAttribute(a)))")
+    assert bars == [[25, 25], [50, 25], [75, 25], [0, 25], [25, 0], [25, 0]]
+
+
+def test_nobody_ran(show, table):
+    table("offline,Doors,A,not_entered,,")
+    page = show()
+    assert "No tool was right" in page.all("main")[0].text
+    assert page.column(".ranking", 7) == ["0.00"]
+
+
+def test_hostile_text_stays_text_even_without_the_security_policy(show, record, hostile_names):
+    text = "".join(hostile_names)
+    log = f"</pre></details><link rel=stylesheet href=x.css><!--{text}\0"
+    everywhere = dict.fromkeys(
+        ["track", "benchmark", "trace", "detail", "worker", "executor", "started", "crv_version"],
+        text,
+    )
+    everywhere |= {"machine": Machine(text, 1, 1, text), "stdout": log, "stderr": log}
+    for name in hostile_names:
+        record(name, competition=text, planned_runs=2, **everywhere)
+    page = show(policy=False)
+    assert page.browser.execute_script("return window.hacked") is None
+    assert page.browser.title == page.each("h1")[0] == printable(text)
+    assert [len(page.all(tag)) for tag in ("script", "h1", "link", "img")] == [1, 1, 1, 0]
+    assert set(page.column(".ranking", 2)) == set(map(printable, hostile_names))
+    assert set(page.each("pre")) == {"\n".join(map(printable, log.split("\n")))}
+    assert page.requests() == {page.browser.current_url}
+    assert page.each("html", "e.scrollWidth <= e.clientWidth") == [True]
+
+
+def test_the_security_policy_stops_any_other_script(show, table):
+    table("offline,Doors,A,correct,1,1")
+    inject = """
+        const script = document.createElement("script");
+        script.textContent = "window.hacked = 1";
+        document.body.append(script);
+        return window.hacked"""
+    assert show(policy=False).browser.execute_script(inject) == 1
+    assert show().browser.execute_script(inject) is None
