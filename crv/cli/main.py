@@ -10,6 +10,7 @@ from crv.cli.arguments import Parser
 COMMANDS = {
     "run": ("run", "Check a trace against a specification."),
     "list": ("listing", "List the bundled benchmarks."),
+    "compete": ("compete", "Run a competition."),
     "score": ("score", "Score a competition's results."),
 }
 

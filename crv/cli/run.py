@@ -1,5 +1,6 @@
 """`crv-run`, which is also `crv run`."""
 
+import argparse
 import os
 import sys
 from collections.abc import Sequence
@@ -12,25 +13,58 @@ from crv.report.terminal import error_lines, report_lines
 from crv.trace import Trace
 
 SUMMARY = "Check a trace against a specification."
-EXIT_STATUS = {Verdict.SATISFIED: 0, Verdict.VIOLATED: 1, Verdict.GAVE_UP: 2}
+EXIT_STATUS = {Verdict.SATISFIED: 0, Verdict.VIOLATED: 1, Verdict.GAVE_UP: 2, Verdict.TIME_OUT: 3}
 
 
 def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
     parser = Parser(prog, SUMMARY, on_error=_status_line(Verdict.GAVE_UP))
-    parser.epilog = "Exit status: 0 Satisfied, 1 Violated, 2 GaveUp."
+    parser.epilog = "Exit status: 0 Satisfied, 1 Violated, 2 GaveUp, 3 TimeOut."
     parser.add_argument(
         "benchmark", metavar="BENCHMARK", help="a bundled name, a benchmark folder or a .qea file"
     )
-    parser.add_argument("trace", metavar="TRACE", help="a CSV, JSON or XML file, maybe gzipped")
+    trace = parser.add_argument("trace", metavar="TRACE", help="CSV, JSON or XML, maybe gzipped")
+    trace.required = False  # An online package has none.
     parser.add_argument("--report", metavar="FILE.json", help="also write the result as JSON")
+    harness = add_harness_options(parser)
     options = parser.parse_args(arguments)
+    if options.trace is None and not (options.monitor and os.path.isdir(options.monitor)):
+        parser.error("the following arguments are required: TRACE")
     if options.report is not None and (problem := _report_problem(options.report, options.trace)):
         parser.error(f"--report {options.report}: {problem}")
+    if any(getattr(options, action.dest) is not None for action in harness):
+        from crv.cli.supervised import supervise
+
+        return supervise(parser, options, arguments)
 
     report, error = _check(options.benchmark, options.trace)
     lines = error_lines(error) if error else list(report_lines(report, options.trace))
+    return conclude(report, error, lines, options.report)
+
+
+def add_harness_options(parser: argparse.ArgumentParser) -> list[argparse.Action]:
+    """Any of these makes the check a process of its own, which crv.cli.supervised watches."""
+    limit = parser.add_argument_group("limits (with --monitor: 10 hours and 8192 MB)").add_argument
+    monitor = parser.add_argument_group("a submitted monitor").add_argument
+    record = parser.add_argument_group("the run's record").add_argument
+    return [
+        limit("--time-limit", metavar="SECONDS", help="elapsed time; past it, TimeOut"),
+        limit("--memory-limit", metavar="MB", help="peak memory; past it, GaveUp"),
+        limit("--executor", choices=("psutil", "benchexec"), help="what measures (psutil)"),
+        monitor("--monitor", metavar="SCRIPT", help="run this script, or online package, instead"),
+        monitor("--sandbox", choices=("auto", "required", "off"), help="auto: if the host can"),
+        monitor("--allow-read", metavar="PATH", action="append", help="show it in the sandbox"),
+        monitor("--tenfold", metavar="PROGRAM", help="online: allow ten times this folder's time"),
+        record("--results", metavar="DIR", help="keep the record in this folder"),
+        record("--expect", metavar="VERDICT", help="Satisfied or Violated; scoring needs it"),
+        record("--tool", metavar="NAME", help="the entrant (crv, or the script's name)"),
+        record("--track", metavar="NAME", help="the track (offline, or online for a package)"),
+    ]
+
+
+def conclude(report: Report, error: CrvError | None, lines: list[str], path: str | None) -> int:
+    """Write the report if there is a path for it, print the result, and give the exit status."""
     verdict = report.verdict
-    if options.report and (failure := _write_report(options.report, report, error)):
+    if path and (failure := _write_report(path, report, error)):
         lines += error_lines(failure)
         verdict = Verdict.GAVE_UP
     for line in lines:
@@ -67,13 +101,13 @@ def _check(benchmark: str, path: str) -> tuple[Report, CrvError | None]:
     return Report(Verdict.GAVE_UP, checker.events if checker else 0), error
 
 
-def _report_problem(report: str, trace: str) -> str | None:
+def _report_problem(report: str, trace: str | None) -> str | None:
     """Found before the check, which may be long."""
     if not report.lower().endswith(".json"):
         return "the name must end in .json"
     if not os.path.isdir(os.path.dirname(report) or "."):
         return "there is no such folder"
-    if os.path.exists(report) and os.path.exists(trace) and os.path.samefile(report, trace):
+    if trace and all(map(os.path.exists, (report, trace))) and os.path.samefile(report, trace):
         return "that would overwrite the trace"
     return None
 

@@ -68,6 +68,7 @@ class Machine:
     cores: int
     memory_gb: int
     system: str
+    kernel: str = dataclasses.field(default="", compare=False)  # An update must not bar a resume.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,6 +98,7 @@ class RunRecord:
     memory_mb: Amount | None = None
     time_limit_s: Amount | None = None
     memory_limit_mb: Amount | None = None
+    unmonitored_s: Amount | None = None  # Under the tenfold rule, the program's time on its own.
     exit_code: int | None = None
     signal: int | None = None
 

@@ -1,0 +1,134 @@
+"""`crv-run` with limits, a submitted monitor or a record: the check is then a child process."""
+
+import argparse
+import math
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crv.cli.arguments import Parser
+from crv.cli.run import add_harness_options, conclude
+from crv.cli.signals import stop_signals_interrupt
+from crv.model import CrvError, Report, Verdict
+from crv.report.terminal import error_lines, printable
+
+if TYPE_CHECKING:
+    from crv.contest.record import RunRecord
+
+NEEDS = {
+    "sandbox": "monitor",
+    "allow_read": "monitor",
+    "tenfold": "monitor",
+    "tool": "results",
+    "track": "results",
+}
+# -P: a folder named crv in the current one must not stand in for the package.
+OWN_CHECK = [sys.executable, "-P", "-c", "from crv.cli.run import main; raise SystemExit(main())"]
+
+
+def supervise(parser: Parser, options: argparse.Namespace, arguments: Sequence[str] | None) -> int:
+    _check_usage(parser, options)
+    try:
+        with stop_signals_interrupt():
+            return _run(options, arguments)
+    except CrvError as bad_input:
+        error = bad_input
+    except KeyboardInterrupt:
+        error = CrvError("interrupted")
+    except Exception as bug:  # Left to Python, it would exit with 1, which means Violated.
+        error = CrvError(f"a bug in crv: {bug!r}")
+    return conclude(Report(Verdict.GAVE_UP, 0), error, error_lines(error), options.report)
+
+
+def _check_usage(parser: Parser, options: argparse.Namespace) -> None:
+    if sys.platform != "linux":
+        parser.error("limits, submitted monitors and records need Linux")
+    for option, needed in NEEDS.items():
+        if getattr(options, option) is not None and getattr(options, needed) is None:
+            parser.error(f"--{option.replace('_', '-')} needs --{needed}")
+    for option in ("monitor", "tenfold", "results", "tool", "track"):
+        if (value := getattr(options, option)) is not None and not value.strip():
+            parser.error(f"--{option} is empty")
+    for option, unit in (("time_limit", "seconds"), ("memory_limit", "megabytes")):
+        if (text := getattr(options, option)) is not None:
+            try:
+                amount = float(text)
+            except ValueError:
+                amount = math.nan
+            if not 0 < amount < math.inf:
+                flag = option.replace("_", "-")
+                parser.error(f"--{flag} {text}: expected a number of {unit} above 0")
+            setattr(options, option, amount)
+    online = options.monitor is not None and os.path.isdir(options.monitor)
+    if online and options.trace is not None:
+        parser.error(f"--monitor {options.monitor}: a folder is an online package: give no TRACE")
+    if options.tenfold and not online:
+        parser.error("--tenfold needs an online package as the --monitor")
+
+
+def _run(options: argparse.Namespace, arguments: Sequence[str] | None) -> int:
+    # These import Linux's own modules.
+    from crv.contest import single
+    from crv.contest.competition import expected_verdict
+    from crv.contest.execution import Limits
+    from crv.contest.meters import Executor
+    from crv.contest.record import Outcome
+    from crv.contest.sandbox import SandboxPolicy
+    from crv.report.run_text import log_lines, result_line
+
+    request = single.Request(
+        benchmark=options.benchmark,
+        trace=options.trace,
+        limits=Limits(options.time_limit, options.memory_limit),
+        executor=Executor(options.executor or "psutil"),
+        results=options.results and Path(options.results),
+        expected=None if options.expect is None else expected_verdict(options.expect, "--expect"),
+        tool=options.tool,
+        track=options.track,
+    )
+    if options.monitor:
+        policy = SandboxPolicy(options.sandbox or "auto")
+        record = single.run_submission(
+            request, options.monitor, policy, options.allow_read or [], options.tenfold, _warn
+        )
+        lines = [*log_lines(record), f"{printable(record.tool)}: {result_line(record)}"]
+        report = options.report
+    else:
+        record = single.run_own_check(request, [*OWN_CHECK, *_check_arguments(arguments)], _relay)
+        cut_short = record.outcome in (Outcome.TIMEOUT, Outcome.OUT_OF_MEMORY, Outcome.CRASH)
+        lines = [printable(f"{options.trace}: {record.detail}")] if cut_short else []
+        if options.results or (options.expect and not cut_short):
+            lines = [f"{printable(record.tool)}: {result_line(record)}"]
+        report = options.report if cut_short else None  # Otherwise the check has written it.
+    for line in lines:
+        print(line, file=sys.stderr)
+    if request.results:
+        kept = single.keep(request.results, record)
+        unscored = "" if record.outcome else "; without --expect it cannot be scored"
+        print(printable(f"record: {kept}{unscored}"), file=sys.stderr)
+    return _conclude(record, report)
+
+
+def _conclude(record: "RunRecord", report: str | None) -> int:
+    status = record.status or Verdict.GAVE_UP
+    error = None if status in (Verdict.SATISFIED, Verdict.VIOLATED) else CrvError(record.detail)
+    return conclude(Report(status, 0), error, [], report)
+
+
+def _check_arguments(arguments: Sequence[str] | None) -> list[str]:
+    """The command line, less the options that ask for a harness."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    add_harness_options(parser)
+    return parser.parse_known_args(arguments)[1]
+
+
+def _warn(warning: str) -> None:
+    print(printable(f"warning: {warning}"), file=sys.stderr)
+
+
+def _relay(chunk: bytes) -> None:
+    if sys.stderr:
+        sys.stderr.buffer.write(chunk)
+        sys.stderr.buffer.flush()

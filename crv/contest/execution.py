@@ -1,0 +1,211 @@
+"""Running one command under limits, and measuring it."""
+
+import fcntl
+import math
+import os
+import selectors
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from crv.contest.errors import Cancelled, HarnessFault
+from crv.contest.meters import Executor, Meter, TreeMeter, Usage
+from crv.contest.output import Log, StatusLog
+from crv.model import Verdict
+
+LAUNCHER = Path(__file__).resolve().with_name("launcher.py")
+PIPE_SIZE = 1 << 20
+PATIENCE = 60  # Seconds for the launcher to start, or to end a tree.
+
+
+@dataclass(frozen=True)
+class Limits:
+    time_s: float | None = None
+    memory_mb: float | None = None
+
+
+LIMITS_OF_2016 = Limits(time_s=10 * 3600, memory_mb=8 * 1024)
+
+
+@dataclass(frozen=True)
+class Command:
+    arguments: Sequence[str]
+    folder: Path | None = None
+    environment: Mapping[str, str] | None = None
+    sandbox: Sequence[str] = ()  # A command line that the launcher's is appended to.
+    # Our own check gets our input and open files, as its trace may be a pipe, and its messages
+    # are passed to this function as they come.
+    relay: Callable[[bytes], None] | None = None
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """If both `exit_code` and `signal` are None, the harness ended the command."""
+
+    limits: Limits
+    time_s: float
+    cpu_s: float
+    memory_mb: float
+    exit_code: int | None
+    signal: int | None
+    statuses: frozenset[Verdict]
+    stdout: str
+    stderr: str
+
+
+def never() -> bool:
+    return False
+
+
+def execute(
+    command: Command,
+    limits: Limits,
+    executor: Executor = Executor.PSUTIL,
+    cancelled: Callable[[], bool] = never,
+) -> Measurement:
+    """However this ends, KeyboardInterrupt included, no process of the command is left."""
+    try:
+        with closing(_meter(executor, limits)) as meter, closing(_Launch(command, limits)) as run:
+            meter.attach(run.wait_until_ready())
+            code, wall_s, cpu_s, largest_kb = run.watch(meter, cancelled).split()
+            usage = meter.total(Usage(float(cpu_s), int(largest_kb) / 1024))
+    except (OSError, psutil.Error) as error:
+        raise HarnessFault(f"the harness failed: {error}") from None
+    status = None if code == "ended" else int(code)
+    return Measurement(
+        limits,
+        float(wall_s),
+        usage.cpu_s,
+        usage.memory_mb,
+        exit_code=status if status is not None and status >= 0 else None,
+        signal=-status if status is not None and status < 0 else None,
+        statuses=run.stdout.statuses(),
+        stdout=run.stdout.text(),
+        stderr=run.stderr.text(),
+    )
+
+
+def _meter(executor: Executor, limits: Limits) -> Meter:
+    if executor is Executor.PSUTIL:
+        return TreeMeter()
+    from crv.contest.cgroups import CgroupMeter
+
+    return CgroupMeter(limits.memory_mb)
+
+
+class _Launch:
+    """The harness's side of `launcher.py`."""
+
+    def __init__(self, command: Command, limits: Limits) -> None:
+        self.stdout, self.stderr = StatusLog(), Log()
+        self._command, self._limits = command, limits
+        with ExitStack() as stack, ExitStack() as theirs:
+            self._control, far_end = socket.socketpair()
+            stack.enter_context(self._control)
+            theirs.enter_context(far_end)
+            self._selector = stack.enter_context(selectors.DefaultSelector())
+            self._selector.register(self._control, selectors.EVENT_READ)
+            pipes = []
+            for log in (self.stdout, self.stderr):
+                reading, writing = os.pipe()
+                stack.callback(os.close, reading)
+                theirs.callback(os.close, writing)
+                with suppress(OSError):  # A larger pipe only spares the command some waiting.
+                    fcntl.fcntl(reading, fcntl.F_SETPIPE_SZ, PIPE_SIZE)
+                self._selector.register(reading, selectors.EVENT_READ, log)
+                pipes.append(writing)
+            launcher = [os.path.realpath(sys.executable), "-I", "-S", str(LAUNCHER)]
+            settings = [str(far_end.fileno()), str(limits.time_s or math.inf)]
+            self._process = subprocess.Popen(
+                [*command.sandbox, *launcher, *settings, *command.arguments],
+                stdin=None if command.relay else subprocess.DEVNULL,
+                stdout=pipes[0],
+                stderr=pipes[1],
+                cwd=command.folder,
+                env=command.environment,
+                pass_fds=[far_end.fileno(), *(_inherited_files() if command.relay else ())],
+                start_new_session=True,  # It must outlive a kill of our group, to end the tree.
+            )
+            self._resources = stack.pop_all()
+
+    def wait_until_ready(self) -> psutil.Process:
+        deadline = time.monotonic() + PATIENCE
+        while self._listen(1) is None:
+            if time.monotonic() > deadline:
+                raise HarnessFault("the launcher did not start")
+        started = psutil.Process(self._process.pid)
+        return started.children()[0] if self._command.sandbox else started
+
+    def watch(self, meter: Meter, cancelled: Callable[[], bool]) -> str:
+        """Start the command, and return the launcher's line of figures."""
+        self._control.sendall(b"g")
+        start = time.monotonic()
+        due = start + 0.005
+        while (figures := self._listen(due - time.monotonic())) is None:
+            if (now := time.monotonic()) < due:
+                continue
+            if cancelled():
+                raise Cancelled
+            if meter.peak_mb() > (self._limits.memory_mb or math.inf):
+                self._control.shutdown(socket.SHUT_WR)
+            # The launcher keeps the time limit, unless a command outside the sandbox stopped it.
+            if now - start > (self._limits.time_s or math.inf) + PATIENCE:
+                raise HarnessFault("the launcher did not end the run")
+            # Often at first, for short runs, and less often where looking is costly.
+            cost = time.monotonic() - now
+            due = now + cost + min(max((now - start) / 20, 0.01), 0.05) + min(3 * cost, 0.2)
+        self._drain()
+        return figures
+
+    def _listen(self, seconds: float) -> str | None:
+        """Take in some output. Return the launcher's next message, if it has come."""
+        for key, _ in self._selector.select(max(seconds, 0)):
+            if key.data:
+                self._read(key)
+            elif message := self._control.recv(4096):
+                return message.decode()
+            else:
+                self._drain()
+                last_line = self.stderr.text().strip().rpartition("\n")[2]
+                raise HarnessFault(f"the launcher ended early: {last_line or 'it was killed'}")
+        return None
+
+    def _read(self, key: selectors.SelectorKey) -> None:
+        chunk = os.read(key.fd, PIPE_SIZE)
+        if not chunk:
+            self._selector.unregister(key.fd)
+            return
+        key.data.feed(chunk)
+        if self._command.relay and key.data is self.stderr:
+            self._command.relay(chunk)
+
+    def _drain(self) -> None:
+        """One read empties a pipe. Its end is not awaited: an outsider may be holding it open."""
+        for key, _ in self._selector.select(0):
+            if key.data:
+                self._read(key)
+
+    def close(self) -> None:
+        self._resources.close()  # The launcher takes the closed socket as the order to stop.
+        try:
+            self._process.wait(PATIENCE)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+
+def _inherited_files() -> list[int]:
+    """The descriptors that our own parent opened for us, such as a shell's `<(...)`."""
+    inherited = []
+    for fd in map(int, os.listdir("/proc/self/fd")):
+        with suppress(OSError):
+            if fd > 2 and os.get_inheritable(fd):
+                inherited.append(fd)
+    return inherited

@@ -1,0 +1,52 @@
+"""What a monitor prints: its status lines, wherever they are, and the head and tail of the rest."""
+
+import codecs
+import re
+
+from crv.model import Verdict
+
+KEPT = 32 << 10  # Bytes, at each end of a stream.
+_WORDS = "|".join(verdict.value for verdict in Verdict)
+# It starts with plain text, which `re` finds far faster than it finds the start of a line.
+_STATUS = re.compile(rf"\nSTATUS: ({_WORDS})\r?(?=\n)".encode())
+_LONGEST_STATUS = 32
+
+
+class Log:
+    """One stream, in bounded memory however long it is."""
+
+    def __init__(self) -> None:
+        self._head = b""
+        self._tail = b""
+        self._size = 0
+
+    def feed(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        room = KEPT - len(self._head)
+        self._head += chunk[:room]
+        self._tail = (self._tail + chunk[max(room, len(chunk) - KEPT) :])[-KEPT:]
+
+    def text(self) -> str:
+        left_out = self._size - len(self._head) - len(self._tail)
+        gap = f"\n[{left_out:,} bytes left out]\n".encode() if left_out else b""
+        return (self._head + gap + self._tail).decode(errors="backslashreplace")
+
+
+class StatusLog(Log):
+    """Standard output, where only a whole line counts as a status line."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._words: set[bytes] = set()
+        self._recent = b"\n"
+
+    def feed(self, chunk: bytes) -> None:
+        text = self._recent + (chunk if self._size else chunk.removeprefix(codecs.BOM_UTF8))
+        self._words.update(_STATUS.findall(text))
+        self._recent = text[-_LONGEST_STATUS:]
+        super().feed(chunk)
+
+    def statuses(self) -> frozenset[Verdict]:
+        """The last line counts even without its line end."""
+        words = self._words.union(_STATUS.findall(self._recent + b"\n"))
+        return frozenset(Verdict(word.decode()) for word in words)

@@ -1,0 +1,125 @@
+"""What a submission sees of the host: bubblewrap's command line, and the environment."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from functools import cache
+from pathlib import Path
+
+from crv.benchmark import bundled
+from crv.contest.execution import LAUNCHER
+
+NAME = "bubblewrap"
+WORK = Path("/crv/work")
+INPUT = Path("/crv/input")
+SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32", "sys/devices/system")
+# Not all of /etc: if root runs the competition, the monitor could read the host's keys.
+SETTINGS = (
+    *("alternatives", "fonts", "group", "hosts", "ld.so.*", "localtime", "mime.types"),
+    *("nsswitch.conf", "os-release", "passwd", "ssl/certs", "timezone"),
+    *("R", "java*", "mono", "perl", "php", "python3*"),
+)
+
+
+class SandboxPolicy(Enum):
+    AUTO = "auto"  # Where the host allows one.
+    REQUIRED = "required"
+    OFF = "off"
+
+
+@dataclass(frozen=True)
+class View:
+    """Where a path lies under both a shown and a secret one, the nearer decides."""
+
+    shown: tuple[Path, ...] = ()
+    secret: tuple[Path, ...] = ()
+
+
+@cache
+def sandbox_problem() -> str | None:
+    """Why this host has no sandbox. Only trying tells: many forbid user namespaces."""
+    if not shutil.which("bwrap"):
+        return "bubblewrap (bwrap) is not installed"
+    python = [os.path.realpath(sys.executable), "-I", "-S", "-c", ""]
+    command = [*_isolation(), *_mounts(View()), *python]
+    trial = subprocess.run(command, capture_output=True, text=True, errors="replace", env={})
+    return f"bubblewrap cannot run here: {trial.stderr.strip()}" if trial.returncode else None
+
+
+def sandbox_command(view: View, scratch: Path) -> list[str]:
+    """All that can be written lies in `scratch`: files in a tmpfs would be unmeasured memory."""
+    writable = {"work": WORK, "tmp": "/tmp", "shm": "/dev/shm"}
+    command = _isolation()
+    for name, place in writable.items():
+        command += ["--bind", str(scratch / name), str(place)]
+    command += ["--ro-bind", str(scratch / "input"), str(INPUT), *_mounts(view)]
+    return [*command, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(WORK), "--"]
+
+
+def environment(home: Path, temporary: Path) -> dict[str, str]:
+    """Little is passed on: the rest could hold secrets, or colour a status line."""
+    commands = [os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")]
+    return {
+        **{name: os.environ[name] for name in ("JAVA_HOME",) if name in os.environ},
+        "PATH": os.pathsep.join(commands),
+        "HOME": str(home),
+        "TMPDIR": str(temporary),
+        "LANG": "C.UTF-8",
+        "TERM": "dumb",
+        "NO_COLOR": "1",
+    }
+
+
+def _isolation() -> list[str]:
+    return [
+        shutil.which("bwrap") or "bwrap",
+        *("--unshare-all", "--cap-drop", "ALL", "--new-session", "--die-with-parent"),
+        *("--as-pid-1", "--hostname", "localhost", "--proc", "/proc", "--dev", "/dev"),
+    ]
+
+
+def _mounts(view: View) -> list[str]:
+    system = [Path("/", name) for name in SYSTEM]
+    # Where /bin is a link it stays one, or the relative links in it would lead astray.
+    links = [path for path in system if path.is_symlink()]
+    system = [path.resolve() for path in system]
+    system += [path for pattern in SETTINGS for path in Path("/etc").glob(pattern)]
+    # The launcher needs Python, and any submission may call crv-run.
+    benchmarks = [Path(folder) for folder in bundled().values()]
+    ours = [Path(sys.base_prefix), Path(sys.prefix), LAUNCHER.parents[1], benchmarks[0].parent]
+    examples = [folder / verdict for folder in benchmarks for verdict in ("accepted", "rejected")]
+
+    # Each place in the sandbox, with the path that is shown there, or None for a blank.
+    places: dict[Path, Path | None] = {}
+    for path in filter(Path.exists, [*system, *ours, *view.shown]):
+        places[path] = places[path.resolve()] = path.resolve()
+    secrets = {path.resolve() for path in [*examples, *view.secret] if path.exists()}
+    for place, source in list(places.items()):
+        for secret in secrets:
+            if source and source in secret.parents:
+                places[place / secret.relative_to(source)] = None
+
+    command = [word for link in links for word in ("--symlink", os.readlink(link), str(link))]
+    blanks: list[str] = []
+    mounted: dict[Path, Path | None] = {link: link for link in links}
+    for place, source in sorted(places.items(), key=lambda pair: len(pair[0].parts)):
+        if place in links or (source is not None) == _is_shown(place.parents, mounted):
+            continue
+        mounted[place] = source
+        if source:
+            command += ["--ro-bind", str(source), str(place)]
+        elif place.is_dir():
+            command += ["--tmpfs", str(place)]
+            blanks += ["--remount-ro", str(place)]
+        else:
+            command += ["--ro-bind", os.devnull, str(place)]
+    return command + blanks
+
+
+def _is_shown(parents: Iterable[Path], mounted: dict[Path, Path | None]) -> bool:
+    return next((mounted[parent] is not None for parent in parents if parent in mounted), False)

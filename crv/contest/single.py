@@ -1,0 +1,136 @@
+"""A run outside a competition: of a submission, or of our own check."""
+
+import fcntl
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from crv.benchmark import bundled
+from crv.contest.errors import CompetitionError
+from crv.contest.execution import LIMITS_OF_2016, Command, Limits, execute
+from crv.contest.host import this_host
+from crv.contest.judging import judge
+from crv.contest.meters import Executor
+from crv.contest.record import RunRecord, find_records, read_record, record_path, write_record
+from crv.contest.runs import ONLINE_TRACE, Run, begun, finished, perform
+from crv.contest.sandbox import SandboxPolicy, View
+from crv.contest.store import check_executor, open_folder, text
+from crv.contest.submission import (
+    COMPILE,
+    RUN,
+    SETUP,
+    absolute,
+    check_package,
+    existing,
+    find_script,
+    own_files,
+    sha256,
+)
+from crv.model import Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    benchmark: str
+    trace: str | None
+    limits: Limits
+    executor: Executor
+    results: Path | None
+    expected: Verdict | None
+    tool: str | None
+    track: str | None
+
+
+def run_submission(
+    request: Request,
+    monitor: str,
+    sandbox: SandboxPolicy,
+    allow_read: Sequence[str],
+    program: str | None,
+    warn: Callable[[str], None],
+) -> RunRecord:
+    here = Path.cwd()
+    trace = None if request.trace is None else absolute(request.trace, here)
+    secret = [path.absolute() for path in (trace, request.results) if path]
+    shown = [existing(path, here) for path in allow_read]
+    if trace:
+        submission = find_script(monitor, here)
+        shown += own_files(submission, secret)
+    else:
+        submission = check_package(absolute(monitor, here), SETUP, RUN)
+    limits = Limits(
+        request.limits.time_s or LIMITS_OF_2016.time_s,
+        request.limits.memory_mb or LIMITS_OF_2016.memory_mb,
+    )
+    run = Run(
+        plan=_plan(replace(request, limits=limits), submission.stem),
+        submission=submission,
+        trace=trace,
+        program=check_package(absolute(program, here), COMPILE, RUN) if program else None,
+        view=View(tuple(shown), tuple(secret)),
+        executor=request.executor,
+        sandbox=sandbox,
+    )
+    if reason := this_host(request.executor, sandbox).no_sandbox:
+        warn(f"running without a sandbox: {reason}")
+    return perform(run)
+
+
+def run_own_check(
+    request: Request, command: Sequence[str], relay: Callable[[bytes], None]
+) -> RunRecord:
+    """It is trusted, so it reads the trace where that lies, and its messages name that file."""
+    host = this_host(request.executor, SandboxPolicy.OFF)
+    record = begun(_plan(request, "crv"), host, request.executor)
+    if request.results and request.trace and _is_rereadable(request.trace):
+        record = replace(record, trace_sha256=sha256(Path(request.trace)))
+    measured = execute(Command(command, relay=relay), request.limits, request.executor)
+    return finished(record, measured, judge(measured, request.expected))
+
+
+def keep(results: Path, record: RunRecord) -> Path:
+    """Store the record as one more repetition. It never replaces another."""
+    benchmark = record_path(results, record).parents[1]
+    with open_folder(benchmark) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        namesakes = (
+            r for r in map(read_record, find_records(benchmark)) if r.trace == record.trace
+        )
+        digests = {other.trace_sha256 for other in namesakes} - {None}
+        if record.trace_sha256 and digests - {record.trace_sha256}:
+            record = replace(record, trace=f"{record.trace}-{record.trace_sha256[:8]}")
+        while record_path(results, record).exists():
+            record = replace(record, repetition=record.repetition + 1)
+        return write_record(results, record)
+
+
+def _plan(request: Request, tool: str) -> RunRecord:
+    if request.results:  # Its faults are found before the run, which may be long.
+        with open_folder(request.results):
+            records = map(read_record, find_records(request.results))
+            check_executor([r for r in records if r.competition is None], request.executor)
+    online = request.trace is None
+    return RunRecord(
+        track=text(request.track or ("online" if online else "offline")),
+        benchmark=text(_benchmark_name(request.benchmark)),
+        tool=text(request.tool or tool),
+        outcome=None,
+        trace=ONLINE_TRACE if online else text(os.path.basename(request.trace or "")),
+        expected=request.expected,
+        time_limit_s=request.limits.time_s,
+        memory_limit_mb=request.limits.memory_mb,
+    )
+
+
+def _benchmark_name(benchmark: str) -> str:
+    """A submission is given a name, never a path."""
+    path = Path(os.path.abspath(benchmark))
+    name = path.stem if os.path.isfile(path) else path.name if os.path.isdir(path) else benchmark
+    if not (benchmark.strip() and name):
+        raise CompetitionError("the benchmark needs a name")
+    return next((known for known in bundled() if known.casefold() == name.casefold()), name)
+
+
+def _is_rereadable(trace: str) -> bool:
+    return os.path.isfile(trace) and os.access(trace, os.R_OK)

@@ -1,0 +1,110 @@
+"""What an entrant hands in: a script, or for an online track a package of scripts."""
+
+import codecs
+import hashlib
+import os
+import shutil
+import sysconfig
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from crv.contest.errors import CompetitionError
+
+SETUP = "setup.sh"
+COMPILE = "compile.sh"
+RUN = "run.sh"
+
+
+def find_script(name: str, base: Path) -> Path:
+    """A path from `base`, or else an installed command such as `crv-run`."""
+    path = absolute(name, base)
+    if not os.path.exists(path) and os.sep not in name:
+        installed = shutil.which(name, path=os.pathsep.join(_command_folders()))
+        path = Path(installed).absolute() if installed else path
+    if os.path.isdir(path):
+        raise CompetitionError("this is a folder, not a script", str(path))
+    if not os.path.isfile(path):
+        raise CompetitionError("there is no such script", str(path))
+    return path
+
+
+def absolute(name: str, base: Path) -> Path:
+    return Path(os.path.abspath(base / os.path.expanduser(name)))
+
+
+def existing(name: str, base: Path) -> Path:
+    if not (name and os.path.exists(path := absolute(name, base))):
+        raise CompetitionError(f"there is no file or folder '{name}'")
+    return path
+
+
+def check_package(package: Path, *scripts: str) -> Path:
+    if not os.path.isdir(package):
+        raise CompetitionError("there is no such folder", str(package))
+    for script in scripts:
+        if not (package / script).is_file():
+            raise CompetitionError(f"this folder has no {script}", str(package))
+    return package
+
+
+def is_installed(script: Path) -> bool:
+    return script.parent in map(Path, _command_folders())
+
+
+def _command_folders() -> list[str]:
+    return [*os.get_exec_path(), sysconfig.get_path("scripts")]
+
+
+def own_files(script: Path, others: Iterable[Path]) -> list[Path]:
+    """The script's folder, unless that also holds what is not the entrant's: then the script."""
+    folder = script.parent.resolve()
+    foreign = [*others, Path(os.path.expanduser("~")), Path(tempfile.gettempdir()), Path("/tmp")]
+    shared = any(
+        place.is_relative_to(folder)
+        for path in foreign
+        for place in (path.resolve(), path.parent.resolve() / path.name)
+    )
+    # The script may be a link that leads out of its folder.
+    return [script] if shared or is_installed(script) else [script.parent, script.resolve()]
+
+
+def script_command(script: Path, seen_as: Path) -> tuple[list[str], str]:
+    """How to start a script, and a remark on anything amiss with the way it was saved.
+
+    Archives and editors take run bits away and add marks that the kernel refuses. The `#!` line
+    still says what was meant.
+    """
+    with open(script, "rb") as file:
+        line = file.readline(4096)
+    flaws = {
+        "no run bit": not os.access(script, os.X_OK),
+        "a byte order mark": line.startswith(codecs.BOM_UTF8),
+        "CRLF line ends": line.endswith(b"\r\n"),
+    }
+    found = " and ".join(flaw for flaw, present in flaws.items() if present)
+    if not found:
+        return [str(seen_as)], ""
+    line = line.removeprefix(codecs.BOM_UTF8)
+    if b"\0" in line:  # A compiled program, which nothing else can run.
+        interpreter = []
+    else:
+        words = line[2:].strip().split(maxsplit=1) if line.startswith(b"#!") else []
+        interpreter = [os.fsdecode(word) for word in words] or ["/bin/sh"]
+    return [*interpreter, str(seen_as)], f"{script.name} has {found}"
+
+
+def sha256(path: Path) -> str:
+    """Of a file, or of the names and contents in a folder."""
+    try:
+        if not path.is_dir():
+            with open(path, "rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        digest = hashlib.sha256()
+        for inner in sorted(path.rglob("*")):
+            if inner.is_symlink() or inner.is_file():
+                content = os.readlink(inner) if inner.is_symlink() else sha256(inner)
+                digest.update(os.fsencode(f"{inner.relative_to(path)}\0{content}\0"))
+        return digest.hexdigest()
+    except OSError as error:
+        raise CompetitionError(f"cannot be read: {error.strerror}", str(path)) from None
