@@ -266,7 +266,7 @@ def _without_secrets(records: list[RunRecord]) -> list[RunRecord]:
     for benchmark, own in grouped(hidden, lambda record: (record.track, record.benchmark)).items():
         names = sorted({record.trace for record in own}, key=lambda n: (len(n or ""), n or ""))
         for number, name in enumerate(names, 1):
-            labels[*benchmark, name] = name and f"hidden {number}"
+            labels[*benchmark, name] = name and f"hidden-{number}"
     return [
         dataclasses.replace(published(record), trace=labels[key], hidden=True)
         if (key := (record.track, record.benchmark, record.trace)) in labels

@@ -180,7 +180,7 @@ def test_optional_columns(table, scored, refused):
     table(*(f"offline,Doors,A,correct,{run}" for run in runs), header=header)
     result = scored()
     assert (result.entry("A")["competition"], result.entry("A")["time_s"]) == ("Cup", 7)
-    assert [run["trace"] for run in result.document["runs"]] == ["a", "a", "hidden 1"]
+    assert [run["trace"] for run in result.document["runs"]] == ["a", "a", "hidden-1"]
 
     table("offline,Doors,A,wrong,,,,a,0,", "offline,Doors,A,wrong,,,,a,1,maybe", header=header)
     messages = refused()
