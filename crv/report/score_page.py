@@ -25,7 +25,7 @@ def scores_page(competitions: Sequence[Scores]) -> str:
         keep_trailing_newline=True,
     )
     environment.filters.update(printable=printable, log=_log, digest=_digest)
-    templates = files("crv.report") / "templates"
+    templates = files("crv.report.templates")
     return environment.get_template("scores.html").render(
         competitions=competitions,
         style=(templates / "scores.css").read_text(encoding="utf-8"),
