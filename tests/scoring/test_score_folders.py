@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from crv.contest.results import load_results
 from crv.model import Verdict
 
 ROW = "offline,Doors,B,correct,3,10"
@@ -154,5 +155,6 @@ def test_a_hidden_trace_is_scored_and_not_shown(record, folder, crv_score, score
     printed = crv_score(folder, "--format", form)
     assert printed.status == 0
     assert not [word for word in ("SECRET", "Violated", "Satisfied") if word in printed.out]
+    assert "SECRET" not in repr(load_results(folder))
     result = scored()
     assert (result.entry("A")["time_s"], result.entry("B")["outcome"]) == (2, "wrong")

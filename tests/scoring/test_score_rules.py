@@ -45,16 +45,13 @@ def test_each_outcome_alone(record, scored, outcome):
     assert result.total("A")["average"] == RULE_BOOK[outcome] + 2 * share
 
 
-def test_a_tie_is_not_broken_by_the_order_of_additions(table, scored):
-    times = [(0.1, 0.7, 0.3), (0.7, 0.3, 0.1), (0.3, 0.1, 0.7)]
+def test_a_tie_is_not_broken_by_floating_point_error(table, scored):
+    # In each track, A is as many times faster as B is smaller.
     table(
-        *(
-            f"offline,{benchmark},{tool},correct,{time},{time * 7}"
-            for benchmark, row in zip("xyz", times, strict=True)
-            for tool, time in zip("ABC", row, strict=True)
-        )
+        *(f"{ratio},Doors,A,correct,0.1,{7 * ratio}" for ratio in range(2, 30)),
+        *(f"{ratio},Doors,B,correct,{ratio / 10},7" for ratio in range(2, 30)),
     )
-    assert [row["rank"] for row in scored().document["totals"]] == [1, 1, 1]
+    assert [row["rank"] for row in scored().document["totals"]] == [1] * 56
 
 
 def test_a_lead_too_small_to_print_is_still_a_lead(table, scored):
