@@ -46,12 +46,14 @@ def test_each_outcome_alone(record, scored, outcome):
 
 
 def test_a_tie_is_not_broken_by_floating_point_error(table, scored):
-    # In each track, A is as many times faster as B is smaller.
+    # A and B both have 120/7 points, but their floats differ in the last digit.
     table(
-        *(f"{ratio},Doors,A,correct,0.1,{7 * ratio}" for ratio in range(2, 30)),
-        *(f"{ratio},Doors,B,correct,{ratio / 10},7" for ratio in range(2, 30)),
+        "offline,Doors,A,correct,1,28",
+        "offline,Doors,B,correct,4,7",
+        "offline,Doors,C,correct,2,14",
     )
-    assert [row["rank"] for row in scored().document["totals"]] == [1] * 56
+    result = scored()
+    assert result.total("A")["rank"] == result.total("B")["rank"] == 1
 
 
 def test_a_lead_too_small_to_print_is_still_a_lead(table, scored):
