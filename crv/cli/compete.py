@@ -160,7 +160,9 @@ def _show(record: RunRecord, count: int, total: int) -> None:
 
 
 def _say(line: str) -> None:
+    """Neither a narrow locale nor a reader that has gone may stop a competition."""
+    encoding = sys.stdout.encoding
     try:
-        print(printable(line), flush=True)
-    except BrokenPipeError:  # `| head` must not stop a competition.
+        print(printable(line).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,6 +1,7 @@
 """`crv`, which hands over to one of its commands."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -23,6 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     rest = parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see crv COMMAND --help")
     rest.required = False
     options = parser.parse_args(arguments)
+    if options.command == "compete" and sys.platform != "linux":
+        parser.error("running a competition needs Linux")
     module, _ = COMMANDS[options.command]
     status: int = import_module(f"crv.cli.{module}").main(
         options.arguments, f"crv {options.command}"

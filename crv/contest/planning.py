@@ -180,16 +180,20 @@ class _Planner:
         with _about(entrant):
             shown += [existing(name, self._base) for name in entrant.allow_read]
         own = self._own(entrant, path)
-        # Two entrants may well be one script; and an installed command is there for all.
+        # An installed command is there for all.
         rivals = [
             theirs
-            for rival, their_path in self._handed_in
-            if their_path != path and not is_installed(their_path)
+            for rival, their_path in self._rivals(entrant, path)
+            if not is_installed(their_path)
             for theirs in self._own(rival, their_path) or [their_path]
         ]
         return View((*shown, *own), (*self._secret, *rivals))
 
     def _own(self, entrant: Entrant, path: Path) -> list[Path]:
         """An online package needs nothing shown: it is copied."""
-        others = [other for _, other in self._handed_in if other != path]
+        others = [other for _, other in self._rivals(entrant, path)]
         return own_files(path, [*self._secret, *others]) if entrant.script else []
+
+    def _rivals(self, entrant: Entrant, path: Path) -> list[tuple[Entrant, Path]]:
+        """Not the same entrant in another track, nor the same script under another name."""
+        return [(e, p) for e, p in self._handed_in if e.name != entrant.name and p != path]

@@ -10,7 +10,7 @@ from crv.contest.errors import Cancelled, CompetitionError, HarnessFault
 from crv.contest.host import Host, describe
 from crv.contest.record import Machine, RunRecord
 from crv.contest.runs import Run, perform
-from crv.contest.scratch import turn_on_this_machine
+from crv.contest.scratch import machine_is_taken, turn_on_this_machine
 
 
 class Unfinished(NamedTuple):
@@ -85,6 +85,8 @@ def run_here(
     runs = list(iter(lambda: queue.take(host.machine), None))
     for run in queue.waiting:
         yield Unfinished(run.plan, f"it needs {queue.need(run)}")
+    if runs and machine_is_taken(jobs == 1):
+        yield Notice("waiting for the timed runs of another competition on this machine")
     stop = threading.Event()
 
     def do(run: Run) -> RunRecord | Unfinished:

@@ -62,3 +62,9 @@ def turn_on_this_machine(alone: bool, cancelled: Callable[[], bool]) -> Iterator
                     raise Cancelled from None
                 time.sleep(0.02)
         yield
+
+
+def machine_is_taken(alone: bool) -> bool:
+    with suppress(Cancelled, OSError), turn_on_this_machine(alone, cancelled=lambda: True):
+        return False
+    return True

@@ -1,0 +1,133 @@
+"""Programs of known size and length. scripts/harness_accuracy.py measures the harness's delay."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crv.contest.output import KEPT, StatusLog
+from crv.model import Verdict
+
+DONE = "print('STATUS: Satisfied')"
+
+
+def about(megabytes):
+    return pytest.approx(megabytes, abs=5, rel=0.1)
+
+
+@pytest.fixture
+def above_python(desk, mode):
+    """A script's peak memory, less that of an interpreter that does nothing."""
+    idle = desk.submit(desk.python(DONE), *mode).record.memory_mb
+    return lambda body: desk.submit(desk.python(body), *mode).record.memory_mb - idle
+
+
+@pytest.mark.parametrize("megabytes", [20, 200])
+def test_a_brief_spike(above_python, megabytes):
+    assert above_python(f"b'x' * ({megabytes} << 20)") == about(megabytes)
+
+
+def test_memory_that_is_only_reserved_is_free(above_python):
+    assert above_python("import mmap; held = mmap.mmap(-1, 2 << 30); time.sleep(0.1)") == about(0)
+
+
+# All four hold their memory together, for long enough to be sampled on a busy machine.
+FOUR_PROCESSES = """
+shared = b'x' * ({shared} << 20)
+ready, tell = os.pipe()
+for _ in range(3):
+    if os.fork() == 0:
+        own = b'y' * ({own} << 20)
+        os.write(tell, b'.')
+        time.sleep(60)
+own = b'y' * ({own} << 20)
+for _ in range(3):
+    os.read(ready, 1)
+time.sleep(1)
+"""
+
+
+@pytest.mark.parametrize(("shared", "own"), [(0, 40), (150, 0)])
+def test_processes_add_up_and_shared_pages_count_once(above_python, shared, own):
+    assert above_python(FOUR_PROCESSES.format(shared=shared, own=own)) == about(shared + 4 * own)
+
+
+def test_processes_that_follow_each_other_do_not_add_up(above_python):
+    body = """
+        for _ in range(4):
+            if os.fork() == 0:
+                held = b'x' * (60 << 20)
+                time.sleep(0.05)
+                os._exit(0)
+            os.wait()
+    """
+    assert above_python(body) == about(60)
+
+
+def test_neither_the_harness_nor_the_trace_is_charged(desk, mode):
+    ballast = b"x" * (100 << 20)
+    trace = desk.write("large.csv", ballast[: 30 << 20])
+    run = desk.submit(desk.sh('cat "$2" >/dev/null'), *mode, trace=trace)
+    assert 0 < run.record.memory_mb < 4  # The launcher alone has 9 MB.
+
+
+BUSY = "while time.process_time() < 0.2: pass"
+
+
+@pytest.mark.parametrize("escape", ["pass", "os.setsid(); os.fork() and os._exit(0)"])
+def test_cpu_time_includes_children_and_orphans(desk, mode, escape):
+    script = desk.python(f"""
+        done, tell = os.pipe()
+        if os.fork() == 0:
+            {escape}
+            {BUSY}
+            os.write(tell, b'.')
+            time.sleep(60)
+        {BUSY}
+        os.read(done, 1)
+    """)
+    assert 0.39 < desk.submit(script, *mode).record.cpu_s < 0.58
+
+
+def test_cpu_time_includes_children_that_nobody_waits_for(desk, mode):
+    script = desk.python(f"""
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        done, tell = os.pipe()
+        if os.fork() == 0:
+            {BUSY}
+            time.sleep(0.7)
+            os._exit(0)
+        os.close(tell)
+        os.read(done, 1)
+    """)
+    assert 0.17 < desk.submit(script, *mode).record.cpu_s < 0.38
+
+
+def test_waiting_is_elapsed_time_and_not_cpu_time(desk, mode):
+    record = desk.submit(desk.sh("sleep 0.3"), *mode).record
+    assert record.time_s >= 0.3
+    assert record.cpu_s < 0.1
+
+
+PIECES = [b"STATUS: ", b"Satisfied", b"STATUS: Violated", b"\n", b"\r\n", b"\r", b"x" * 40, b" "]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12), st.integers(1, 60))
+def test_status_lines_do_not_depend_on_how_output_is_cut(pieces, size):
+    output = b"".join(pieces)
+    log = StatusLog()
+    for start in range(0, len(output), size):
+        log.feed(output[start : start + size])
+    lines = [line.removesuffix("\r") for line in output.decode().split("\n")]
+    assert log.statuses() == {v for v in Verdict if f"STATUS: {v.value}" in lines}
+    assert log.text() == output.decode()
+
+
+@pytest.mark.parametrize("size", [1000, KEPT + 1, 5 * KEPT])
+@pytest.mark.parametrize("extra", [0, 1, 3 * KEPT])
+def test_a_log_keeps_exactly_its_head_and_tail(size, extra):
+    output = "".join(map(str, range(KEPT * 2)))[: 2 * KEPT + extra]
+    log = StatusLog()
+    for start in range(0, len(output), size):
+        log.feed(output[start : start + size].encode())
+    gap = f"\n[{extra:,} bytes left out]\n" if extra else ""
+    assert log.text() == output[:KEPT] + gap + output[-KEPT:]
