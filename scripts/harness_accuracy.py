@@ -32,7 +32,7 @@ TIMED = {
     "does nothing": "#!/bin/sh\n",
     "sleeps": "#!/bin/sh\nsleep 0.25\n",
     "computes": PYTHON + "sum(range(20_000_000))\n",
-    "fills 500 MB under a shell": f"#!/bin/sh\n'{sys.executable}' -S -c \"b'x' * (500 << 20)\"\n:\n",
+    "fills 500 MB": f"#!/bin/sh\n'{sys.executable}' -S -c \"b'x' * (500 << 20)\"\n:\n",
 }
 
 

@@ -17,6 +17,8 @@ EXIT_STATUS = {Verdict.SATISFIED: 0, Verdict.VIOLATED: 1, Verdict.GAVE_UP: 2, Ve
 
 
 def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
+    # With no standard error, `print` would send its lines to standard output.
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     parser = Parser(prog, SUMMARY, on_error=_status_line(Verdict.GAVE_UP))
     parser.epilog = "Exit status: 0 Satisfied, 1 Violated, 2 GaveUp, 3 TimeOut."
     parser.add_argument(

@@ -129,6 +129,5 @@ def _warn(warning: str) -> None:
 
 
 def _relay(chunk: bytes) -> None:
-    if sys.stderr:
-        sys.stderr.buffer.write(chunk)
-        sys.stderr.buffer.flush()
+    sys.stderr.buffer.write(chunk)
+    sys.stderr.buffer.flush()

@@ -107,6 +107,9 @@ class _Launch:
         self.stdout, self.stderr = StatusLog(), Log()
         self._command, self._limits = command, limits
         with ExitStack() as stack, ExitStack() as theirs:
+            # If a standard stream is closed, the socket must not take its number.
+            for _ in range(3):
+                theirs.enter_context(open(os.devnull))
             self._control, far_end = socket.socketpair()
             stack.enter_context(self._control)
             theirs.enter_context(far_end)

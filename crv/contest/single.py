@@ -56,7 +56,7 @@ def run_submission(
     shown = [existing(path, here) for path in allow_read]
     if trace:
         submission = find_script(monitor, here)
-        shown += own_files(submission, secret)
+        shown += own_files(submission, [trace])
     else:
         submission = check_package(absolute(monitor, here), SETUP, RUN)
     limits = Limits(

@@ -18,7 +18,7 @@ pytest.importorskip("distributed")
 
 COMPETITION = """
 name = "Cup"
-sandbox = "off"
+sandbox = "{sandbox}"
 repetitions = {repetitions}
 entrant = [{{ name = "a", script = "entrant/monitor.sh" }}]
 benchmark = [
@@ -42,9 +42,11 @@ class Cluster:
         settings = ["--scheduler-file", "dask.json", "--no-nanny", "--nthreads", 4]
         return self._dask("worker", "--name", name, *settings, **options)
 
-    def compete(self, body, repetitions, *options):
+    def compete(self, body, repetitions, *options, sandbox="off"):
         self.desk.sh(f"cd {self.desk.folder}; echo $1 >>calls\n{body}\necho 'STATUS: Satisfied'")
-        self.desk.write("competition.toml", COMPETITION.format(repetitions=repetitions))
+        self.desk.write(
+            "competition.toml", COMPETITION.format(repetitions=repetitions, sandbox=sandbox)
+        )
         file = Path("dask.json")
         self.desk.wait_for(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
         address = json.loads(file.read_text())["address"]
@@ -121,10 +123,26 @@ def test_a_benchmark_stays_on_one_kind_of_machine(dask, desk):
     assert "1 of 8 runs are not done" in out
 
 
+def test_workers_that_cannot_do_the_runs_are_named(dask, desk):
+    dask.add_worker("bare", env=os.environ | {"PATH": desk.mark})
+    harness = dask.compete(":", 1, sandbox="required")
+    reason = "worker bare is not used: a sandbox is required, but bubblewrap (bwrap) is not"
+    assert any(reason in line for line in harness.stderr)
+    harness.send_signal(signal.SIGINT)
+    harness.wait(30)
+
+    harness = dask.compete("PATH=/usr/bin:/bin; rm trace.csv", 1)
+    _, err = harness.communicate(timeout=60)
+    assert harness.returncode == 2
+    assert "not done: offline Two trace.csv a: on worker bare: " in err
+    assert "trace.csv: cannot read the trace" in err
+    assert [record.benchmark for record in desk.records()] == ["One"]
+
+
 def test_a_scheduler_that_is_not_there(desk, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_S", 0.3)
     desk.sh(":")
-    desk.write("competition.toml", COMPETITION.format(repetitions=1))
+    desk.write("competition.toml", COMPETITION.format(repetitions=1, sandbox="off"))
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = "tcp://{}:{}".format(*closed.getsockname())

@@ -64,6 +64,14 @@ def test_a_folder_shared_with_the_trace_is_not_shown_and_the_failure_says_so(des
     assert desk.submit(script, "--allow-read", "helper.sh").record.outcome is Outcome.CORRECT
 
 
+def test_results_in_the_scripts_folder_are_blanked(desk, sandbox):
+    desk.write("entrant/answer", "STATUS: Satisfied\n")
+    desk.write("entrant/results/earlier", "STATUS: Violated\n")
+    script = desk.sh('cd "$(dirname "$0")"; cat answer results/earlier')
+    run = desk.crv("run", "Demo", "trace.csv", "--monitor", script, "--results", "entrant/results")
+    assert run.out == "STATUS: Satisfied\n"
+
+
 def test_crv_runs_there_but_its_example_verdicts_are_out_of_sight(can):
     folder = Path(bundled()["SQLInjection"])
     assert can('crv-run SQLInjection "$2"')

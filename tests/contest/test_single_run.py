@@ -45,12 +45,13 @@ def test_limits_that_are_kept_change_nothing(desk, trace):
     assert Path("b.json").read_text() == Path("a.json").read_text()
 
 
-def test_a_trace_on_a_pipe(desk):
+def test_a_trace_on_a_pipe_and_closed_streams(desk):
     desk.write("bad.csv", VIOLATING)
     script = desk.sh('exec crv-run "$@"')
     for command in (
         "crv-run SQLInjection <(cat bad.csv) --time-limit 60",
         "crv-run SQLInjection /dev/fd/3 --time-limit 60 3<bad.csv",
+        "crv-run SQLInjection bad.csv --time-limit 60 <&- 2>&-",
         "cat bad.csv | crv-run SQLInjection /dev/stdin --memory-limit 500 --results results",
         f"cat bad.csv | crv-run SQLInjection /dev/stdin --monitor {script}",
     ):
