@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,8 +85,12 @@ class _Planner:
                 if benchmark.track == track.name:
                     self._add(plan, track, benchmark, entrants)
         # Whole rounds, so that a machine that slows for an hour does not slow one entrant only.
-        plan.runs.sort(key=lambda run: run.plan.repetition)
-        return plan
+        runs = sorted(plan.runs, key=lambda run: run.plan.repetition)
+        counted = partial(replace, competition_runs=len(runs) or None)
+        return Plan(
+            [replace(run, plan=counted(run.plan)) for run in runs],
+            [counted(record) for record in plan.not_entered],
+        )
 
     def _add(
         self,

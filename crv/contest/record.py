@@ -88,6 +88,7 @@ class RunRecord:
     hidden: bool = False
     repetition: Count = 1
     planned_runs: Count | None = None  # Of this tool on this benchmark. None outside a competition.
+    competition_runs: Count | None = None  # Of all tools: it tells of entries with no record yet.
     gave_up_points: float = GAVE_UP_POINTS  # The same in all the records of a competition.
     expected: Verdict | None = None
     status: Verdict | None = None  # What `crv-run` prints for this run.

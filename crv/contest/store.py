@@ -114,7 +114,10 @@ def resume(
     for path, record in kept.items():
         plan = planned[key(record)]
         current = replace(
-            record, planned_runs=plan.planned_runs, gave_up_points=plan.gave_up_points
+            record,
+            planned_runs=plan.planned_runs,
+            competition_runs=plan.competition_runs,
+            gave_up_points=plan.gave_up_points,
         )
         if current != record:
             write_atomically(path, current)

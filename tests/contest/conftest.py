@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -97,6 +98,8 @@ class Desk:
 
     def start(self, command, *arguments, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        # Tests that run in a shell's background have SIGINT ignored, and would pass that on.
+        options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         line = [COMMANDS / command, *map(str, arguments)]
         self.started.append(subprocess.Popen(line, start_new_session=True, **pipes | options))
         return self.started[-1]

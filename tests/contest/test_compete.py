@@ -126,9 +126,11 @@ def test_a_stopped_competition_resumes_with_nothing_lost_or_run_twice(cup, desk,
         assert harness.returncode == 130
         assert err.endswith("interrupted; the same command goes on from here\n")
     before = cup.files()
+    assert "only 2 of the competition's 5 runs" in desk.crv("score", "results").out
 
     desk.write("go", "")
     assert "5 runs, 2 done before" in cup.run().out
+    assert "cover only" not in desk.crv("score", "results").out
     assert before.items() < cup.files().items()
     # Only the run that was cut short has started twice.
     assert [call for call, n in Counter(cup.calls()).items() if n > 1] == [cup.calls()[2]]
@@ -159,8 +161,11 @@ def test_records_that_no_longer_fit_are_named_and_never_deleted(
 
     assert cup.run("--rerun-changed").code == 0
     assert len(cup.calls()) == 5 + run_again
-    measured = {content for path, content in before.items() if "not-entered" not in path.name}
-    assert measured <= set(cup.files().values())
+
+    def start_times(files):
+        return Counter(filter(None, (json.loads(text)["started"] for text in files.values())))
+
+    assert start_times(before) <= start_times(cup.files())
     assert desk.crv("score", "results").code == 0
 
 
