@@ -4,6 +4,7 @@ Dask carries each run to a worker that we choose. Left to itself it would stack 
 threads, move them between unlike machines, and redo a finished run whose worker has died.
 """
 
+import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterator
@@ -22,6 +23,7 @@ from crv.contest.runs import ATTEMPTS, Run
 from crv.contest.sandbox import SandboxPolicy
 from crv.contest.schedule import News, Notice, Queue, Unfinished, take_turn
 from crv.contest.store import Key, key
+from crv.model import CrvError
 
 CONNECT_S = 10
 POLL_S = 0.1
@@ -49,6 +51,9 @@ def run_on_cluster(
     except ImportError:
         message = "Dask is not installed; in crv's folder, run: pip install '.[cluster]'"
         raise CompetitionError(message) from None
+    # Dask logs a traceback for each connection that it loses. We report the losses ourselves.
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).handlers = [logging.NullHandler()]
     connect: Any = distributed.Client
     try:
         client = connect(address, timeout=CONNECT_S, set_as_default=False)
@@ -56,8 +61,11 @@ def run_on_cluster(
         raise CompetitionError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     try:
         yield from _Dispatcher(client, queue, jobs, keep).news(patience_s)
-    except OSError as error:
-        raise CompetitionError(f"lost the Dask scheduler at {address}: {error}") from None
+    except Exception as error:
+        # A call that is under way when the connection drops can fail in any manner.
+        if isinstance(error, CrvError) or (_connected(client) and not isinstance(error, OSError)):
+            raise
+        raise CompetitionError(f"lost the Dask scheduler at {address}") from None
     finally:
         with suppress(OSError):
             client.close(timeout=CONNECT_S)
@@ -97,9 +105,12 @@ class _Dispatcher:
     def _running(self) -> list[Run]:
         return [worker.run for worker in self._workers.values() if worker.run]
 
+    def _check_connection(self) -> None:
+        if not _connected(self._client):
+            raise ConnectionError
+
     def _take_roll(self) -> Iterator[News]:
-        if self._client.status != "running":
-            raise ConnectionError("the connection closed")
+        self._check_connection()
         present = self._client.nthreads()
         for address in self._workers.keys() - present.keys():
             worker = self._workers.pop(address)
@@ -131,6 +142,7 @@ class _Dispatcher:
                 worker.run = worker.future = None
                 yield record
             else:
+                self._check_connection()  # Without it, the worker is not to blame.
                 yield from self._lose(worker, f"failed: {result}")
 
     def _admit(self, worker: _Worker, answer: Host | str) -> Iterator[News]:
@@ -183,6 +195,10 @@ class _Dispatcher:
         return self._client.submit(
             lambda: function(*arguments), key=f"crv-{uuid4()}", workers=[address]
         )
+
+
+def _connected(client: Any) -> bool:
+    return bool(client.status == "running")
 
 
 def _answer(future: Any) -> Any:

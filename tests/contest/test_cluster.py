@@ -97,7 +97,8 @@ def test_ctrl_c_reaches_the_worker_and_a_lost_scheduler_is_reported(dask, desk):
     desk.started[0].kill()
     _, err = harness.communicate(timeout=50)
     assert harness.returncode == 2
-    assert "lost the Dask scheduler" in err and "Traceback" not in err
+    assert err.splitlines()[1].startswith("lost the Dask scheduler"), err
+    assert "Traceback" not in err
     desk.wait_for(lambda: not desk.processes("sleep"), 30)
     assert desk.records() == []
 
