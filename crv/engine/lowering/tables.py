@@ -9,9 +9,11 @@ from crv.engine.lowering.runs import RunLayout
 from crv.engine.lowering.triggers import Triggers
 from crv.engine.plan import (
     Apply,
+    Call,
     Code,
     For,
     Op,
+    Procedure,
     Slot,
     Spread,
     Term,
@@ -82,11 +84,20 @@ class RunTable:
         retired = [apply(Op.HAS, self._retired, *self._key(binding))] if self.final else []
         return disjunction([present(self.get(binding)), *retired])
 
-    def fetch(self, run: Slot, binding: Binding, moved: frozenset[int]) -> Code:
-        """Look a run up, for an event that moves some states."""
+    def fetch(self, run: Slot, binding: Binding, moved: frozenset[int], starts: bool) -> Code:
+        """Look a run up, for an event that moves some states, and that `starts` runs or not."""
         code: Code = [move(run, self.get(binding))]
         if not self.final:
             return code
+        if starts:
+            return code + when(absent(run), self._recall(run, binding, moved))
+        # A call keeps a rare look-up from being prefetched for every event.
+        found, key = Slot("recalled", kept=True), Slot("key")
+        body = [move(found, None), *self._recall(found, dict.fromkeys(self.shape, key), moved)]
+        recall = Call(Procedure("recall", (key,), body), (*self._key(binding),))
+        return code + when(absent(run), [recall, move(run, found)])
+
+    def _recall(self, run: Slot, binding: Binding, moved: frozenset[int]) -> Code:
         state, (key,), blank = (
             Slot("state"),
             self._key(binding),
@@ -99,7 +110,7 @@ class RunTable:
         ]
         recall = switch(state, [(self.final & moved, revive)], [move(run, self._resting)])
         look: Code = [move(state, apply(Op.GET, self._retired, key, None))]
-        return code + when(absent(run), look + when(present(state), recall))
+        return look + when(present(state), recall)
 
     def put(self, binding: Binding, run: Slot) -> Apply:
         return apply(Op.ENROL, self.runs, run, *self._key(binding))

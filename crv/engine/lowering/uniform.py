@@ -127,7 +127,8 @@ class Uniform(Strategy):
         """Look up the run whose binding is the event's."""
         table = self.tables[symbol.shape]
         moved = self.graph.moved(table.final, occurrence.symbols)
-        return table.fetch(run, occurrence.binding(symbol), moved)
+        starts = bool(self.graph.successors(self.graph.initial, symbol) - {self.decisive})
+        return table.fetch(run, occurrence.binding(symbol), moved, starts)
 
     def step_runs(self, occurrence: Occurrence, symbol: Symbol, own: Slot | None = None) -> Code:
         """Step every run whose binding includes the event's. `own` holds the one that equals it."""

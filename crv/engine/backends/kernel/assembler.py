@@ -146,6 +146,8 @@ class Assembly:
             case Apply(Op.FIND, (roster, *key)) if len(key) > 1:
                 listed = self._list(map(self._term, key))
                 self._emit("FIND_LISTED", slot, *listed, self._term(roster))
+            case Apply(Op.ITEM, (items, Apply(Op.PLUS, (position, int(offset))))):
+                self._emit("ITEM", slot, self._term(items), self._term(position), offset)
             case Apply(Op.ROSTER, (int(first), int(count))):
                 self._emit("ROSTER", slot, first, count)
             case Apply(Op.ABSOLUTE, (Apply(Op.SUBTRACT, operands, site),)):
@@ -177,7 +179,8 @@ class Assembly:
                 self._emit("JUMP", d=label)
         elif op not in (Op.AND, Op.OR):
             left, right = self._operands(condition)
-            self._emit(op.name, left, right, sense, label, site=site)
+            name = "DIFFERENT" if op is Op.SAME and not sense else op.name
+            self._emit(name, left, right, sense, label, site=site)
         elif sense == (op is Op.OR):
             for operand in operands:
                 self._jump(operand, sense, label)

@@ -7,6 +7,7 @@ cdef enum:
     BATCH = 32
     MOST_VALUES = 64
     MOST_HINTS = 4
+    MOST_HINTED = 32
     MOST_ROUTES = 4096
     CACHED = 2048  # A table with fewer keys is taken to be in the cache.
     PADDING = 128
@@ -54,6 +55,8 @@ cdef class Scanner:
     cdef Machine machine
     cdef Route *routes
     cdef int route_count
+    cdef int32_t hinted[MOST_HINTED]  # The slots that any route's hints name.
+    cdef int hinted_count
     cdef bytes block
     cdef char *text  # The block again, with room to read past its end.
     cdef const char *at
@@ -124,6 +127,10 @@ cdef class Scanner:
             route.hints[route.hint_count].count = len(arguments)
             route.hints[route.hint_count].arguments = [*arguments, 0, 0][:3]
             route.hint_count += 1
+            known = [self.hinted[number] for number in range(self.hinted_count)]
+            if slot not in known and len(known) < MOST_HINTED:
+                self.hinted[self.hinted_count] = slot
+                self.hinted_count += 1
         return route
 
     @cython.final
@@ -137,7 +144,7 @@ cdef class Scanner:
             if argument.reading == AS_TEXT:
                 value.word = short_text(value.text, value.length)
             else:
-                value.word = parse(value.text, value.length)
+                value.word = parse_padded(value.text, value.length)
                 value.word = ALL_BITS if value.word == NONE else value.word
             value += 1
             argument += 1
@@ -180,14 +187,19 @@ cdef class Scanner:
         cdef Hint *hint
         cdef Word collection
         cdef int number, which, part, count = 0
-        if self.machine.heap.interned_count > CACHED:
+        if self.machine.heap.interned_alive > CACHED:
             self.find_texts()
+        for number in range(self.hinted_count):
+            count += is_large(self.machine.slots[self.hinted[number]])
+        if not count:
+            return
+        count = 0
         for number in range(self.count):
             event = self.batch + number
             for which in range(event.route.hint_count):
                 hint = event.route.hints + which
                 collection = self.machine.slots[hint.slot]
-                if is_object(collection) and as_object(collection).size > CACHED:
+                if is_large(collection):
                     for part in range(hint.count):
                         key[part] = event.values[hint.arguments[part]].word
                     probes[count] = Probe(as_object(collection), hash_words(key, hint.count))
@@ -224,6 +236,10 @@ cdef class Scanner:
                 texts[number].word = from_object(items[number])
 
 
+cdef inline bint is_large(Word collection) noexcept:
+    return is_object(collection) and as_object(collection).size > CACHED
+
+
 cdef inline bint spells(Object *item, Value *value) noexcept:
     return (item.kind == LONG_TEXT and item.size == value.length
             and same_bytes(bytes_of(item), value.text, value.length))
@@ -231,7 +247,7 @@ cdef inline bint spells(Object *item, Value *value) noexcept:
 
 cdef inline Word read_text(Heap *heap, Value *value, Word previous) except ALL_BITS:
     """A timestamp is often that of the event before, and then needs no hashing."""
-    if heap.interned_count <= CACHED and is_object(previous) and spells(as_object(previous), value):
+    if heap.interned_alive <= CACHED and is_object(previous) and spells(as_object(previous), value):
         return previous
     return padded_text(heap, value.text, value.length)
 

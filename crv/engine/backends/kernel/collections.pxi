@@ -86,6 +86,16 @@ cdef inline Entry *find(Table *table, Word key) noexcept:
     return NULL
 
 
+cdef inline Entry *next_entry(Table *table, Word *cursor) noexcept:
+    cdef size_t at = cursor[0]
+    while at < table.used:
+        if likely(table.entries[at].key != ALL_BITS):
+            cursor[0], table.recent = at + 1, at
+            return table.entries + at
+        at += 1
+    return NULL
+
+
 cdef inline void index_entry(Table *table, uint32_t number) noexcept:
     cdef uint64_t hashed = mix(table.entries[number].key, SCRAMBLE)
     cdef uint32_t *index = index_of(table)

@@ -33,6 +33,7 @@ cdef struct Heap:
     size_t count, room
     Interned *interned
     size_t interned_count, interned_room
+    size_t interned_alive  # At the last collection.
     int64_t budget  # Bytes that may be allocated before the next collection.
     int64_t least_budget
     uint64_t collections
@@ -175,6 +176,7 @@ cdef int collect(Heap *heap, Word *roots, size_t count) except -1:
             release(heap.objects[i])
     heap.count = kept
     heap.collections += 1
+    heap.interned_alive = heap.interned_count
     heap.budget = max(<int64_t> alive, heap.least_budget) if heap.least_budget else 0
     return 0
 

@@ -26,8 +26,9 @@ include "runs.pxi"
 cpdef enum Opcode:
     # a = f(b, c, d)
     OP_MOVE, OP_NUMBER, OP_ADD, OP_SUBTRACT, OP_MULTIPLY, OP_DIVIDE, OP_MODULO, OP_ABSOLUTE
-    OP_ASSURE, OP_NUMBER_IF_ANY, OP_TEXT, OP_PLUS, OP_GET, OP_LIST, OP_ITEM, OP_SIZE, OP_COPY
+    OP_ASSURE, OP_NUMBER_IF_ANY, OP_TEXT, OP_PLUS, OP_GET, OP_LIST, OP_SIZE, OP_COPY
     OP_FREEZE, OP_RENEW, OP_FIND, OP_LEAST, OP_DEQUEUE
+    OP_ITEM  # d is added to the position
     OP_DISTANCE  # abs(b - c)
     OP_ROSTER  # b and c are numbers
     OP_FIND_LISTED  # in the roster d, by the c slots listed from b
@@ -40,8 +41,9 @@ cpdef enum Opcode:
     OP_SIFT  # Whether each of c states stays is listed from b; d is the flag's position.
     OP_SET_FIELD  # b is a position
     # Jump to d if f(a, b) is c, which is 0 or 1.
-    OP_SAME, OP_BELOW, OP_EQUAL, OP_LESS, OP_AT_MOST, OP_HAS, OP_MATCHES
-    # Put the next of b in a, advance the cursor c, and jump to d; or go on, if there is none.
+    OP_BELOW, OP_EQUAL, OP_LESS, OP_AT_MOST, OP_HAS, OP_MATCHES
+    OP_SAME, OP_DIFFERENT  # The commonest test has an instruction for each sense.
+    # Put the next of b in a, advance the raw cursor c, and jump to d; or go on, if there is none.
     OP_KEYS, OP_VALUES, OP_ITEMS
     OP_START  # Begin a loop over b: a = b, c = 0, and jump to d.
     OP_SWITCH  # Jump to the a-th of the c addresses listed from b; past those, to d.
@@ -62,6 +64,9 @@ cdef enum:
 
 # Entering a `try` costs as much as a short handler, so errors are fetched only after the fact.
 ctypedef int (*Unchecked)(Machine, int) noexcept
+
+cdef inline const Instruction *before(const Instruction *code, int address) noexcept:
+    return code + address - 1
 
 cdef int reraise() except -1:
     return -1
@@ -158,7 +163,7 @@ cdef class Machine:
             parts = fault.at(as_whole(event), as_whole(line))
             while self.depth and not failed.handler:
                 self.depth -= 1
-                failed = self.instructions + self.returns[self.depth] - 1
+                failed = self.instructions + self.returns[self.depth]
             if not failed.handler:
                 raise
             self.slots[failed.fault] = from_python(&self.heap, parts)
@@ -190,8 +195,7 @@ cdef class Machine:
         cdef Heap *heap = &self.heap
         cdef Word *s = self.slots
         cdef const Instruction *code = self.instructions
-        cdef const Instruction *following = code + address
-        cdef const Instruction *i
+        cdef const Instruction *i = before(code, address)
         cdef Word x, y
         cdef Object *item
         cdef Table *table
@@ -199,8 +203,7 @@ cdef class Machine:
         cdef size_t k
         cdef bint holds
         while True:
-            i = following
-            following += 1
+            i += 1
             if i.op == OP_MOVE:
                 s[i.a] = s[i.b]
             elif i.op == OP_FIELD:
@@ -208,25 +211,28 @@ cdef class Machine:
             elif i.op == OP_SET_FIELD:
                 fields_of(as_object(s[i.a]))[i.b] = s[i.c]
             elif i.op == OP_SAME:
-                if (s[i.a] == s[i.b]) == i.c:
-                    following = code + i.d
+                if s[i.a] == s[i.b]:
+                    i = before(code, i.d)
+            elif i.op == OP_DIFFERENT:
+                if s[i.a] != s[i.b]:
+                    i = before(code, i.d)
             elif i.op == OP_BELOW:
                 if (s[i.a] < s[i.b]) == i.c:
-                    following = code + i.d
+                    i = before(code, i.d)
             elif i.op == OP_PLUS:
                 s[i.a] = s[i.b] + s[i.c] - ZERO
             elif i.op == OP_JUMP:
-                following = code + i.d
+                i = before(code, i.d)
             elif i.op == OP_SWITCH:
                 k = as_whole(s[i.a])
-                following = code + (self.lists[i.b + k] if k < <size_t> i.c else i.d)
+                i = before(code, self.lists[i.b + k] if k < <size_t> i.c else i.d)
             elif i.op == OP_SWITCH_STATE:
                 k = as_whole(fields_of(as_object(s[i.a]))[0])
-                following = code + (self.lists[i.b + k] if k < <size_t> i.c else i.d)
+                i = before(code, self.lists[i.b + k] if k < <size_t> i.c else i.d)
             elif i.op == OP_CALL:
-                self.returns[self.depth] = following - code
+                self.returns[self.depth] = i - code
                 self.depth += 1
-                following = code + i.d
+                i = before(code, i.d)
                 self.calls += 1
                 if self.calls % CALLS_BETWEEN_SIGNALS == 0:
                     PyErr_CheckSignals()
@@ -235,14 +241,14 @@ cdef class Machine:
                 if self.depth == 0:
                     return 0
                 self.depth -= 1
-                following = code + self.returns[self.depth]
+                i = code + self.returns[self.depth]
 
             elif i.op == OP_GET:
                 entry = find(<Table *> as_object(s[i.b]), s[i.c])
                 s[i.a] = entry.value if entry != NULL else s[i.d]
             elif i.op == OP_HAS:
                 if (find(<Table *> as_object(s[i.a]), s[i.b]) != NULL) == i.c:
-                    following = code + i.d
+                    i = before(code, i.d)
             elif i.op == OP_PUT:
                 put(heap, <Table *> as_object(s[i.a]), s[i.b], s[i.c])
             elif i.op == OP_DELETE:
@@ -250,7 +256,7 @@ cdef class Machine:
             elif i.op == OP_SIZE:
                 s[i.a] = from_whole(as_object(s[i.b]).size)
             elif i.op == OP_ITEM:
-                s[i.a] = (<List *> as_object(s[i.b])).items[as_whole(s[i.c])]
+                s[i.a] = (<List *> as_object(s[i.b])).items[as_whole(s[i.c]) + i.d]
             elif i.op == OP_SET_ITEM:
                 (<List *> as_object(s[i.a])).items[as_whole(s[i.b])] = s[i.c]
             elif i.op == OP_PUSH:
@@ -305,43 +311,45 @@ cdef class Machine:
                 s[i.a] = dequeue(<List *> as_object(s[i.b]))
 
             elif i.op == OP_START:
-                s[i.a], s[i.c] = s[i.b], ZERO
+                s[i.a], s[i.c] = s[i.b], 0
                 table = <Table *> as_object(s[i.a])
                 # A loop must not pay for the keys that a table has lost.
                 if table.head.kind == TABLE and table.used > 2 * <size_t> table.head.size + SMALL:
                     rebuild(heap, table)
-                following = code + i.d
-            elif i.op == OP_KEYS or i.op == OP_VALUES:
-                table, k = <Table *> as_object(s[i.b]), as_whole(s[i.c])
-                while k < table.used and table.entries[k].key == ALL_BITS:
-                    k += 1
-                if k < table.used:
-                    s[i.a] = table.entries[k].key if i.op == OP_KEYS else table.entries[k].value
-                    s[i.c], table.recent = from_whole(k + 1), k
-                    following = code + i.d
+                i = before(code, i.d)
+            elif i.op == OP_KEYS:
+                entry = next_entry(<Table *> as_object(s[i.b]), s + i.c)
+                if entry != NULL:
+                    s[i.a] = entry.key
+                    i = before(code, i.d)
+            elif i.op == OP_VALUES:
+                entry = next_entry(<Table *> as_object(s[i.b]), s + i.c)
+                if entry != NULL:
+                    s[i.a] = entry.value
+                    i = before(code, i.d)
             elif i.op == OP_ITEMS:
-                item, k = as_object(s[i.b]), as_whole(s[i.c])
+                item, k = as_object(s[i.b]), s[i.c]
                 if k < item.size:
-                    s[i.a], s[i.c] = (<List *> item).items[k], from_whole(k + 1)
-                    following = code + i.d
+                    s[i.a], s[i.c] = (<List *> item).items[k], k + 1
+                    i = before(code, i.d)
 
             elif i.op == OP_LESS:
                 x, y = s[i.a], s[i.b]
                 holds = x < y if likely(is_whole(x) and is_whole(y)) else self.order(i) < 0
                 if holds == i.c:
-                    following = code + i.d
+                    i = before(code, i.d)
             elif i.op == OP_AT_MOST:
                 x, y = s[i.a], s[i.b]
                 holds = x <= y if likely(is_whole(x) and is_whole(y)) else self.order(i) <= 0
                 if holds == i.c:
-                    following = code + i.d
+                    i = before(code, i.d)
             elif i.op == OP_EQUAL:
                 x, y = s[i.a], s[i.b]
                 holds = x == y
                 if not (holds or is_whole(x) and is_whole(y) or is_text(x) and is_text(y)):
                     holds = self.order(i) == 0
                 if holds == i.c:
-                    following = code + i.d
+                    i = before(code, i.d)
             elif i.op == OP_ADD:
                 x = s[i.b] + s[i.c] - ZERO
                 if not likely(is_whole(s[i.b]) and is_whole(s[i.c]) and is_whole(x)):
@@ -387,9 +395,11 @@ cdef class Machine:
                 s[i.a] = s[i.b]
             elif i.op == OP_MATCHES:
                 if self.rarely(i) == i.c:
-                    following = code + i.d
+                    i = before(code, i.d)
             elif i.op == OP_RAISE:
                 self.rarely(i)
+            else:
+                unreachable()
 
 
 include "batch.pxi"

@@ -41,11 +41,23 @@ cdef inline Word parse(const char *text, size_t length) noexcept:
     return pack(-digits if negative else digits, 0 if point == length else length - point - 1)
 
 
+cdef inline Word parse_padded(const char *text, size_t length) noexcept:
+    """Up to eight digits take no branch. Eight bytes may be read, whatever the length."""
+    if not 0 < length <= 8:
+        return parse(text, length)
+    cdef uint64_t digits = (load_word(text) ^ EACH_BYTE * 0x30) << (64 - 8 * length)
+    if (digits | digits + EACH_BYTE * 0x76) & EACH_BYTE * 0x80:
+        return parse(text, length)
+    digits = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FFull
+    digits = (digits * 100 + (digits >> 16)) & 0x0000FFFF0000FFFFull
+    return from_whole(<uint32_t> (digits * 10000 + (digits >> 32)))
+
+
 cdef inline Word quick_number(Word word) noexcept:
     if is_whole(word) or is_fraction(word):
         return word
     if is_short_text(word):
-        return parse(<char *> &word, short_length(word))
+        return parse_padded(<char *> &word, short_length(word))
     if is_kind(word, LONG_TEXT):
         return parse(bytes_of(as_object(word)), as_object(word).size)
     return NONE

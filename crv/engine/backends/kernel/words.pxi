@@ -13,6 +13,7 @@ cdef extern from "intrinsics.h":
     bint times_overflows "__builtin_mul_overflow" (int64_t a, int64_t b, int64_t *result) noexcept
     void prefetch "__builtin_prefetch" (const void *address) noexcept
     void prefer_huge_pages(void *memory, size_t size) noexcept
+    void unreachable "__builtin_unreachable" () noexcept
     bint likely(bint condition) noexcept
 
 ctypedef uint64_t Word
@@ -24,6 +25,7 @@ cdef extern from *:
     const Word ALL_BITS "0xFFFFFFFFFFFFFFFFull"  # No value: it signals an error, or a gap.
     const int64_t WHOLE_LIMIT "(1ll << 61)"
     const int64_t DIGITS_LIMIT "(1ll << 55)"
+    const uint64_t EACH_BYTE "0x0101010101010101ull"
     const uint64_t SCRAMBLE "0x9E3779B97F4A7C15ull"
 
 cdef enum:
