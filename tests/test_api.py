@@ -55,6 +55,8 @@ def test_after_bad_input_a_monitor_gives_no_verdict(lease):
 def test_misuse_is_a_type_error(lease):
     with pytest.raises(TypeError, match="by position or by name"):
         crv.Monitor(lease).step("book", "g1", nights=1)
+    with pytest.raises(TypeError, match="must each be a tuple"):
+        crv.Monitor(lease).step(crv.Event("book", "g1"))
     with pytest.raises(TypeError, match="not list"):
         crv.Monitor(lease).step("book", ["g1"], 1)
 

@@ -121,3 +121,30 @@ def test_a_long_check_shows_progress_on_a_terminal():
     os.close(screen)
     os.close(terminal)
     assert b"stdin" in shown
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+@pytest.mark.parametrize(
+    ("redirection", "output", "code"), [(">", "", 2), ("2>", "STATUS: Satisfied\n", 0)]
+)
+def test_a_full_disk_is_no_violation(write, redirection, output, code):
+    command = [
+        "sh",
+        "-c",
+        f'"$@" {redirection}/dev/full',
+        "sh",
+        BIN / "crv-run",
+        "SQLInjection",
+        write(""),
+    ]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.stdout, result.returncode) == (output, code)
+
+
+@pytest.mark.parametrize("limits", [[], ["--time-limit", "60"]])
+def test_switches_reach_the_check(write, limits):
+    result = run(
+        "crv-run", "SQLInjection", write("other,1\n"), "--allow-unmatched", "--plan", *limits
+    )
+    assert result.stdout == "STATUS: Satisfied\n"
+    assert "keeps one run" in result.stderr

@@ -40,6 +40,7 @@ def holds(check):
         (r'x = "a\"b" and y = true', ['a"b', "true"]),
         ('x in {"a", "b"} and y not in {1, 2} and "1.0" in {1}', ["b", "3"]),
         ("all v in {x, y} : v > 0 and any w in {1, 2} : w = v", ["1", "2"]),
+        (r'x matches "C:\\data.*" and y matches "\"a"', [r"C:\data\x", '"a']),
         ('x = "word" or x > 0', ["word"]),
     ],
 )

@@ -86,3 +86,15 @@ def test_a_file_past_the_limits_is_refused(content, message, write, backend):
 def test_a_file_from_windows_is_the_same_specification(write):
     text = "\ufeff" + state("a -> Failure // at once").replace("\n", "\r\n")
     assert crv.Monitor(write(text, "windows.qea")).step("a") is crv.Verdict.VIOLATED
+
+
+@pytest.mark.parametrize(
+    ("heading", "warning"),
+    [
+        ("Event pya(user, amount)", "'pay' is not declared; did you mean 'pya'?"),
+        ("Event pay(amount, user)", "'user' stands in the place of the field 'amount'"),
+    ],
+)
+def test_a_likely_slip_gets_a_warning(heading, warning):
+    specification = crv.parse_spec(state("pay(user, amount) -> Failure", heading))
+    assert specification.warnings == (f"<spec>:4: warning: {warning}",)

@@ -43,6 +43,10 @@ SAME_TRACE = {
     "column order": "".join(",".join(row.split(",")[::-1]) + "\n" for row in CSV.split()),
     "repeated header": CSV.replace("knock", "event,door,badge\nknock"),
     "other heading": CSV.replace("event", "action"),
+    "unknown heading": "cmd,badge,door\nunlock,007,d1\nknock,,d1\nlock,,d1\nlock,,d1\n",
+    "commented header": "# event,badge,door\nunlock,007,d1\nknock,,d1\nlock,,d1\nlock,,d1\n",
+    "comment above the header": "# event,badge,door\n" + CSV,
+    "joined exports": ("\ufeff" + CSV).replace("knock", "\ufeffevent,door,badge\nknock"),
     "surplus values": "unlock,d1,007,x\nknock\nlock,d1,y\nlock,d1,z\n",
     "value over two lines": CSV.replace("knock,d1,", 'knock,"one\nlock,d1"'),
     "gzip": gzip.compress(CSV.encode()),
@@ -94,6 +98,12 @@ def test_json_numbers_keep_their_spelling(write):
 
 
 BAD = [
+    ("unlock,d1,1\nevent,badge,door\nunlock,1,d1\n", 2, "looks like a header"),
+    ("#\n" * 1000 + "cmd,badge,door\nunlock,1,d1\n", 1001, "looks like a header"),
+    ("event,door,badge\n\ufeffevent,badge,door\n", 2, "a second header"),
+    ("paint,red,door\nunlock,d1,1\n", 1, "may be a header or an event"),
+    ('<log><event><name>lock</name><field name="door"/></event></log>', 1, "not as an attribute"),
+    ('{"meta": {}, "name": "lock"}', 1, "'meta' holds an object"),
     ("event,door,badge\nunlock,d1,\n", 2, "no value for 'badge'"),
     ("event,door\nunlock,d1\n", 2, "no value for 'badge'"),
     ("unlock,d1,1\nunlock,d2\n", 2, "lacks a value"),
@@ -169,3 +179,27 @@ def test_a_trace_without_events_is_the_empty_trace(check, trace):
     report = check(trace)
     assert (report.verdict.value, report.warnings) == ("Satisfied", ("the trace has no events",))
     assert check(trace, "qea { skip(A) { a -> Success } }").verdict.value == "Violated"
+
+
+@pytest.mark.parametrize(
+    ("trace", "text", "columns"),
+    [
+        ("time,event,gate\n1,lock,g1\n", DOORS, "'time'"),
+        (
+            "event,badge,door\nunlock,1,d1\n",
+            DOORS + "qea { skip(A) { unlock(a) -> Success } }",
+            "'badge', 'door'",
+        ),
+    ],
+)
+def test_a_doubtful_binding_by_position_gets_a_warning(check, trace, text, columns):
+    (warning,) = check(trace, text).warnings
+    assert f"by position, from {columns};" in warning
+
+
+def test_reading_a_trace_first_never_changes_its_verdict(write):
+    specification = crv.parse_spec(DECLARED)
+    trace = write("type;badge;door\nunlock;1;d1\nlock;;d1\n")
+    assert not crv.check(specification, list(crv.read_trace(trace, specification))).violations
+    with pytest.raises(crv.TraceError, match="looks like a header"):
+        crv.check(specification, list(crv.read_trace(trace)))

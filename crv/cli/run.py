@@ -3,13 +3,15 @@
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import TextIO
 
 from crv.cli.arguments import Parser
 from crv.engine.checker import Checker
 from crv.engine.specification import load_spec
 from crv.model import CrvError, Report, Verdict
-from crv.report.terminal import error_lines, report_lines
+from crv.report.terminal import error_lines, plan_lines, printable, report_lines
 from crv.trace import Trace
 
 SUMMARY = "Check a trace against a specification."
@@ -27,8 +29,13 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
     trace = parser.add_argument("trace", metavar="TRACE", help="CSV, JSON or XML, maybe gzipped")
     trace.required = False  # An online package has none.
     parser.add_argument("--report", metavar="FILE.json", help="also write the result as JSON")
+    flag = partial(parser.add_argument, action="store_true")
+    flag("--allow-unmatched", help="give a verdict even if no event is in the specification")
+    flag("--plan", help="show the indexes and the cost of each event; TRACE may be left out")
     harness = add_harness_options(parser)
     options = parser.parse_args(arguments)
+    if options.plan and options.trace is None:
+        return _show_plan(options.benchmark)
     if options.trace is None and not (options.monitor and os.path.isdir(options.monitor)):
         parser.error("the following arguments are required: TRACE")
     if options.report is not None and (problem := _report_problem(options.report, options.trace)):
@@ -38,7 +45,7 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
 
         return supervise(parser, options, arguments)
 
-    report, error = _check(options.benchmark, options.trace)
+    report, error = _check(options)
     lines = error_lines(error) if error else list(report_lines(report, options.trace))
     return conclude(report, error, lines, options.report)
 
@@ -69,26 +76,49 @@ def conclude(report: Report, error: CrvError | None, lines: list[str], path: str
     if path and (failure := _write_report(path, report, error)):
         lines += error_lines(failure)
         verdict = Verdict.GAVE_UP
-    for line in lines:
-        print(line, file=sys.stderr)
-    print(_status_line(verdict))
-    return EXIT_STATUS[verdict]
+    _write(lines, sys.stderr)
+    return EXIT_STATUS[verdict if _write([_status_line(verdict)], sys.stdout) else Verdict.GAVE_UP]
+
+
+def _write(lines: Iterable[str], stream: TextIO) -> bool:
+    """Left to Python, a full disk would end the program with 1, which means Violated."""
+    try:
+        print("".join(f"{line}\n" for line in lines), end="", file=stream, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # For the flush at exit.
+        return False
+    return True
+
+
+def _show_plan(benchmark: str) -> int:
+    try:
+        specification = load_spec(benchmark)
+    except CrvError as error:
+        return conclude(Report(Verdict.GAVE_UP, 0), error, error_lines(error), None)
+    _write(plan_lines(specification._outlines), sys.stdout)
+    _write(map(printable, specification.warnings), sys.stderr)
+    return 0
 
 
 def _status_line(verdict: Verdict) -> str:
     return f"STATUS: {verdict.value}"
 
 
-def _check(benchmark: str, path: str) -> tuple[Report, CrvError | None]:
+def _check(options: argparse.Namespace) -> tuple[Report, CrvError | None]:
+    path = options.trace
     checker = bar = None
     if sys.stderr and sys.stderr.isatty():
         from crv.cli.progress import ProgressBar
 
         bar = ProgressBar(path)
     try:
-        checker = Checker(load_spec(benchmark), path)
+        specification = load_spec(options.benchmark)
+        # These come first, since a slow check may never end.
+        _write(plan_lines(specification._outlines if options.plan else ()), sys.stderr)
+        _write(map(printable, specification.warnings), sys.stderr)
+        checker = Checker(specification, path)
         checker.feed_file(Trace(path, bar.update if bar else None))
-        return checker.final_report(), None
+        return checker.final_report(options.allow_unmatched), None
     except CrvError as bad_input:
         error = bad_input
     except MemoryError:

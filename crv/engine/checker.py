@@ -66,8 +66,9 @@ class Checker:
         verdict = Verdict.VIOLATED if violations else Verdict.SATISFIED
         return Report(verdict, self.events, violations, tuple(warnings), self.decisive is not None)
 
-    def final_report(self) -> Report:
-        self.matcher.require_a_match(self.path)
+    def final_report(self, allow_unmatched: bool = False) -> Report:
+        if not allow_unmatched:
+            self.matcher.require_a_match(self.path)
         return self.report()
 
     def _explain(self, fault: Fault) -> CrvError:

@@ -16,7 +16,8 @@ Field = str | int | float | Decimal | None
 class Monitor:
     """Takes one event at a time. After a strong verdict it takes no notice of further events."""
 
-    def __init__(self, spec: Specification | StrPath) -> None:
+    def __init__(self, spec: Specification | StrPath, *, allow_unmatched: bool = False) -> None:
+        self._allow_unmatched = allow_unmatched
         self._checker = Checker(_loaded(spec))
         self._error: CrvError | None = None
 
@@ -43,27 +44,38 @@ class Monitor:
         """The verdict if the trace ended here. The monitor can go on afterwards."""
         if self._error:
             raise self._error
-        return self._checker.final_report()
+        return self._checker.final_report(self._allow_unmatched)
 
 
-def check(spec: Specification | StrPath, trace: StrPath | Iterable[Event]) -> Report:
-    """Check a trace file, or any events. Bad input raises a CrvError."""
+def check(
+    spec: Specification | StrPath,
+    trace: StrPath | Iterable[Event],
+    *,
+    allow_unmatched: bool = False,
+) -> Report:
+    """Check a trace file, or any events. Bad input raises a CrvError.
+
+    So does a trace with none of the specification's events, unless that is allowed.
+    """
     if isinstance(trace, str | os.PathLike):
         trace = Trace(trace)
     if isinstance(trace, Trace):
         checker = Checker(_loaded(spec), trace.path)
         checker.feed_file(trace)
-        return checker.final_report()
-    monitor = Monitor(spec)
+        return checker.final_report(allow_unmatched)
+    monitor = Monitor(spec, allow_unmatched=allow_unmatched)
     for event in trace:
         if monitor.step(event):
             break
     return monitor.report()
 
 
-def read_trace(path: StrPath) -> Iterable[Event]:
-    """The events of a CSV, JSON or XML file, read as they are needed."""
-    return Trace(path)
+def read_trace(path: StrPath, spec: Specification | StrPath | None = None) -> Iterable[Event]:
+    """The events of a CSV, JSON or XML file, read as they are needed.
+
+    With a specification, a CSV header is also known by the names of its fields.
+    """
+    return Trace(path, alphabet=() if spec is None else _loaded(spec)._alphabet)
 
 
 def _loaded(spec: Specification | StrPath) -> Specification:
@@ -80,6 +92,8 @@ def _text(value: Field) -> str:
 
 
 def _as_text(event: Event) -> Event:
+    if not all(isinstance(part, tuple | list) for part in (event.values, event.fields)):
+        raise TypeError(f"the values and fields of '{event.name}' must each be a tuple")
     if event.fields and len(event.fields) > len(event.values):
         raise ValueError(f"the event '{event.name}' has more field names than values")
     return Event(event.name, tuple(map(_text, event.values)), tuple(event.fields), event.line)

@@ -11,6 +11,7 @@ from crv.engine.lowering import lower
 from crv.engine.lowering.strategy import reported_variables
 from crv.model import SpecError
 from crv.spec.alphabet import alphabet
+from crv.spec.slips import slips
 from crv.spec.sorts import Sorts
 from crv.spec.source import Source
 
@@ -27,6 +28,11 @@ class Specification:
             self._alphabet = alphabet(document, sorts)
             plan, self._outlines = lower(document, sorts, self._alphabet)
             self._start: Callable[[], Machine] = prepare(plan, self.backend)
+        slow = (w for outline in self._outlines for w in outline.warnings)
+        notes = [*slips(document), *((at, f"may be slow: {cause}") for at, cause in slow)]
+        self.warnings = tuple(
+            f"{source.path}:{source.line(at)}: warning: {text}" for at, text in notes
+        )
         self._reported = {
             a.name: reported_variables(a) for a in document.automata if not a.is_stage
         }

@@ -51,6 +51,8 @@ class Signature(NamedTuple):
     # A name for each position, None where it is never read; empty if only positions are known.
     fields: tuple[str | None, ...]
     declared: bool
+    # Where undeclared patterns disagree on names: each name, and a position that it has.
+    variables: tuple[tuple[str, int], ...] = ()
 
 
 class Verdict(Enum):

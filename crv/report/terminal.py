@@ -1,7 +1,8 @@
 """Lines for a terminal. Text from a trace or a specification stays text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from crv.engine.outline import Outline
 from crv.model import CrvError, Event, Report
 
 LONGEST_VALUE = 200
@@ -47,3 +48,11 @@ def _event(event: Event) -> str:
 
 def _short(value: str) -> str:
     return value if len(value) <= LONGEST_VALUE else value[:LONGEST_VALUE] + "..."
+
+
+def plan_lines(outlines: Iterable[Outline]) -> Iterator[str]:
+    for name, facts, costs, _ in outlines:
+        yield printable(name)
+        yield from (printable(f"  {fact}") for fact in facts)
+        for event, parts in costs.items():
+            yield printable(f"  on {event}: {'; '.join(parts) or 'constant work'}")

@@ -28,7 +28,9 @@ def alphabet(document: Document, sorts: Sorts) -> tuple[Signature, ...]:
             signatures.append(Signature(name, len(fields), fields, declared=True))
         else:
             arity = max(len(pattern.arguments) for pattern in patterns)
-            signatures.append(Signature(name, arity, _spelled(patterns, arity), declared=False))
+            spelled = _spelled(patterns, arity)
+            places = ((v.text, i) for pattern in patterns for i, v in pattern.variables().items())
+            signatures.append(Signature(name, arity, spelled, False, () if spelled else (*places,)))
     return tuple(signatures)
 
 

@@ -116,6 +116,8 @@ def _check_events(document: Document) -> None:
     for emit in emits:
         if emit.event not in watched:
             message = f"no property has an event '{emit.event}'" + suggestion(emit.event, watched)
+            if emit.event in patterns:
+                message += ": what a stage emits reaches properties, and never another stage"
             raise document.source.error(emit.at, message)
         if len(emit.arguments) < watched[emit.event]:
             message = f"too few values: a pattern for '{emit.event}' has {watched[emit.event]}"

@@ -47,7 +47,6 @@ def parse(source: Source) -> Document:
 
 
 def _text(token: Node) -> str:
-    """Other escapes stay as written, so that a regular expression needs no doubled backslash."""
     if token.label != "STRING":
         return token.text
     return re.sub(r'\\(["\\])', r"\1", token.text[1:-1])
@@ -159,8 +158,10 @@ class _Reader:
         if node.label == "emit":
             return Emit(first.at, _text(first), tuple(self._expression(a, scope) for a in rest))
         if node.label == "conditional":
-            blocks = [self._block(block, scope) for block in rest]
-            return Conditional(self._expression(first, scope), blocks[0], (*blocks, ())[1])
+            then, *otherwise = (self._block(block, scope) for block in rest)
+            return Conditional(
+                self._expression(first, scope), then, otherwise[0] if otherwise else ()
+            )
         if node.label == "loop":
             member, inner = self._member(first, scope)
             return Loop(member, self._expression(rest[0], scope), self._block(rest[1], inner))
@@ -247,6 +248,6 @@ class _Reader:
 
     def _regex(self, token: Node) -> str:
         try:
-            return re.compile(_text(token)).pattern
+            return re.compile(token.text[1:-1]).pattern
         except (re.error, OverflowError) as error:
             raise self.source.error(token.at, f"bad regular expression: {error}") from None

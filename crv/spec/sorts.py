@@ -95,7 +95,8 @@ class Sorts:
                     part.kind = VALUE
         elif sort.kind != kind or len(sort.parts) != parts:
             wanted = f"a tuple of {parts}" if kind == TUPLE else f"a {kind}"
-            hint = "; {} is a set, and map(default) is a map" * ({kind, sort.kind} == {SET, MAP})
+            are_confused = {kind, sort.kind} == {SET, MAP}
+            hint = "; {} is a set, and map(default) is a map" if are_confused else ""
             message = f"{sort.describe()} and {wanted} do not fit together here{hint}"
             raise self.source.error(at, message)
         return sort

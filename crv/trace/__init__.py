@@ -21,12 +21,18 @@ class Shortcut(RowShortcut, SkeletonShortcut, Protocol):
 class Trace:
     """A trace file. Each pass over it reads the file anew, an event at a time."""
 
-    def __init__(self, path: str | os.PathLike[str], progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        progress: Progress | None = None,
+        alphabet: Sequence[Signature] = (),
+    ) -> None:
+        self._alphabet = alphabet
         self.path = os.fspath(path)
         self._progress = progress
 
     def __iter__(self) -> Iterator[Event]:
-        return self.events()
+        return self.events(self._alphabet)
 
     def events(
         self, alphabet: Sequence[Signature] = (), shortcut: Shortcut | None = None

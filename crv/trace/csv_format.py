@@ -121,7 +121,7 @@ class _Rows:
                 lines.offset, lines.number = place
                 if lines.offset == len(lines.block):
                     continue
-            text = next(lines)
+            text = next(lines).removeprefix("\ufeff")  # Where files were joined end to end.
             line = lines.number
             if "#" in text and self._is_comment(text, line):
                 continue

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crv.model import Event, Signature, TraceError
-from crv.trace.names import Names, fold, is_placeholder
+from crv.trace.names import EVENT, Names, field_names, fold, is_placeholder, telling
 
 # What is remembered of a trace is bounded, so that memory does not grow with it.
 MOST_REMEMBERED = 1000
 LONGEST_NAME = 200
 MOST_SHOWN = 12
 NEARLY = 0.75
+STAMP = (
+    r"time|date|^(ts|seq|line|index|#)$"  # A column that logs put before the event's own values.
+)
 
 
 class Match(NamedTuple):
@@ -58,7 +61,8 @@ class Matcher:
             raise TraceError(
                 "none of the trace's events is in the specification: "
                 f"the trace has {_listed(list(self._passed_over))}; "
-                f"the specification has {_listed([s.name for s in self.alphabet])}",
+                f"the specification has {_listed([s.name for s in self.alphabet])}. "
+                "In CSV the names are in the column headed 'event', or else in the first",
                 path,
             )
 
@@ -85,8 +89,17 @@ class Matcher:
                 f"with its values, but {separator!r} is not this trace's delimiter"
             )
             raise TraceError(message, line=event.line)
+        if not event.fields and self._is_header(event):
+            message = "this looks like a header, which must come first and have a cell 'event'"
+            raise TraceError(message, line=event.line)
         if len(self._passed_over) < MOST_REMEMBERED:
             self._passed_over[event.name[:LONGEST_NAME]] = None
+
+    def _is_header(self, event: Event) -> bool:
+        cells, known = set(map(fold, (event.name, *event.values))), field_names(self.alphabet)
+        if EVENT in cells:
+            return not known.isdisjoint(cells) or any(map(is_placeholder, cells))
+        return len(telling(known) & set(map(fold, event.values))) > 1
 
     def _bind(self, number: int, event: Event) -> Match:
         signature = self.alphabet[number]
@@ -141,7 +154,8 @@ class Matcher:
         signature = self.alphabet[number]
         filled = [column for column, value in enumerate(event.values) if value]
         if len(filled) < signature.arity:
-            names = f" ({', '.join(f or '_' for f in signature.fields)})" * bool(signature.fields)
+            fields = ", ".join(field or "_" for field in signature.fields)
+            names = f" ({fields})" if fields else ""
             message = (
                 f"'{event.name}' lacks a value: it has {len(filled)} "
                 f"and needs {signature.arity}{names}"
@@ -168,13 +182,23 @@ class Matcher:
         signature = self.alphabet[number]
         used = [event.fields[column] for column in positions if column < len(event.fields)]
         crossed = any(positions[argument] not in found for argument, found in columns.items())
-        if crossed or (signature.declared and not all(map(is_placeholder, used))):
-            wanted = ", ".join(field or "_" for field in signature.fields)
+        fields = [fold(field) for field in event.fields]
+        crossed |= any(
+            fold(name) in fields and positions[place] != fields.index(fold(name))
+            for name, place in signature.variables
+        )
+        has_surplus = sum(map(bool, event.values)) > len(positions)
+        takes_stamp = (
+            has_surplus and not columns and any(re.search(STAMP, fold(f)) for f in used[:1])
+        )
+        if crossed or takes_stamp or (signature.declared and not all(map(is_placeholder, used))):
             self._warnings.setdefault(
-                number, f"{signature.name}({wanted}) takes its values by position: {_listed(used)}"
+                number,
+                f"'{signature.name}' takes its values by position, from {_listed(used)}; "
+                "an Event line with the trace's field names would bind them by name",
             )
 
 
 def _listed(names: Sequence[str]) -> str:
-    shown = ", ".join(f"'{name[:40]}'" for name in names[:MOST_SHOWN])
-    return shown + ", ..." * (len(names) > MOST_SHOWN)
+    shown = [f"'{name[:40]}'" for name in names[:MOST_SHOWN]]
+    return ", ".join([*shown, "..."] if len(names) > MOST_SHOWN else shown)

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable
 
+from crv.model import Signature
+
+EVENT = "event"  # The heading of the column of event names.
+
 
 class Names:
     """Case and surrounding blanks play no part, unless they tell two known names apart."""
@@ -26,3 +30,13 @@ def is_placeholder(field: str) -> bool:
     """Whether a column is one of the competition's `arg1`, `arg2`, ..., which name nothing."""
     name = fold(field)
     return name.startswith("arg") and name[3:].strip(" _").isdigit()
+
+
+def field_names(alphabet: Iterable[Signature]) -> set[str]:
+    """What a header may call the specification's fields."""
+    return {fold(field) for signature in alphabet for field in signature.fields if field}
+
+
+def telling(fields: Iterable[str]) -> set[str]:
+    """A single letter is as likely to be a value as a field's name."""
+    return {field for field in fields if len(field) > 1}

@@ -9,7 +9,7 @@ from crv.engine.lowering.occurrence import Occurrence
 from crv.engine.lowering.partial import PartialBindings
 from crv.engine.lowering.steps import Stepper
 from crv.engine.lowering.strategy import Frame, Strategy
-from crv.engine.outline import Outline
+from crv.engine.outline import Outline, first_outline
 from crv.engine.plan import (
     Call,
     Code,
@@ -35,7 +35,8 @@ def lower(
     document: Document, sorts: Sorts, alphabet: Sequence[Signature]
 ) -> tuple[Plan, list[Outline]]:
     lowering = _Lowering(document, sorts)
-    return lowering.plan(alphabet), [strategy.outline for strategy in lowering.strategies]
+    stages = [first_outline(a, sorts) for a in document.automata if a.is_stage]
+    return lowering.plan(alphabet), stages + [strategy.outline for strategy in lowering.strategies]
 
 
 class _Lowering:

@@ -9,7 +9,7 @@ from crv.engine.analysis.graph import Symbol
 from crv.engine.lowering.expressions import Scope, copied
 from crv.engine.lowering.occurrence import Binding, Occurrence
 from crv.engine.lowering.steps import Stepper
-from crv.engine.outline import Outline
+from crv.engine.outline import first_outline
 from crv.engine.plan import (
     Apply,
     Code,
@@ -50,7 +50,7 @@ class Strategy(ABC):
         self.automaton = self.graph.automaton
         self.frame = frame
         self.settled = settled
-        self.outline = Outline(self.automaton.name, [], {e: [] for e in self.graph.symbols}, [])
+        self.outline = first_outline(self.automaton, stepper.translator.sorts)
         self.finding = Slot("finding", kept=True)
         self.domains = {
             name: Slot(f"domain_{name}", kept=True) for name in self.automaton.variables
