@@ -13,5 +13,5 @@ def main(arguments: Sequence[str], prog: str) -> int:
     benchmarks = [read_benchmark(folder) for folder in bundled().values()]
     width = max(len(benchmark.name) for benchmark in benchmarks)
     for benchmark in benchmarks:
-        print(f"{benchmark.name:{width}}  {benchmark.track}  {benchmark.description}")
+        print(f"{benchmark.name:{width}}  {benchmark.track:7}  {benchmark.description}")
     return 0
