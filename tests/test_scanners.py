@@ -1,6 +1,7 @@
 """The fast ways through a file against the plain reader, on files with everything odd in them."""
 
 import os
+import threading
 from unittest import mock
 
 import pytest
@@ -132,7 +133,7 @@ def specification(request, backend):
 def test_a_file_reads_alike(specification, tmp_path_factory, files, data, block):
     path = tmp_path_factory.getbasetemp() / "scanned"
     path.write_bytes(data.draw(files()).encode())
-    with mock.patch("crv.trace.text.BLOCK", block):
+    with mock.patch("crv.trace.text.BLOCK", block), mock.patch("crv.engine.shortcut.LEAD_IN", 0):
         assert outcome(specification, path, Checker.feed_file) == outcome(
             specification, path, plainly
         )
@@ -149,3 +150,20 @@ def test_the_standard_forms_take_the_fast_path(kernel, write, form):
         )
     assert report.violations[0].binding == {"n": "5000", "k": "é4999", "v": "4999"}
     assert feed.call_count < 100
+
+
+@pytest.mark.parametrize(
+    "later", ["", "put,k\n", "\0", 'put,"k""",1\n', "put,k,1\n" * 50000], ids=range(5)
+)
+@pytest.mark.parametrize("value", ["5", "1", "word", "1e0"])
+def test_a_second_thread_changes_nothing(kernel, write, value, later):
+    specification = crv.parse_spec(AT_ONCE, backend=kernel)
+    path = write("put,k,7\n" * 30000 + f"put,k,{value}\n" + "put,k,7\n" * 9000 + later)
+    threads = threading.active_count()
+    alone = outcome(specification, path, Checker.feed_file)
+    with (
+        mock.patch("crv.engine.shortcut.LEAD_IN", 0),
+        mock.patch("crv.engine.shortcut._cores", lambda: 2),
+    ):
+        assert outcome(specification, path, Checker.feed_file) == alone
+    assert threading.active_count() == threads

@@ -35,19 +35,26 @@ class Checker:
         return match
 
     def feed_file(self, trace: Trace) -> None:
-        shortcut = Shortcut(self)
-        with closing(trace.events(self.matcher.alphabet, shortcut)) as events:
+        with closing(Shortcut(self)) as shortcut:
             try:
-                for event in events:
-                    match = self.feed(event)
-                    if self.decisive:
-                        break
-                    shortcut.learn(event, match)
+                try:
+                    self._read(trace, shortcut)
+                except TraceError as error:
+                    shortcut.wait()  # The rows before bad input may hold the verdict.
+                    if not self.decisive:
+                        error.path = self.path
+                        raise
+                shortcut.wait()
             except Fault as fault:
                 raise self._explain(fault) from None
-            except TraceError as error:
-                error.path = self.path
-                raise
+
+    def _read(self, trace: Trace, shortcut: Shortcut) -> None:
+        with closing(trace.events(self.matcher.alphabet, shortcut)) as events:
+            for event in events:
+                match = self.feed(event)
+                if self.decisive:
+                    break
+                shortcut.learn(event, match)
 
     def report(self) -> Report:
         try:

@@ -1,9 +1,10 @@
 """Lets a back end check the events that are like those that the reader has already read."""
 
+import os
 import re
 from typing import TYPE_CHECKING
 
-from crv.engine.backends import CsvScanner, Scanner, SkeletonScanner
+from crv.engine.backends import CsvScanner, SkeletonScanner, Stop
 from crv.model import Event
 from crv.trace.csv_format import row_event
 from crv.trace.csv_layout import Layout
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from crv.engine.checker import Checker
 
 EVERY_CELL = -1
+LEAD_IN = 50_000  # Lines. A shorter file is not worth a second thread.
 MOST_OFFERS = 2000
 LONGEST_OFFER = 1 << 14
 
@@ -23,6 +25,9 @@ class Shortcut:
         self._checker = checker
         self._rows: CsvScanner | None = None
         self._layout = Layout()
+        # A pipe may fall silent, and its verdict must not wait for more.
+        self._may_lag = os.path.isfile(checker.path or "") and _cores() > 1
+        self._lags = False
         self._skeletons: dict[str, SkeletonScanner | None] = {}
         self._offered: set[tuple[object, ...]] = set()
         self._last: tuple[Event, Match | None] = Event(""), None
@@ -49,11 +54,30 @@ class Shortcut:
         if self._rows is None:
             self._rows = self._checker.machine.csv_scanner(layout.delimiter, layout.name_column)
             self._layout = layout
-        offset, line, last = self._scan(self._rows, block, offset, line + 1)
-        if last < 0:
-            return offset, line - 1
-        self._checker.decisive = row_event(block[last:offset].decode(), layout, line - 1)
-        return None
+        if not self._lags:
+            self._rows.events = self._checker.events
+        self._lags = True
+        may_lag = self._may_lag and line >= LEAD_IN
+        offset, line, stop = self._rows.scan(block, offset, line + 1, may_lag)
+        if stop or offset < len(block):
+            self._catch_up(stop)
+        return None if stop else (offset, line - 1)
+
+    def wait(self) -> None:
+        """For all the rows that were skimmed to be checked."""
+        if self._rows and self._lags:
+            self._catch_up(self._rows.wait())
+
+    def close(self) -> None:
+        if self._rows:
+            self._rows.close()
+            self._catch_up(None)
+
+    def _catch_up(self, stop: Stop | None) -> None:
+        if self._rows and self._lags:
+            self._checker.events, self._lags = self._rows.events, False
+        if stop:
+            self._checker.decisive = row_event(stop[0].decode(), self._layout, stop[1] - 1)
 
     def offer(self, syntax: Syntax, context: str, text: str) -> None:
         if context not in self._skeletons:
@@ -79,18 +103,19 @@ class Shortcut:
     ) -> tuple[int, int] | None:
         if (scanner := self._skeletons.get(context)) is None:
             return offset, line
-        offset, line, last = self._scan(scanner, block, offset, line)
-        if last < 0:
+        scanner.events = self._checker.events
+        try:
+            offset, line, stop = scanner.scan(block, offset, line)
+        finally:
+            self._checker.events = scanner.events
+        if stop is None:
             return offset, line
-        text = block[last:offset].decode()
+        text = stop[0].decode()
         (event,) = syntax.read(text)
-        event.line = line - len(re.findall("\r\n?|\n", text)) + (event.line or 1) - 1
+        event.line = stop[1] - len(re.findall("\r\n?|\n", text)) + (event.line or 1) - 1
         self._checker.decisive = event
         return None
 
-    def _scan(self, scanner: Scanner, block: bytes, offset: int, line: int) -> tuple[int, int, int]:
-        scanner.events = self._checker.events
-        try:
-            return scanner.scan(block, offset, line)
-        finally:
-            self._checker.events = scanner.events
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -14,12 +14,27 @@ PYTHON = "python"
 SETTING = "CRV_BACKEND"
 
 
+# The text of the event at which a plan stopped, and the line in which that text ends.
+Stop = tuple[bytes, int]
+
+
 class Scanner(Protocol):
-    """Checks events like those it has been taught, from their bytes. See `kernel/batch.pxi`."""
+    """Checks events like those it has been taught, from their bytes. It may raise a Fault."""
 
-    events: int
+    events: int  # Counted so far, unless it lags.
 
-    def scan(self, block: bytes, offset: int, line: int) -> tuple[int, int, int]: ...
+    def scan(
+        self, block: bytes, offset: int, line: int, may_lag: bool = False
+    ) -> tuple[int, int, Stop | None]:
+        """Go on from an offset that lies in `line`, until an event is odd. Returns both anew.
+
+        If it may lag and takes the whole block, it can return before it has checked it. Nothing
+        else may then use the machine before `wait`.
+        """
+
+    def wait(self) -> Stop | None: ...
+
+    def close(self) -> None: ...
 
 
 class CsvScanner(Scanner, Protocol):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from crv.engine.backends import Stop
 from crv.engine.backends.generated import runtime
 from crv.engine.backends.generated.source import Source, under
 from crv.engine.faults import Fault
@@ -135,7 +136,9 @@ class CsvScanner:
         exec("\n".join(under("def link(other):", [*route, "return route"])), self._machine.globals)
         self._routes[name] = self._machine.globals["link"](self._routes.get(name))
 
-    def scan(self, block: bytes, offset: int, line: int) -> tuple[int, int, int]:
+    def scan(
+        self, block: bytes, offset: int, line: int, may_lag: bool = False
+    ) -> tuple[int, int, Stop | None]:
         if block is not self._block:
             self._block, self._first_line = block, line
             self._rows = block[offset:].decode().split("\n")[:-1]
@@ -151,7 +154,13 @@ class CsvScanner:
         machine.tidy(self.events)
         taken = self._rows[start : start + self.events - before]
         end = offset + len("".join(taken).encode()) + len(taken)
-        return end, line + len(taken), end - len(taken[-1].encode()) - 1 if stop else -1
+        return end, line + len(taken), (taken[-1].encode(), line + len(taken)) if stop else None
+
+    def wait(self) -> None:
+        """It never lags."""
+
+    def close(self) -> None:
+        self._routes.clear()
 
     def _check_rows(self, start: int) -> bool:
         find, delimiter, name_cell = self._routes.get, self._delimiter, self._name_cell

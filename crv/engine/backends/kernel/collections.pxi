@@ -13,24 +13,24 @@ cdef enum:
     LARGEST_ROOM = 1 << 30
 
 
-cdef Word new_list(Heap *heap) except ALL_BITS:
+cdef Word new_list(Heap *heap) except ALL_BITS nogil:
     cdef List *made = <List *> allocate(heap, LIST, 0, sizeof(List))
     made.room, made.items, made.first = 1, &made.first, NONE
     return from_object(made)
 
 
-cdef int grow(Heap *heap, List *items) except -1:
+cdef int grow(Heap *heap, List *items) except -1 nogil:
     cdef size_t room = 2 * items.room + 2
     if room > UINT32_MAX:
-        raise MemoryError
-    items.items = <Word *> resize(heap, items.items if items.room > 1 else NULL, items.room * 8, room * 8)
+        out_of_memory()
+    items.items = <Word *> resize(heap, items.items, items.room * 8 if items.room > 1 else 0, room * 8)
     if items.room == 1:
         items.items[0] = items.first
     items.room = room
     return 0
 
 
-cdef inline int push(Heap *heap, List *items, Word item) except -1:
+cdef inline int push(Heap *heap, List *items, Word item) except -1 nogil:
     if items.head.size == items.room:
         grow(heap, items)
     items.items[items.head.size] = item
@@ -38,21 +38,21 @@ cdef inline int push(Heap *heap, List *items, Word item) except -1:
     return 0
 
 
-cdef Word new_table(Heap *heap) except ALL_BITS:
+cdef Word new_table(Heap *heap) except ALL_BITS nogil:
     cdef Table *made = <Table *> allocate(heap, TABLE, 0, sizeof(Table))
     made.used, made.room, made.recent, made.entries = 0, 0, 0, NULL
     return from_object(made)
 
 
-cdef inline uint32_t *index_of(Table *table) noexcept:
+cdef inline uint32_t *index_of(Table *table) noexcept nogil:
     return <uint32_t *> (table.entries + table.room)
 
 
-cdef inline size_t table_bytes(size_t room) noexcept:
+cdef inline size_t table_bytes(size_t room) noexcept nogil:
     return room * (sizeof(Entry) + (2 * sizeof(uint32_t) if room > SMALL else 0))
 
 
-cdef inline uint32_t *find_cell(Table *table, Word key) noexcept:
+cdef inline uint32_t *find_cell(Table *table, Word key) noexcept nogil:
     cdef uint64_t hashed = mix(key, SCRAMBLE)
     cdef uint32_t *index = index_of(table)
     cdef uint32_t mask = 2 * table.room - 1, at = hashed & mask, tag = (hashed >> 32) & ~mask
@@ -65,11 +65,11 @@ cdef inline uint32_t *find_cell(Table *table, Word key) noexcept:
     return NULL
 
 
-cdef inline Entry *entry_of(Table *table, uint32_t *cell) noexcept:
+cdef inline Entry *entry_of(Table *table, uint32_t *cell) noexcept nogil:
     return table.entries + ((cell[0] & (2 * table.room - 1)) - FIRST)
 
 
-cdef inline Entry *find(Table *table, Word key) noexcept:
+cdef inline Entry *find(Table *table, Word key) noexcept nogil:
     cdef uint32_t i
     cdef uint32_t *cell
     if table.room > SMALL:
@@ -86,7 +86,7 @@ cdef inline Entry *find(Table *table, Word key) noexcept:
     return NULL
 
 
-cdef inline Entry *next_entry(Table *table, Word *cursor) noexcept:
+cdef inline Entry *next_entry(Table *table, Word *cursor) noexcept nogil:
     cdef size_t at = cursor[0]
     while at < table.used:
         if likely(table.entries[at].key != ALL_BITS):
@@ -96,7 +96,7 @@ cdef inline Entry *next_entry(Table *table, Word *cursor) noexcept:
     return NULL
 
 
-cdef inline void index_entry(Table *table, uint32_t number) noexcept:
+cdef inline void index_entry(Table *table, uint32_t number) noexcept nogil:
     cdef uint64_t hashed = mix(table.entries[number].key, SCRAMBLE)
     cdef uint32_t *index = index_of(table)
     cdef uint32_t mask = 2 * table.room - 1, at = hashed & mask
@@ -105,14 +105,14 @@ cdef inline void index_entry(Table *table, uint32_t number) noexcept:
     index[at] = ((hashed >> 32) & ~mask) | (number + FIRST)
 
 
-cdef int rebuild(Heap *heap, Table *table) except -1:
+cdef int rebuild(Heap *heap, Table *table) except -1 nogil:
     """Close the gaps, and leave room for half as many keys again."""
     cdef uint32_t i, kept = 0
     cdef size_t room = 4
     while room < table.head.size + <size_t> table.head.size // 2 + 1:
         room *= 2
     if room > LARGEST_ROOM:
-        raise MemoryError
+        out_of_memory()
     if table.used != table.head.size:
         for i in range(table.used):
             if table.entries[i].key != ALL_BITS:
@@ -128,7 +128,7 @@ cdef int rebuild(Heap *heap, Table *table) except -1:
     return 0
 
 
-cdef inline int put(Heap *heap, Table *table, Word key, Word value) except -1:
+cdef inline int put(Heap *heap, Table *table, Word key, Word value) except -1 nogil:
     cdef Entry *entry = find(table, key)
     if entry == NULL:
         if table.used == table.room:
@@ -144,7 +144,7 @@ cdef inline int put(Heap *heap, Table *table, Word key, Word value) except -1:
     return 0
 
 
-cdef inline void delete(Table *table, Word key) noexcept:
+cdef inline void delete(Table *table, Word key) noexcept nogil:
     cdef uint32_t *cell
     cdef Entry *entry = NULL
     if table.room > SMALL:
@@ -159,7 +159,7 @@ cdef inline void delete(Table *table, Word key) noexcept:
         table.head.size -= 1
 
 
-cdef Word renew(Heap *heap, Word word) except ALL_BITS:
+cdef Word renew(Heap *heap, Word word) except ALL_BITS nogil:
     """An empty table. The old one serves, unless clearing its room would cost more than it saved."""
     cdef Table *table = <Table *> as_object(word)
     if not is_kind(word, TABLE) or table.room > 8 * <size_t> table.used + 2 * SMALL:
@@ -170,7 +170,7 @@ cdef Word renew(Heap *heap, Word word) except ALL_BITS:
     return word
 
 
-cdef Word copy(Heap *heap, Word word) except ALL_BITS:
+cdef Word copy(Heap *heap, Word word) except ALL_BITS nogil:
     if not is_kind(word, TABLE):
         return word
     cdef Table *table = <Table *> as_object(word)
@@ -188,16 +188,14 @@ cdef int by_key(const void *one, const void *other) noexcept nogil:
     return (a > b) - (a < b)
 
 
-cdef Word freeze(Heap *heap, Word word) except ALL_BITS:
+cdef Word freeze(Heap *heap, Word word) except ALL_BITS nogil:
     """A tuple of a record's fields, or of a table's keys and values in the order of the keys."""
     if not (is_kind(word, TABLE) or is_kind(word, RECORD)):
         return word
     cdef Object *item = as_object(word)
     cdef Table *table = <Table *> item
     cdef size_t i, count = 0
-    cdef Word *parts = <Word *> PyMem_Malloc(2 * sizeof(Word) * item.size)
-    if parts == NULL:
-        raise MemoryError
+    cdef Word *parts = <Word *> take(&heap.pool, 2 * sizeof(Word) * item.size + 8)
     try:
         if item.kind == RECORD:
             count = item.size
@@ -212,4 +210,4 @@ cdef Word freeze(Heap *heap, Word word) except ALL_BITS:
             qsort(parts, item.size, sizeof(Entry), by_key)
         return intern(heap, TUPLE, <char *> parts, count)
     finally:
-        PyMem_Free(parts)
+        give_back(&heap.pool, parts, 2 * sizeof(Word) * item.size + 8)

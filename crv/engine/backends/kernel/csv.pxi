@@ -4,11 +4,13 @@ cdef enum:
     MOST_CELLS = MOST_VALUES  # A row's filled cells are a word of bits.
     MOST_ROUTES_OF_A_NAME = 32
     RECENT = 256
+    LONGEST_RECENT = 100
 
-cdef struct Recent:  # A name of up to 16 bytes, and its newest route.
+cdef struct Recent:  # A name, and its newest route.
     uint64_t head, tail
     size_t length
     int route
+    char text[LONGEST_RECENT]
 
 cdef struct Filling:
     # A route is for the rows of one name whose filled cells, among `cared`, are just `wanted`.
@@ -91,7 +93,7 @@ cdef const char *split_dressed(const char *at, char delimiter, Row *row) noexcep
 
 @cython.final
 cdef class CsvScanner(Scanner):
-    cdef Table *names  # Each event name, as the trace spells it, to its newest route.
+    cdef dict names  # Each event name, as the trace spells it, to its newest route.
     cdef Filling fillings[MOST_ROUTES]
     cdef Recent recent[RECENT]
     cdef int name_cell
@@ -100,15 +102,13 @@ cdef class CsvScanner(Scanner):
 
     def __cinit__(self, Machine machine not None, str delimiter, int name_cell):
         self.delimiter, self.name_cell = ord(delimiter), name_cell
-        machine.slots[machine.slot_count - 1] = new_table(&machine.heap)
-        self.names = <Table *> as_object(machine.slots[machine.slot_count - 1])
+        self.names = {}
 
     def teach(self, str name, handler, cells, cared, wanted):
         if wanted.bit_length() > MOST_CELLS:
             return
-        cdef Word key = from_python(&self.machine.heap, name)
-        cdef Entry *entry = find(self.names, key)
-        cdef Filling new = Filling(cared & ALL_BITS, wanted, as_whole(entry.value) if entry != NULL else -1)
+        key = name.encode()
+        cdef Filling new = Filling(cared & ALL_BITS, wanted, self.names.get(key, -1))
         cdef int known = 0, other = new.other
         while other >= 0:
             known += 1
@@ -120,7 +120,7 @@ cdef class CsvScanner(Scanner):
         if self.add_route(handler, cells) != NULL:
             self.fillings[self.route_count - 1] = new
             memset(self.recent, 0, sizeof(self.recent))
-            put(&self.machine.heap, self.names, key, from_whole(self.route_count - 1))
+            self.names[key] = self.route_count - 1
 
     cdef int load(self, bytes block) except -1:
         cdef size_t length = len(block)
@@ -136,7 +136,7 @@ cdef class CsvScanner(Scanner):
         cdef const char *end
         cdef Route *route
         cdef Row row
-        while self.count < BATCH and self.at < self.end:
+        while self.has_room() and self.at < self.end:
             if self.is_dressed:
                 end = split_dressed(self.at, self.delimiter, &row)
             else:
@@ -170,10 +170,10 @@ cdef class CsvScanner(Scanner):
         cdef uint64_t tail = load_word(text + max(length, 8) - 8) & -<uint64_t> (length > 8)
         cdef Recent *recent = self.recent + mix(head ^ tail, SCRAMBLE) % RECENT
         if likely(recent.head == head and recent.tail == tail and recent.length == length):
-            return recent.route
-        cdef Entry *entry = find(self.names, padded_text(&self.machine.heap, text, length))
-        if entry == NULL:
-            return -1
-        if length <= 16:
-            recent[0] = Recent(head, tail, length, as_whole(entry.value))
-        return as_whole(entry.value)
+            if length <= 16 or memcmp(recent.text, text, length) == 0:
+                return recent.route
+        cdef int route = self.names.get(text[:length], -1)
+        if length <= LONGEST_RECENT:
+            recent.head, recent.tail, recent.length, recent.route = head, tail, length, route
+            memcpy(recent.text, text, length)
+        return route

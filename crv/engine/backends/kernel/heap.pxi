@@ -1,6 +1,9 @@
 # Objects, their interning, and a mark-and-sweep collector whose roots are the machine's slots.
 # Collecting only between instructions spares every instruction the counting of references.
 
+cdef enum:
+    AHEAD = 16  # How far a pass over many objects prefetches.
+
 cdef struct List:
     Object head
     size_t room
@@ -29,6 +32,7 @@ cdef struct Interned:
     Object *item
 
 cdef struct Heap:
+    Pool pool
     Object **objects
     size_t count, room
     Interned *interned
@@ -39,23 +43,30 @@ cdef struct Heap:
     uint64_t collections
 
 
-cdef void *resize(Heap *heap, void *memory, size_t old_size, size_t size) except NULL:
-    memory = PyMem_Realloc(memory, size)
-    if memory == NULL:
-        raise MemoryError
-    prefer_huge_pages(memory, size)
+cdef void *resize(Heap *heap, void *memory, size_t old_size, size_t size) except NULL nogil:
+    cdef void *moved
+    if old_size > LARGEST_POOLED and size > LARGEST_POOLED:
+        moved = PyMem_RawRealloc(memory, size)
+        if moved == NULL:
+            out_of_memory()
+    else:
+        moved = take(&heap.pool, size)
+        if old_size:
+            memcpy(moved, memory, min(old_size, size))
+        give_back(&heap.pool, memory, old_size)
+    prefer_huge_pages(moved, size)
     heap.budget -= <int64_t> size - <int64_t> old_size
-    return memory
+    return moved
 
 
-cdef Object *allocate(Heap *heap, Kind kind, size_t size, size_t length) except NULL:
+cdef Object *allocate(Heap *heap, Kind kind, size_t size, size_t length) except NULL nogil:
     cdef size_t room = 2 * heap.room + 256
     if heap.count == heap.room:
         heap.objects = <Object **> resize(heap, heap.objects, heap.room * 8, room * 8)
         heap.room = room
-    cdef Object *item = <Object *> PyMem_Malloc(length) if size <= UINT32_MAX else NULL
-    if item == NULL:
-        raise MemoryError
+    if size > UINT32_MAX:
+        out_of_memory()
+    cdef Object *item = <Object *> take(&heap.pool, length)
     item.kind, item.marked, item.size = kind, False, size
     heap.objects[heap.count] = item
     heap.count += 1
@@ -63,11 +74,11 @@ cdef Object *allocate(Heap *heap, Kind kind, size_t size, size_t length) except 
     return item
 
 
-cdef inline size_t payload(Kind kind, size_t size) noexcept:
+cdef inline size_t payload(Kind kind, size_t size) noexcept nogil:
     return size * sizeof(Word) if kind == TUPLE or kind == RECORD else size
 
 
-cdef inline uint64_t hash_bytes(const char *data, size_t length) noexcept:
+cdef inline uint64_t hash_bytes(const char *data, size_t length) noexcept nogil:
     cdef uint64_t hashed = length
     cdef size_t at = 0
     if length < 8:
@@ -79,36 +90,34 @@ cdef inline uint64_t hash_bytes(const char *data, size_t length) noexcept:
     return mix(hashed ^ load_word(data + length - 8), SCRAMBLE)
 
 
-cdef inline bint same_bytes(const char *one, const char *other, size_t length) noexcept:
+cdef inline bint same_bytes(const char *one, const char *other, size_t length) noexcept nogil:
     if 8 <= length <= 16:
         return (load_word(one) == load_word(other)
                 and load_word(one + length - 8) == load_word(other + length - 8))
     return memcmp(one, other, length) == 0
 
 
-cdef int rehash_interned(Heap *heap, bint only_marked) except -1:
+cdef int rehash_interned(Heap *heap, bint only_marked) except -1 nogil:
     cdef size_t i, at, count = 0, room = 64
     cdef Interned *old = heap.interned
     for i in range(heap.interned_room):
-        count += old[i].item != NULL and (old[i].item.marked or not only_marked)
+        count += old[i].item != NULL and old[i].item.marked >= only_marked
     while room < 3 * count:
         room *= 2
-    cdef Interned *new = <Interned *> PyMem_Calloc(room, sizeof(Interned))
-    if new == NULL:
-        raise MemoryError
+    cdef Interned *new = <Interned *> zeroed(room, sizeof(Interned))
     prefer_huge_pages(new, room * sizeof(Interned))
     for i in range(heap.interned_room):
-        if old[i].item != NULL and (old[i].item.marked or not only_marked):
+        if old[i].item != NULL and old[i].item.marked >= only_marked:
             at = old[i].hash & (room - 1)
             while new[at].item != NULL:
                 at = (at + 1) & (room - 1)
             new[at] = old[i]
-    PyMem_Free(old)
+    PyMem_RawFree(old)
     heap.interned, heap.interned_count, heap.interned_room = new, count, room
     return 0
 
 
-cdef Word intern(Heap *heap, Kind kind, const char *data, size_t size) except ALL_BITS:
+cdef Word intern(Heap *heap, Kind kind, const char *data, size_t size) except ALL_BITS nogil:
     """The one object with this content. A hash only finds candidates: the bytes decide."""
     cdef size_t length = payload(kind, size)
     cdef uint64_t hashed = hash_bytes(data, length)
@@ -130,7 +139,7 @@ cdef Word intern(Heap *heap, Kind kind, const char *data, size_t size) except AL
     return from_object(item)
 
 
-cdef size_t mark(Word word) noexcept:
+cdef size_t mark(Word word) noexcept nogil:
     """Returns about how many bytes it found alive. Plans nest objects only a few deep."""
     cdef Object *item = as_object(word)
     if item.marked:
@@ -146,34 +155,42 @@ cdef size_t mark(Word word) noexcept:
         words, count = <Word *> (<Table *> item).entries, 2 * <size_t> (<Table *> item).used
     cdef size_t alive = 32 + count * sizeof(Word)
     for i in range(count):
+        if i + AHEAD < count and is_object(words[i + AHEAD]):
+            prefetch(as_object(words[i + AHEAD]))
         if is_object(words[i]) and words[i] != ALL_BITS:
             alive += mark(words[i])
     return alive
 
 
-cdef void release(Object *item) noexcept:
-    if item.kind == ROSTER:
-        PyMem_Free((<Roster *> item).cells)
+cdef void release(Pool *pool, Object *item) noexcept nogil:
+    cdef size_t length = sizeof(Object) + payload(<Kind> item.kind, item.size)
+    cdef List *items = <List *> item
     if item.kind == LIST or item.kind == ROSTER:
-        PyMem_Free((<List *> item).items if (<List *> item).room > 1 else NULL)
+        give_back(pool, items.items, items.room * 8 if items.room > 1 else 0)
+        length = sizeof(List)
+    if item.kind == ROSTER:
+        give_back(pool, (<Roster *> item).cells, cell_bytes(<Roster *> item))
+        length = sizeof(Roster)
     elif item.kind == TABLE:
-        PyMem_Free((<Table *> item).entries)
-    PyMem_Free(item)
+        give_back(pool, (<Table *> item).entries, table_bytes((<Table *> item).room))
+        length = sizeof(Table)
+    give_back(pool, item, length)
 
 
-cdef int collect(Heap *heap, Word *roots, size_t count) except -1:
+cdef int collect(Heap *heap, Word *roots, size_t count) except -1 nogil:
     cdef size_t i, alive = 0, kept = 0
     for i in range(count):
         if is_object(roots[i]):
             alive += mark(roots[i])
     rehash_interned(heap, True)
     for i in range(heap.count):
+        prefetch(heap.objects[min(i + AHEAD, heap.count - 1)])
         if heap.objects[i].marked:
             heap.objects[i].marked = False
             heap.objects[kept] = heap.objects[i]
             kept += 1
         else:
-            release(heap.objects[i])
+            release(&heap.pool, heap.objects[i])
     heap.count = kept
     heap.collections += 1
     heap.interned_alive = heap.interned_count
@@ -181,9 +198,10 @@ cdef int collect(Heap *heap, Word *roots, size_t count) except -1:
     return 0
 
 
-cdef void release_all(Heap *heap) noexcept:
+cdef void release_all(Heap *heap) noexcept nogil:
     cdef size_t i
     for i in range(heap.count):
-        release(heap.objects[i])
-    PyMem_Free(heap.objects)
-    PyMem_Free(heap.interned)
+        release(&heap.pool, heap.objects[i])
+    give_back(&heap.pool, heap.objects, heap.room * 8)
+    drain(&heap.pool)
+    PyMem_RawFree(heap.interned)

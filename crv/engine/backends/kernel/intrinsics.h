@@ -6,6 +6,13 @@
 #error "the kernel needs GCC or Clang on a 64-bit little-endian machine"
 #endif
 
+/* AddressSanitizer can only watch blocks that come from malloc. */
+#ifdef __SANITIZE_ADDRESS__
+#define LARGEST_POOLED 0
+#else
+#define LARGEST_POOLED 256
+#endif
+
 #define crv_inline static inline __attribute__((always_inline))
 
 crv_inline uint64_t load_word(const char *at) {

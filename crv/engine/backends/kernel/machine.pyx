@@ -3,7 +3,8 @@
 """The machine that runs an assembled plan. It trusts the assembler, and checks no operand."""
 
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc, PyMem_Realloc
+from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawMalloc, PyMem_RawRealloc
+from cpython.pythread cimport *
 from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport qsort
 from libc.string cimport memchr, memcmp, memcpy, memset
@@ -17,6 +18,7 @@ from crv.engine import numbers
 from crv.engine.faults import Cause, Fault
 
 include "words.pxi"
+include "pool.pxi"
 include "heap.pxi"
 include "collections.pxi"
 include "values.pxi"
@@ -63,10 +65,13 @@ cdef enum:
     CALLS_BETWEEN_SIGNALS = 1 << 16
 
 # Entering a `try` costs as much as a short handler, so errors are fetched only after the fact.
-ctypedef int (*Unchecked)(Machine, int) noexcept
+ctypedef int (*Unchecked)(Machine, int) noexcept nogil
 
-cdef inline const Instruction *before(const Instruction *code, int address) noexcept:
+cdef inline const Instruction *before(const Instruction *code, int address) noexcept nogil:
     return code + address - 1
+
+cdef int check_signals() except -1 with gil:
+    return PyErr_CheckSignals()
 
 cdef int reraise() except -1:
     return -1
@@ -96,22 +101,21 @@ cdef class Machine:
         self.lists = <const int32_t *> <const char *> self.listed
         self.event_slot, self.line_slot, self.stop_slot = assembly.event, assembly.line, assembly.stop
         self.tidy, self.tidy_period = assembly.tidy, assembly.tidy_period
-        # One more slot than the plan's keeps the routes of a CsvScanner alive.
-        self.slot_count = len(assembly.slots) + 1
-        self.slots = <Word *> resize(&self.heap, NULL, 0, self.slot_count * sizeof(Word))
-        self.scratch = <Word *> resize(&self.heap, NULL, 0, len(assembly.listed) * 8 + 8)
-        self.returns = <int32_t *> resize(&self.heap, NULL, 0, assembly.procedures * 4)
+        self.slot_count = len(assembly.slots)
+        self.slots = <Word *> zeroed(self.slot_count, sizeof(Word))
+        self.scratch = <Word *> zeroed(len(assembly.listed), sizeof(Word))
+        self.returns = <int32_t *> zeroed(assembly.procedures, sizeof(int32_t))
         self.heap.budget = self.heap.least_budget = least_budget
-        for slot, value in enumerate([*assembly.slots, None]):
+        for slot, value in enumerate(assembly.slots):
             self.slots[slot] = from_python(&self.heap, value)
         self.slots[self.event_slot] = self.slots[self.line_slot] = ZERO
         self.run(assembly.setup)
 
     def __dealloc__(self):
         release_all(&self.heap)
-        PyMem_Free(self.slots)
-        PyMem_Free(self.scratch)
-        PyMem_Free(self.returns)
+        PyMem_RawFree(self.slots)
+        PyMem_RawFree(self.scratch)
+        PyMem_RawFree(self.returns)
 
     def feed(self, handler, values, int64_t event, int64_t line):
         cdef Word word
@@ -131,7 +135,7 @@ cdef class Machine:
     def skeleton_scanner(self):
         return SkeletonScanner(self)
 
-    cdef inline int handle(self, int address, int64_t event, int64_t line) except -1:
+    cdef inline int handle(self, int address, int64_t event, int64_t line) except -1 nogil:
         """Whether to stop."""
         self.slots[self.event_slot] = from_whole(event)
         self.slots[self.line_slot] = from_whole(line)
@@ -143,17 +147,17 @@ cdef class Machine:
         self.pause()
         return self.slots[self.stop_slot] != NONE
 
-    cdef inline int pause(self) except -1:
+    cdef inline int pause(self) except -1 nogil:
         """For between instructions, when every live object can be reached from a slot."""
         return collect(&self.heap, self.slots, self.slot_count) if self.heap.budget < 0 else 0
 
-    cdef inline int run(self, int address) except -1:
+    cdef inline int run(self, int address) except -1 nogil:
         self.depth = 0
         while (<Unchecked> self.execute)(self, address) < 0:
             address = self.rescue()
         return 0
 
-    cdef int rescue(self) except -1:
+    cdef int rescue(self) except -1 with gil:
         """The address of the handler for the error that is pending."""
         cdef const Instruction *failed = self.instructions + self.faulted_at
         try:
@@ -169,16 +173,16 @@ cdef class Machine:
             self.slots[failed.fault] = from_python(&self.heap, parts)
         return failed.handler
 
-    cdef Word slowly(self, const Instruction *i, str function, int arity) except ALL_BITS:
+    cdef Word slowly(self, const Instruction *i, const char *function, int arity) except ALL_BITS with gil:
         self.faulted_at = i - self.instructions
         operands = [to_python(self.slots[i.b]), to_python(self.slots[i.c])][:arity]
-        return from_python(&self.heap, getattr(numbers, function)(*operands, i.site))
+        return from_python(&self.heap, getattr(numbers, function.decode())(*operands, i.site))
 
-    cdef int order(self, const Instruction *i) except -2:
+    cdef int order(self, const Instruction *i) except -2 nogil:
         self.faulted_at = i - self.instructions
         return compare(self.slots[i.a], self.slots[i.b], i.site)
 
-    cdef int rarely(self, const Instruction *i) except -1:
+    cdef int rarely(self, const Instruction *i) except -1 with gil:
         """The instructions that need Python objects, apart so that `execute` holds none."""
         cdef Word *s = self.slots
         self.faulted_at = i - self.instructions
@@ -191,7 +195,7 @@ cdef class Machine:
         s[i.a] = from_python(&self.heap, numbers.text(to_python(s[i.b])))
         return 0
 
-    cdef int execute(self, int address) except -1:
+    cdef int execute(self, int address) except -1 nogil:
         cdef Heap *heap = &self.heap
         cdef Word *s = self.slots
         cdef const Instruction *code = self.instructions
@@ -235,7 +239,7 @@ cdef class Machine:
                 i = before(code, i.d)
                 self.calls += 1
                 if self.calls % CALLS_BETWEEN_SIGNALS == 0:
-                    PyErr_CheckSignals()
+                    check_signals()
                 self.pause()
             elif i.op == OP_RETURN:
                 if self.depth == 0:
@@ -403,5 +407,6 @@ cdef class Machine:
 
 
 include "batch.pxi"
+include "scanner.pxi"
 include "csv.pxi"
 include "skeletons.pxi"

@@ -7,7 +7,7 @@ cdef extern from *:
     const uint64_t ADDRESS_BITS "0xFFFFFFFFFFFFull"
 
 
-cdef Word new_roster(Heap *heap, int first, int count) except ALL_BITS:
+cdef Word new_roster(Heap *heap, int first, int count) except ALL_BITS nogil:
     cdef Roster *made = <Roster *> allocate(heap, ROSTER, 0, sizeof(Roster))
     made.runs.room, made.runs.items, made.cells = 1, &made.runs.first, NULL
     made.first, made.count, made.mask = first, count, 0
@@ -15,7 +15,7 @@ cdef Word new_roster(Heap *heap, int first, int count) except ALL_BITS:
     return from_object(made)
 
 
-cdef inline uint64_t hash_words(const Word *words, int count) noexcept:
+cdef inline uint64_t hash_words(const Word *words, int count) noexcept nogil:
     cdef uint64_t hashed = 0
     cdef int i
     for i in range(count):
@@ -23,7 +23,7 @@ cdef inline uint64_t hash_words(const Word *words, int count) noexcept:
     return hashed
 
 
-cdef inline Word find_run(Roster *roster, const Word *key, int count) noexcept:
+cdef inline Word find_run(Roster *roster, const Word *key, int count) noexcept nogil:
     cdef uint64_t hashed = hash_words(key, count), differences
     cdef size_t at = hashed & roster.mask
     cdef Object *run
@@ -39,7 +39,7 @@ cdef inline Word find_run(Roster *roster, const Word *key, int count) noexcept:
     return NONE
 
 
-cdef inline void place_run(Roster *roster, Object *run) noexcept:
+cdef inline void place_run(Roster *roster, Object *run) noexcept nogil:
     cdef uint64_t hashed = hash_words(fields_of(run) + roster.first, roster.count)
     cdef size_t at = hashed & roster.mask
     while roster.cells[at]:
@@ -47,17 +47,22 @@ cdef inline void place_run(Roster *roster, Object *run) noexcept:
     roster.cells[at] = (hashed & ~ADDRESS_BITS) | <uintptr_t> run
 
 
-cdef int resize_cells(Heap *heap, Roster *roster, size_t room) except -1:
+cdef inline size_t cell_bytes(Roster *roster) noexcept nogil:
+    return 8 * (roster.mask + 1) if roster.mask else 0
+
+
+cdef int resize_cells(Heap *heap, Roster *roster, size_t room) except -1 nogil:
     cdef size_t i
-    roster.cells = <uint64_t *> resize(heap, roster.cells, roster.mask * 8, room * 8)
+    roster.cells = <uint64_t *> resize(heap, roster.cells, cell_bytes(roster), room * 8)
     roster.mask = room - 1
     memset(roster.cells, 0, room * 8)
     for i in range(roster.runs.head.size):
+        prefetch(as_object(roster.runs.items[min(i + AHEAD, roster.runs.head.size - 1)]))
         place_run(roster, as_object(roster.runs.items[i]))
     return 0
 
 
-cdef int enrol(Heap *heap, Roster *roster, Word run) except -1:
+cdef int enrol(Heap *heap, Roster *roster, Word run) except -1 nogil:
     if 2 * <size_t> roster.runs.head.size > roster.mask:
         resize_cells(heap, roster, 2 * (roster.mask + 1))
     push(heap, &roster.runs, run)
@@ -65,7 +70,7 @@ cdef int enrol(Heap *heap, Roster *roster, Word run) except -1:
     return 0
 
 
-cdef int purge(Heap *heap, Roster *roster, Word state) except -1:
+cdef int purge(Heap *heap, Roster *roster, Word state) except -1 nogil:
     cdef size_t i, kept = 0, room = 16
     cdef Word *runs = roster.runs.items
     for i in range(roster.runs.head.size):
@@ -79,7 +84,7 @@ cdef int purge(Heap *heap, Roster *roster, Word state) except -1:
     return resize_cells(heap, roster, min(room, roster.mask + 1))
 
 
-cdef void sift(List *runs, const int32_t *stays, size_t states, int flag) noexcept:
+cdef void sift(List *runs, const int32_t *stays, size_t states, int flag) noexcept nogil:
     cdef size_t i, state, kept = 0
     cdef Word *fields
     for i in range(runs.head.size):
@@ -98,7 +103,7 @@ cdef struct Waiting:
     Word key, serial, item
 
 
-cdef inline int is_earlier(Waiting *one, Waiting *other) except -1:
+cdef inline int is_earlier(Waiting *one, Waiting *other) except -1 nogil:
     if one.key == other.key:
         return one.serial < other.serial
     if likely(is_whole(one.key) and is_whole(other.key)):
@@ -106,7 +111,7 @@ cdef inline int is_earlier(Waiting *one, Waiting *other) except -1:
     return compare(one.key, other.key, 0) < 0
 
 
-cdef int enqueue(Heap *heap, List *queue, Waiting new) except -1:
+cdef int enqueue(Heap *heap, List *queue, Waiting new) except -1 nogil:
     cdef size_t at = queue.head.size // 3
     for _ in range(3):
         push(heap, queue, NONE)
@@ -118,13 +123,14 @@ cdef int enqueue(Heap *heap, List *queue, Waiting new) except -1:
     return 0
 
 
-cdef Word dequeue(List *queue) except ALL_BITS:
+cdef Word dequeue(List *queue) except ALL_BITS nogil:
     queue.head.size -= 3
     cdef Waiting *entries = <Waiting *> queue.items
     cdef size_t at = 0, child = 1, count = queue.head.size // 3
     cdef Word first = entries[0].item
     while child < count:
-        child += child + 1 < count and is_earlier(entries + child + 1, entries + child)
+        if child + 1 < count:
+            child += is_earlier(entries + child + 1, entries + child)
         if not is_earlier(entries + child, entries + count):
             break
         entries[at] = entries[child]

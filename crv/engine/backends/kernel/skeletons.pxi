@@ -77,14 +77,14 @@ cdef inline const char *fit(const char *at, const char *end, Piece *piece, Cells
 @cython.final
 cdef class SkeletonScanner(Scanner):
     cdef Skeleton skeletons[MOST_SKELETONS]
-    cdef list texts  # It owns what the pieces point into.
+    cdef list pieces  # It owns what the pieces point into.
 
     def __cinit__(self, machine):
-        self.texts = []
+        self.pieces = []
 
     def __dealloc__(self):
         for number in range(self.route_count):
-            PyMem_Free(self.skeletons[number].pieces)
+            PyMem_RawFree(self.skeletons[number].pieces)
 
     def teach(self, skeleton, handler, cells):
         """`cells` has the hole of each of the handler's values."""
@@ -95,9 +95,9 @@ cdef class SkeletonScanner(Scanner):
         if new.route == NULL:
             return
         texts = tuple(skeleton.pieces)
-        self.texts.append(texts)
+        self.pieces.append(texts)
         new.ahead, new.lines = skeleton.ahead, skeleton.lines
-        new.pieces = <Piece *> resize(&self.machine.heap, NULL, 0, len(texts) * sizeof(Piece))
+        new.pieces = <Piece *> zeroed(len(texts), sizeof(Piece))
         for number, (text, hole) in enumerate(zip(texts, [*skeleton.holes, NO_HOLE])):
             new.pieces[number] = Piece(<bytes?> text, len(text), hole)
 
@@ -106,7 +106,7 @@ cdef class SkeletonScanner(Scanner):
         cdef Skeleton *skeleton
         cdef const char *end
         cdef int number = 0
-        while self.count < BATCH and number < self.route_count:
+        while self.has_room() and number < self.route_count:
             skeleton = self.skeletons + number
             end = fit(self.at, self.end, skeleton.pieces, &cells)
             if end == NULL:

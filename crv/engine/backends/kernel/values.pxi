@@ -12,7 +12,7 @@ cdef int64_t[MOST_PLACES + 1] POWERS = [
 ]
 
 
-cdef inline Word pack(int64_t digits, int places) noexcept:
+cdef inline Word pack(int64_t digits, int places) noexcept nogil:
     while places and digits % 10 == 0:
         digits //= 10
         places -= 1
@@ -23,7 +23,7 @@ cdef inline Word pack(int64_t digits, int places) noexcept:
     return FRACTION | <Word> places << 56 | <Word> (digits + DIGITS_LIMIT)
 
 
-cdef inline Word parse(const char *text, size_t length) noexcept:
+cdef inline Word parse(const char *text, size_t length) noexcept nogil:
     cdef bint negative = length > 0 and text[0] == c'-'
     cdef size_t at, point = length
     cdef int64_t digits = 0
@@ -41,7 +41,7 @@ cdef inline Word parse(const char *text, size_t length) noexcept:
     return pack(-digits if negative else digits, 0 if point == length else length - point - 1)
 
 
-cdef inline Word parse_padded(const char *text, size_t length) noexcept:
+cdef inline Word parse_padded(const char *text, size_t length) noexcept nogil:
     """Up to eight digits take no branch. Eight bytes may be read, whatever the length."""
     if not 0 < length <= 8:
         return parse(text, length)
@@ -53,7 +53,7 @@ cdef inline Word parse_padded(const char *text, size_t length) noexcept:
     return from_whole(<uint32_t> (digits * 10000 + (digits >> 32)))
 
 
-cdef inline Word quick_number(Word word) noexcept:
+cdef inline Word quick_number(Word word) noexcept nogil:
     if is_whole(word) or is_fraction(word):
         return word
     if is_short_text(word):
@@ -63,7 +63,7 @@ cdef inline Word quick_number(Word word) noexcept:
     return NONE
 
 
-cdef inline bint unpack(Word word, Decimal *number) noexcept:
+cdef inline bint unpack(Word word, Decimal *number) noexcept nogil:
     word = quick_number(word)
     if is_whole(word):
         number.digits, number.places = as_whole(word), 0
@@ -73,7 +73,7 @@ cdef inline bint unpack(Word word, Decimal *number) noexcept:
     return word != NONE
 
 
-cdef inline bint align(Word left, Word right, Decimal *a, Decimal *b) noexcept:
+cdef inline bint align(Word left, Word right, Decimal *a, Decimal *b) noexcept nogil:
     """Unpack two numbers with the same places."""
     if not (unpack(left, a) and unpack(right, b)):
         return False
@@ -84,7 +84,7 @@ cdef inline bint align(Word left, Word right, Decimal *a, Decimal *b) noexcept:
     return not times_overflows(a.digits, POWERS[shift], &a.digits)
 
 
-cdef Word quick_sum(Word left, Word right, int sign) noexcept:
+cdef Word quick_sum(Word left, Word right, int sign) noexcept nogil:
     cdef Decimal a, b
     if (not align(left, right, &a, &b) or times_overflows(b.digits, sign, &b.digits)
             or add_overflows(a.digits, b.digits, &a.digits)):
@@ -92,14 +92,14 @@ cdef Word quick_sum(Word left, Word right, int sign) noexcept:
     return pack(a.digits, a.places)
 
 
-cdef Word quick_product(Word left, Word right) noexcept:
+cdef Word quick_product(Word left, Word right) noexcept nogil:
     cdef Decimal a, b
     if not (unpack(left, &a) and unpack(right, &b)) or times_overflows(a.digits, b.digits, &a.digits):
         return NONE
     return pack(a.digits, a.places + b.places)
 
 
-cdef Word quick_quotient(Word left, Word right) noexcept:
+cdef Word quick_quotient(Word left, Word right) noexcept nogil:
     """Only one that comes out exactly within a few places."""
     cdef Decimal a, b
     cdef int places
@@ -112,7 +112,7 @@ cdef Word quick_quotient(Word left, Word right) noexcept:
     return NONE
 
 
-cdef Word quick_modulo(Word left, Word right) noexcept:
+cdef Word quick_modulo(Word left, Word right) noexcept nogil:
     cdef Decimal a, b
     if not align(left, right, &a, &b) or b.digits == 0:
         return NONE
@@ -120,35 +120,41 @@ cdef Word quick_modulo(Word left, Word right) noexcept:
     return pack(rest + b.digits if rest and (rest < 0) != (b.digits < 0) else rest, a.places)
 
 
-cdef Word quick_absolute(Word word) noexcept:
+cdef Word quick_absolute(Word word) noexcept nogil:
     cdef Decimal a
     return pack(-a.digits if a.digits < 0 else a.digits, a.places) if unpack(word, &a) else NONE
 
 
-cdef int compare(Word left, Word right, int site) except -2:
+cdef int compare(Word left, Word right, int site) except -2 nogil:
     cdef Decimal a, b
     if align(left, right, &a, &b):
         return (a.digits > b.digits) - (a.digits < b.digits)
+    return compare_slowly(left, right, site)
+
+
+cdef int compare_slowly(Word left, Word right, int site) except -2 with gil:
     return numbers.compare(to_python(left), to_python(right), site)
 
 
-cdef Word number_if_any(Heap *heap, Word word) except ALL_BITS:
+cdef Word number_if_any(Heap *heap, Word word) except ALL_BITS nogil:
     cdef Word number = quick_number(word)
     if number != NONE:
         return number
     cdef char first = <char> word if is_short_text(word) else bytes_of(as_object(word))[0]
-    if not c'+' <= first <= c'9':
-        return word
+    return number_slowly(heap, word) if c'+' <= first <= c'9' else word
+
+
+cdef Word number_slowly(Heap *heap, Word word) except ALL_BITS with gil:
     return from_python(heap, numbers.number_if_any(to_python(word)))
 
 
-cdef inline Word short_text(const char *text, size_t length) noexcept:
+cdef inline Word short_text(const char *text, size_t length) noexcept nogil:
     """ALL_BITS unless it fits. For text without NUL, where eight bytes may always be read."""
     cdef Word word = load_word(text) & (ALL_BITS >> ((64 - 8 * length) & 63))
     return word if 0 < length <= 8 and is_short_text(word) else ALL_BITS
 
 
-cdef inline Word padded_text(Heap *heap, const char *text, size_t length) except ALL_BITS:
+cdef inline Word padded_text(Heap *heap, const char *text, size_t length) except ALL_BITS nogil:
     cdef Word word = short_text(text, length)
     if word != ALL_BITS:
         return word

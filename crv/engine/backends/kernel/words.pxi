@@ -4,7 +4,7 @@
 #   110  a fraction: 5 bits for its places after the point, then 56 for its digits
 #   111  the address of an object, or None
 
-cdef extern from "intrinsics.h":
+cdef extern from "intrinsics.h" nogil:
     uint64_t load_word(const char *at) noexcept
     uint64_t mix(uint64_t a, uint64_t b) noexcept
     uint64_t find_either(const char *at, char one, char other) noexcept
@@ -41,43 +41,43 @@ cdef struct Object:
     uint32_t size  # Bytes, fields, items or keys. Bytes and fields follow this header.
 
 
-cdef inline bint is_short_text(Word word) noexcept:
+cdef inline bint is_short_text(Word word) noexcept nogil:
     return word >> 63 == 0
 
-cdef inline bint is_whole(Word word) noexcept:
+cdef inline bint is_whole(Word word) noexcept nogil:
     return word >> 62 == 2
 
-cdef inline bint is_fraction(Word word) noexcept:
+cdef inline bint is_fraction(Word word) noexcept nogil:
     return word >> 61 == 6
 
-cdef inline bint is_object(Word word) noexcept:
+cdef inline bint is_object(Word word) noexcept nogil:
     return word > NONE
 
-cdef inline Object *as_object(Word word) noexcept:
+cdef inline Object *as_object(Word word) noexcept nogil:
     return <Object *> <uintptr_t> (word - NONE)
 
-cdef inline Word from_object(void *address) noexcept:
+cdef inline Word from_object(void *address) noexcept nogil:
     return NONE + <uintptr_t> address
 
-cdef inline bint is_kind(Word word, Kind kind) noexcept:
+cdef inline bint is_kind(Word word, Kind kind) noexcept nogil:
     return is_object(word) and as_object(word).kind == kind
 
-cdef inline bint is_text(Word word) noexcept:
+cdef inline bint is_text(Word word) noexcept nogil:
     return is_short_text(word) or is_kind(word, LONG_TEXT)
 
-cdef inline int64_t as_whole(Word word) noexcept:
+cdef inline int64_t as_whole(Word word) noexcept nogil:
     return <int64_t> (word - ZERO)
 
-cdef inline Word from_whole(int64_t value) noexcept:
+cdef inline Word from_whole(int64_t value) noexcept nogil:
     return ZERO + <Word> value
 
-cdef inline Word *fields_of(Object *item) noexcept:
+cdef inline Word *fields_of(Object *item) noexcept nogil:
     return <Word *> (item + 1)
 
-cdef inline char *bytes_of(Object *item) noexcept:
+cdef inline char *bytes_of(Object *item) noexcept nogil:
     return <char *> (item + 1)
 
-cdef inline size_t short_length(Word word) noexcept:
+cdef inline size_t short_length(Word word) noexcept nogil:
     cdef size_t length = 0
     while word:
         word >>= 8

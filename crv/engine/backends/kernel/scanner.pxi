@@ -1,0 +1,234 @@
+# Cuts a block of bytes into lots of events. On a long file a second thread checks each lot while
+# the first reads and cuts the next ones.
+
+cdef enum:
+    MOST_ROUTES = 4096
+    PADDING = 128
+    LOTS = 6
+    LOT_EVENTS = 2048
+    LOT_VALUES = 4096
+    WAIT = 100000  # Microseconds between looks at Ctrl-C.
+
+cdef struct Cells:
+    const char *starts[MOST_VALUES]
+    size_t lengths[MOST_VALUES]
+
+cdef struct Lot:
+    PyThread_type_lock is_cut, is_checked  # Each is released once for each use of the lot.
+    int count
+    Pending events[LOT_EVENTS]
+    Value values[LOT_VALUES + MOST_VALUES]
+
+
+cdef class Scanner:
+    """It knows no rule of matching, and leaves to the Python reader whatever is odd in any way, or
+    unlike the events that it has been taught. So a file is read alike with it and without it.
+    """
+
+    cdef Machine machine
+    cdef Checker checker
+    cdef Route *routes
+    cdef int route_count
+    cdef bytes block
+    cdef bytes padded  # The block again, with room to read past its end.
+    cdef const char *text
+    cdef const char *at
+    cdef const char *end
+    cdef int64_t line  # The line in which `at` lies.
+    cdef Lot *lots
+    cdef Lot *lot  # The one being cut, which has `count` events so far.
+    cdef Value *next_value
+    cdef int count
+    cdef list texts  # What each lot points into.
+    cdef object thread
+    cdef size_t sent, awaited
+    cdef char[64] apart  # The thread alone writes the rest, until its lots have been awaited.
+    cdef size_t served
+    cdef bint is_halted, is_closing
+    cdef Pending *decisive
+    cdef object failure
+
+    def __cinit__(self, Machine machine not None, *_):
+        self.machine, self.checker, self.texts = machine, Checker(), [None] * LOTS
+        self.checker.machine = machine
+        self.routes = <Route *> zeroed(MOST_ROUTES, sizeof(Route))
+        self.lots = <Lot *> zeroed(LOTS, sizeof(Lot))
+
+    def __dealloc__(self):
+        for number in range(self.route_count):
+            PyMem_RawFree(self.routes[number].arguments)
+        for number in range(LOTS if self.lots != NULL else 0):
+            if self.lots[number].is_checked != NULL:
+                PyThread_free_lock(self.lots[number].is_cut)
+                PyThread_free_lock(self.lots[number].is_checked)
+        PyMem_RawFree(self.routes)
+        PyMem_RawFree(self.lots)
+
+    @property
+    def events(self):
+        return self.checker.events
+
+    @events.setter
+    def events(self, count):
+        self.checker.events = count
+
+    def scan(self, bytes block not None, Py_ssize_t offset, int64_t line, bint may_lag=False):
+        if block is not self.block:
+            self.load(block)
+        self.at, self.line = self.text + offset, line
+        cdef bint is_full = True
+        while is_full and self.at < self.end:
+            if self.sent - self.awaited == LOTS:  # Waking once for several lots costs less.
+                self.await_lots(self.awaited + LOTS // 2)
+            if self.is_halted:
+                break
+            self.lot, self.texts[self.sent % LOTS] = self.lots + self.sent % LOTS, self.padded
+            self.count, self.next_value = 0, self.lot.values
+            self.cut()
+            self.lot.count, is_full = self.count, not self.has_room()
+            if may_lag and (is_full or self.at == self.end):
+                self.send()
+            else:
+                self.await_lots(self.sent)
+                self.check(self.lot)
+        if self.at < self.end or self.is_halted:
+            return self.at - self.text, self.line, self.wait()
+        return self.at - self.text, self.line, None
+
+    def wait(self):
+        self.await_lots(self.sent)
+        if self.failure is not None:
+            raise self.failure
+        if self.decisive != NULL:
+            return self.decisive.start[:self.decisive.end - self.decisive.start], self.decisive.last_line
+
+    def close(self):
+        if self.thread is not None:
+            self.is_halted = self.is_closing = True
+            self.await_lots(self.sent)
+            PyThread_release_lock(self.lots[self.sent % LOTS].is_cut)
+            self.thread.join()
+            self.thread = None
+
+    cdef int send(self) except -1:
+        if self.thread is None:
+            from threading import Thread
+
+            for number in range(LOTS):
+                self.lots[number].is_cut = held_lock()
+                self.lots[number].is_checked = held_lock()
+            thread = Thread(target=self.serve, daemon=True)
+            thread.start()
+            self.thread = thread
+        self.sent += 1
+        PyThread_release_lock(self.lot.is_cut)
+        return 0
+
+    cdef int await_lots(self, size_t count) except -1:
+        cdef PyThread_type_lock lock
+        cdef bint is_checked
+        while self.awaited < count:
+            lock = self.lots[self.awaited % LOTS].is_checked
+            with nogil:
+                is_checked = PyThread_acquire_lock_timed(lock, WAIT, 0) == 1
+            self.awaited += is_checked
+            if not (is_checked or self.is_closing):
+                PyErr_CheckSignals()
+        return 0
+
+    def serve(self):
+        cdef Lot *lot = self.lots
+        while True:
+            try:
+                with nogil:
+                    while True:
+                        lot = self.lots + self.served % LOTS
+                        PyThread_acquire_lock(lot.is_cut, WAIT_LOCK)
+                        if self.is_closing and self.served == self.sent:
+                            break
+                        self.served += 1
+                        self.check(lot)
+                        PyThread_release_lock(lot.is_checked)
+                return
+            except BaseException as failure:
+                self.failure, self.is_halted = failure, True
+                PyThread_release_lock(lot.is_checked)
+
+    @cython.final
+    cdef int check(self, Lot *lot) except -1 nogil:
+        cdef int size, last, done = 0
+        while done < lot.count and not self.is_halted:
+            size = min(lot.count - done, BATCH)
+            self.checker.prefetch(lot.events + done, size)
+            last = self.checker.check(lot.events + done, size)
+            if last < size:
+                self.decisive, self.is_halted = lot.events + done + last, True
+            done += size
+        return 0
+
+    cdef int cut(self) except -1:
+        """Add events from `at`, while there is room and the next is not odd."""
+        return 0
+
+    @cython.final
+    cdef inline bint has_room(self) noexcept:
+        return self.count < LOT_EVENTS and self.next_value < self.lot.values + LOT_VALUES
+
+    cdef int load(self, bytes block) except -1:
+        self.block, self.padded = block, block + b"\n" * PADDING
+        self.text = self.padded
+        self.end = self.text + len(block)
+        return 0
+
+    cdef Route *add_route(self, handler, cells) except? NULL:
+        """`cells` has the cell of each of the handler's values; a handler of None only counts."""
+        address, parameters, hints = (-1, [], []) if handler is None else self.machine.handlers[handler]
+        if self.route_count == MOST_ROUTES or len(parameters) > MOST_VALUES:
+            return NULL
+        cdef Route *route = self.routes + self.route_count
+        route.address, route.count, route.hint_count = address, len(parameters), 0
+        route.arguments = <Argument *> zeroed(route.count, sizeof(Argument))
+        self.route_count += 1
+        for number, (position, slot, reading) in enumerate(parameters):
+            route.arguments[number] = Argument(cells[position], slot, reading)
+        for slot, arguments in [hint for hint in hints if len(hint[1]) <= 3][:MOST_HINTS]:
+            route.hints[route.hint_count].slot = slot
+            route.hints[route.hint_count].count = len(arguments)
+            route.hints[route.hint_count].arguments = [*arguments, 0, 0][:3]
+            route.hint_count += 1
+            known = [self.checker.hinted[number] for number in range(self.checker.hinted_count)]
+            if slot not in known and len(known) < MOST_HINTED:
+                self.checker.hinted[self.checker.hinted_count] = slot
+                self.checker.hinted_count += 1
+        return route
+
+    @cython.final
+    cdef inline void add(self, Route *route, Cells *cells, const char *end, int ahead, int lines) noexcept:
+        """The event runs from `at` to `end`, over some lines, and its own line is `ahead`."""
+        cdef Value *value = self.next_value
+        cdef Argument *argument = route.arguments
+        self.lot.events[self.count] = Pending(route, value, self.at, end, self.line + ahead, self.line + lines)
+        for _ in range(route.count):
+            value.text, value.length = cells.starts[argument.cell], cells.lengths[argument.cell]
+            if argument.reading == AS_TEXT:
+                value.word = short_text(value.text, value.length)
+            else:
+                value.word = parse_padded(value.text, value.length)
+                value.word = ALL_BITS if value.word == NONE else value.word
+            value += 1
+            argument += 1
+        self.at, self.next_value = end, value
+        self.line += lines
+        self.count += 1
+
+
+cdef extern from "pythread.h":
+    int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int) noexcept nogil
+
+
+cdef PyThread_type_lock held_lock() except NULL:
+    cdef PyThread_type_lock lock = PyThread_allocate_lock()
+    if lock == NULL:
+        raise MemoryError
+    PyThread_acquire_lock(lock, WAIT_LOCK)
+    return lock
