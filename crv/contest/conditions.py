@@ -42,10 +42,9 @@ def _notes(scores: Scores) -> Iterator[str]:
     if unfinished := [entry for entry in scores.entries if not entry.complete]:
         names = _listed(f"{entry.tool} on {entry.benchmark}" for entry in unfinished)
         yield f"These scores are provisional. Runs are missing for {names}."
-    planned = max((r.competition_runs or 0 for r in scores.competition.records), default=0)
-    made = sum(record.trace is not None for record in scores.competition.records)
-    if made < planned:
-        yield f"These scores cover only {made} of the competition's {planned} runs."
+    if scores.competition.unfinished:
+        found, planned = scores.competition.runs_found, scores.competition.runs_planned
+        yield f"These scores cover only {found} of the competition's {planned} runs."
 
     measured = [record for record in scores.competition.records if record.executor]
     benchmarks = grouped(measured, lambda record: (record.track, record.benchmark))

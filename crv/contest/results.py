@@ -55,6 +55,23 @@ class Competition:
     records: list[RunRecord]
     gave_up_points: float
 
+    @property
+    def runs_planned(self) -> int:
+        """By `crv compete`, which alone knows of entries that have no record yet."""
+        return max((record.competition_runs or 0 for record in self.records), default=0)
+
+    @property
+    def runs_found(self) -> int:
+        """Of those planned: a table's rows do not make up for them."""
+        return sum(
+            record.competition_runs is not None and record.outcome is not Outcome.NOT_ENTERED
+            for record in self.records
+        )
+
+    @property
+    def unfinished(self) -> bool:
+        return self.runs_found < self.runs_planned
+
 
 @dataclass(frozen=True)
 class Results:

@@ -82,16 +82,19 @@ class Scores:
 
     @property
     def complete(self) -> bool:
-        return all(entry.complete for entry in self.entries)
+        return all(total.complete for total in self.totals)
 
 
 def score(competition: Competition) -> Scores:
     points = {outcome.value: value for outcome, value in CORRECTNESS.items()}
     points |= {Outcome.GAVE_UP.value: competition.gave_up_points, INCOMPLETE: 0.0}
     entries = _with_points(_entries(_runs(competition.records), points), points)
+    totals = _totals(entries)
+    if competition.unfinished:  # A run that is still to come may change any total.
+        totals = totals.with_columns(complete=False)
     return Scores(
         competition,
-        [Total(**row) for row in _totals(entries).iter_rows(named=True)],
+        [Total(**row) for row in totals.iter_rows(named=True)],
         [Entry(**row) for row in entries.iter_rows(named=True)],
     )
 

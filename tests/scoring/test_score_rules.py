@@ -171,6 +171,23 @@ def test_in_a_competition_only_a_record_says_not_entered(record, scored):
     assert (result.total("A")["complete"], result.total("B")["complete"]) == (True, False)
 
 
+def test_an_entrant_with_no_record_yet_leaves_the_scores_incomplete(record, table, scored):
+    planned = {"planned_runs": 1, "competition_runs": 2}
+    record("A", **planned)
+    header = "track,benchmark,tool,outcome,time_s,memory_mb,trace"
+    table("offline,Doors,T,correct,1,1,a.csv", header=header)
+    result = scored()
+    assert result.notes == ["These scores cover only 1 of the competition's 2 runs."]
+    assert result.document["competitions"][0]["complete"] is False
+    assert (result.total("A")["complete"], result.entry("A")["complete"]) == (False, True)
+
+    record("B", **planned)
+    result = scored()
+    assert result.notes == []
+    assert result.document["competitions"][0]["complete"] is True
+    assert result.total("A")["complete"] is True
+
+
 def test_a_row_without_a_trace_stands_for_the_whole_benchmark(record, table, scored):
     for trace in "ab":
         record("A", time_s=1, trace=trace)
