@@ -165,7 +165,8 @@ def _fault(record: RunRecord) -> str | None:
                 f"the outcome is correct, but the status is {record.status.value} "
                 f"and {record.expected.value} was expected"
             )
-    for name in ("time_s", "memory_mb", "gave_up_points", "repetition", "planned_runs"):
+    counts = ("repetition", "planned_runs", "competition_runs")
+    for name in ("time_s", "memory_mb", "gave_up_points", *counts):
         if abs(getattr(record, name) or 0) > LARGEST_NUMBER:
             return f"{name} is too large to be true"
     return None

@@ -104,6 +104,7 @@ def _runs(records: list[RunRecord]) -> pl.DataFrame:
         **dict.fromkeys([*_ENTRY, "trace"], pl.String),
         "hidden": pl.Boolean,
         "planned_runs": pl.Int64,
+        "competition_runs": pl.Int64,
         "time_s": pl.Float64,
         "memory_mb": pl.Float64,
     }
@@ -165,12 +166,12 @@ def _entries(runs: pl.DataFrame, points: dict[str, float]) -> pl.DataFrame:
 def _grid(runs: pl.DataFrame) -> pl.DataFrame:
     """Each tool of a track on each of its benchmarks, and whether a result is `awaited` there.
 
-    A table may just leave out what a tool did not enter. `crv compete`, whose records have
-    `planned_runs`, says so in a record, and its silence means that the runs are still to come.
+    A table may just leave out what a tool did not enter. `crv compete`, whose records count the
+    runs it plans, says so in a record, and its silence means that the runs are still to come.
     """
     benchmarks = runs.select(_BENCHMARK).unique(maintain_order=True)
     tools = runs.group_by("track", "tool", maintain_order=True).agg(
-        planned=pl.col("planned_runs").is_not_null().any()
+        planned=pl.coalesce("planned_runs", "competition_runs").is_not_null().any()
     )
     declined = runs.group_by(_ENTRY).agg(declined=(pl.col("outcome") == NOT_ENTERED).any())
     return (

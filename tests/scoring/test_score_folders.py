@@ -56,6 +56,7 @@ def test_linked_folders_are_followed_once(record, folder, scored):
         ({"time_s": None}, "a correct run needs its time_s"),
         ({"memory_mb": 1e308}, "memory_mb is too large"),
         ({"planned_runs": 2**63}, "planned_runs is too large"),
+        ({"competition_runs": 2**63}, "competition_runs is too large"),
         ({"outcome": None}, "no expected verdict to judge this run by; run it with --expect"),
         ({"expected": "Violated", "status": "Satisfied"}, "the outcome is correct, but the status"),
     ],

@@ -171,6 +171,14 @@ def test_in_a_competition_only_a_record_says_not_entered(record, scored):
     assert (result.total("A")["complete"], result.total("B")["complete"]) == (True, False)
 
 
+def test_a_tool_that_has_only_declined_is_awaited_on_the_other_benchmarks(record, scored):
+    record("A", planned_runs=1, competition_runs=3)
+    record("B", "not_entered", benchmark="Locks", competition_runs=3)
+    result = scored()
+    assert result.entry("B", "Locks")["outcome"] == "not_entered"
+    assert result.entry("B", "Doors")["outcome"] == "incomplete"
+
+
 def test_an_entrant_with_no_record_yet_leaves_the_scores_incomplete(record, table, scored):
     planned = {"planned_runs": 1, "competition_runs": 2}
     record("A", **planned)
