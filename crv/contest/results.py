@@ -21,7 +21,7 @@ from crv.contest.record import (
     read_record,
 )
 from crv.contest.table import NotATableError, Reading, Run, read_table
-from crv.model import CrvError
+from crv.model import CrvError, Verdict
 
 TABLES = (".csv", ".tsv")
 # Files that someone may have meant to be scored, and what to do about them.
@@ -205,6 +205,9 @@ def _competition(
     for track in grouped(runs, lambda run: run.record.track).values():
         reading.warnings += _slips(track, "benchmark", "tool")
         reading.warnings += _slips(track, "tool", "benchmark")
+    for trace in grouped(runs, _trace).values():
+        advice = "a trace has one right verdict, so remove the runs judged by the other"
+        reading.errors += _disagreement(trace, "expected", advice)
     advice = "their measurements cannot be compared, so run them all with one"
     reading.errors += _disagreement(runs, "executor", advice)
     if gave_up_points is None:
@@ -216,6 +219,10 @@ def _competition(
 
 def _entry(run: Run) -> tuple[str, str, str]:
     return run.record.track, run.record.benchmark, run.record.tool
+
+
+def _trace(run: Run) -> tuple[str, str, str | None]:
+    return run.record.track, run.record.benchmark, run.record.trace
 
 
 def _distinct(runs: list[Run], reading: Reading) -> list[Run]:
@@ -268,7 +275,11 @@ def _slips(track: list[Run], column: str, other: str) -> Iterator[CrvError]:
 
 
 def _disagreement(runs: list[Run], key: str, advice: str) -> Iterator[CrvError]:
-    groups = grouped(runs, lambda run: getattr(run.record, key))
+    def stated(run: Run) -> Hashable:
+        value: Hashable = getattr(run.record, key)
+        return value.value if isinstance(value, Verdict) else value
+
+    groups = grouped(runs, stated)
     groups.pop(None, None)
     # The commonest value comes first, so that the odd ones are blamed.
     values = sorted(groups, key=lambda value: -len(groups[value]))

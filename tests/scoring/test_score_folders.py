@@ -138,6 +138,16 @@ def test_executors_are_not_mixed(record, refused):
     assert f"{odd}: executor is benchexec here and psutil at {usual}" in refused()
 
 
+def test_one_trace_is_judged_by_one_verdict(record, refused, scored):
+    usual = record("A", expected=Verdict.VIOLATED)
+    record("B", expected=Verdict.VIOLATED)
+    record("A", expected=Verdict.SATISFIED, trace="b.csv")
+    odd = record("C", "wrong", expected=Verdict.SATISFIED)
+    assert f"{odd}: expected is Satisfied here and Violated at {usual}" in refused()
+    odd.unlink()
+    assert scored().entry("A")["outcome"] == "correct"
+
+
 def test_records_must_agree_on_gave_up_points(record, refused, scored):
     record("A", "gave_up", gave_up_points=0)
     record("B", "gave_up")
