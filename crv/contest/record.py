@@ -22,6 +22,7 @@ import hashlib
 import os
 import re
 import secrets
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -123,8 +124,23 @@ class _Versioned:
     version: int
 
 
+def find_files(
+    results: Path, unreadable: Callable[[OSError], None] | None = None
+) -> Iterator[Path]:
+    """What is in a results folder, for running and scoring alike. It follows links."""
+    seen = set()
+    for parent, folders, files in os.walk(results, onerror=unreadable, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        # Names with a dot in front are drafts, and the droppings of editors and file managers.
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+
+
 def find_records(results: Path) -> list[Path]:
-    return sorted(results.rglob(f"*{SUFFIX}"))
+    return sorted(path for path in find_files(results) if path.name.endswith(SUFFIX))
 
 
 def read_record(path: Path) -> RunRecord:

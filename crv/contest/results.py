@@ -17,6 +17,7 @@ from crv.contest.record import (
     Outcome,
     RecordError,
     RunRecord,
+    find_files,
     published,
     read_record,
 )
@@ -115,21 +116,11 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 
 def _files(folder: Path, reading: Reading) -> Iterator[Path]:
-    """Unlike `rglob`, this follows links and tells of a folder that it cannot read."""
-
     def unreadable(error: OSError) -> None:
         message = f"cannot read the folder: {error.strerror}"
         reading.errors.append(RecordError(message, error.filename))
 
-    seen = set()
-    for parent, folders, files in os.walk(folder, onerror=unreadable, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        # Names with a dot in front are drafts, and the droppings of editors and file managers.
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+    return find_files(folder, unreadable)
 
 
 def _read_if_results(path: Path, reading: Reading) -> None:

@@ -169,6 +169,24 @@ def test_records_that_no_longer_fit_are_named_and_never_deleted(
     assert desk.crv("score", "results").code == 0
 
 
+def test_records_behind_a_link_are_not_run_again(cup, desk):
+    cup.run()
+    Path("results/offline").rename("elsewhere")
+    Path("results/offline").symlink_to("../elsewhere")
+    before = desk.records("elsewhere")
+    assert "5 runs, 5 done before" in cup.run().out
+    assert desk.records("elsewhere") == before
+
+
+def test_what_scoring_leaves_alone_does_not_count_as_done(cup, desk):
+    cup.run()
+    Path("results/offline/Two/a").rename("results/.trash")
+    desk.write("results/offline/One/a/._good.csv.1.run.json", b"\0\5\26\7")
+    assert "5 runs, 4 done before" in cup.run().out
+    scores = json.loads(desk.crv("score", "results", "--format", "json").out)
+    assert scores["competitions"][0]["complete"]
+
+
 def test_a_competition_can_grow(cup, desk):
     cup.run()
     cup.edit("\n", "\nrepetitions = 2\ngave_up_points = -1\n")
