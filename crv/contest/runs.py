@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from math import inf
 from pathlib import Path
+from typing import BinaryIO
 
 from crv.contest import sandbox
 from crv.contest.errors import Cancelled, CompetitionError, HarnessFault
@@ -81,6 +82,14 @@ def finished(record: RunRecord, run: Measurement, ruling: Ruling) -> RunRecord:
         stdout=run.stdout,
         stderr=run.stderr,
     )
+
+
+def open_trace(trace: Path) -> BinaryIO:
+    """This failure is the organiser's: it is neither tried again nor scored."""
+    try:
+        return open(trace, "rb")
+    except OSError as error:
+        raise CompetitionError(f"cannot read the trace: {error.strerror}", str(trace)) from None
 
 
 class _Attempt:
@@ -186,11 +195,7 @@ class _Attempt:
     def _copy(self, trace: Path, copy: Path) -> str:
         """Every run finds its trace in the page cache, and no link leads back to the original."""
         digest = hashlib.sha256()
-        try:
-            source = open(trace, "rb")  # noqa: SIM115 (only this failure is the organiser's)
-        except OSError as error:
-            raise CompetitionError(f"cannot read the trace: {error.strerror}", str(trace)) from None
-        with source, open(copy, "xb") as target:
+        with open_trace(trace) as source, open(copy, "xb") as target:
             while block := source.read(1 << 20):
                 if self._cancelled():
                     raise Cancelled

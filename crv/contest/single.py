@@ -13,7 +13,7 @@ from crv.contest.host import this_host
 from crv.contest.judging import judge
 from crv.contest.meters import Executor
 from crv.contest.record import RunRecord, find_records, read_record, record_path, write_record
-from crv.contest.runs import ONLINE_TRACE, Run, begun, finished, perform
+from crv.contest.runs import ONLINE_TRACE, Run, begun, finished, open_trace, perform
 from crv.contest.sandbox import SandboxPolicy, View
 from crv.contest.store import check_executor, open_folder, text
 from crv.contest.submission import (
@@ -83,8 +83,10 @@ def run_own_check(
     """It is trusted, so it reads the trace where that lies, and its messages name that file."""
     host = this_host(request.executor, SandboxPolicy.OFF)
     record = begun(_plan(request, "crv"), host, request.executor)
-    if request.results and request.trace and _is_rereadable(request.trace):
-        record = replace(record, trace_sha256=sha256(Path(request.trace)))
+    if request.results and request.trace and not _is_stream(trace := Path(request.trace)):
+        # A mistyped path is the organiser's slip. It must not be kept as the tool's failure.
+        open_trace(trace).close()
+        record = replace(record, trace_sha256=sha256(trace))
     measured = execute(Command(command, relay=relay), request.limits, request.executor)
     return finished(record, measured, judge(measured, request.expected))
 
@@ -132,5 +134,6 @@ def _benchmark_name(benchmark: str) -> str:
     return next((known for known in bundled() if known.casefold() == name.casefold()), name)
 
 
-def _is_rereadable(trace: str) -> bool:
-    return os.path.isfile(trace) and os.access(trace, os.R_OK)
+def _is_stream(trace: Path) -> bool:
+    """A pipe or a device, which gives its trace only once."""
+    return os.path.exists(trace) and not (os.path.isfile(trace) or os.path.isdir(trace))

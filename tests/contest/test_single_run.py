@@ -146,6 +146,17 @@ def test_wrong_usage(desk, options, message):
     assert message in run.err
 
 
+@pytest.mark.parametrize("monitor", [[], ["--monitor", "entrant/monitor.sh"]])
+@pytest.mark.parametrize("trace", ["gone.csv", "entrant"])
+def test_a_trace_that_cannot_be_read_leaves_no_record(desk, trace, monitor):
+    desk.sh(SATISFIED)
+    keep = ["--results", "results", "--expect", "Satisfied"]
+    run = desk.crv("run", "SQLInjection", trace, *keep, *monitor)
+    assert (run.out, run.code) == ("STATUS: GaveUp\n", 2)
+    assert f"{trace}: cannot read the trace" in run.err
+    assert desk.records() == []
+
+
 def test_executors_are_named_and_not_mixed(desk, cgroups):
     arguments = ["run", "SQLInjection", "trace.csv", "--results", "results"]
     assert desk.crv(*arguments, "--executor", "benchexec").code == 0
