@@ -75,7 +75,7 @@ def test_a_worker_is_killed_midway(dask, desk):
     doomed = victim.children()
 
     workers["left"].kill()
-    desk.wait_for(lambda: not any(process.is_running() for process in doomed), 30)
+    desk.wait_for(lambda: not any(process.is_running() for process in doomed))
     desk.write("go", "")
     _, err = harness.communicate(timeout=60)
     assert harness.returncode == 0, err
@@ -86,20 +86,20 @@ def test_a_worker_is_killed_midway(dask, desk):
 
 def test_ctrl_c_reaches_the_worker_and_a_lost_scheduler_is_reported(dask, desk):
     dask.add_worker("only")
-    harness = dask.compete("sleep 60", 1)
+    harness = dask.compete("sleep 120", 1)
     desk.wait_for(lambda: desk.processes("sleep"))
     harness.send_signal(signal.SIGINT)
-    assert harness.wait(30) == 130
-    desk.wait_for(lambda: not desk.processes("sleep"), 30)
+    assert harness.wait(60) == 130
+    desk.wait_for(lambda: not desk.processes("sleep"))
 
-    harness = dask.compete("sleep 60", 1)
+    harness = dask.compete("sleep 120", 1)
     desk.wait_for(lambda: desk.processes("sleep"))
     desk.started[0].kill()
-    _, err = harness.communicate(timeout=50)
+    _, err = harness.communicate(timeout=60)
     assert harness.returncode == 2
     assert err.splitlines()[1].startswith("lost the Dask scheduler"), err
     assert "Traceback" not in err
-    desk.wait_for(lambda: not desk.processes("sleep"), 30)
+    desk.wait_for(lambda: not desk.processes("sleep"))
     assert desk.records() == []
 
 
@@ -130,7 +130,7 @@ def test_workers_that_cannot_do_the_runs_are_named(dask, desk):
     reason = "worker bare is not used: a sandbox is required, but bubblewrap (bwrap) is not"
     assert any(reason in line for line in harness.stderr)
     harness.send_signal(signal.SIGINT)
-    harness.wait(30)
+    harness.wait(60)
 
     harness = dask.compete("PATH=/usr/bin:/bin; rm trace.csv", 1)
     _, err = harness.communicate(timeout=60)

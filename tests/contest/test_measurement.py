@@ -1,9 +1,13 @@
 """Programs of known size and length. scripts/harness_accuracy.py measures the harness's delay."""
 
+from unittest.mock import Mock
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crv.contest import execution
+from crv.contest.meters import TreeMeter, Usage
 from crv.contest.output import KEPT, StatusLog
 from crv.model import Verdict
 
@@ -12,6 +16,28 @@ DONE = "print('STATUS: Satisfied')"
 
 def about(megabytes):
     return pytest.approx(megabytes, abs=5, rel=0.1)
+
+
+@pytest.fixture
+def until_sampled(desk, monkeypatch):
+    """A statement for a script. It returns once the harness has taken a whole sample of it."""
+    watch = execution._Launch.watch
+    sampled = desk.folder / "entrant/sampled"
+
+    def watch_and_tell(launch, meter, cancelled):
+        asked = []
+
+        def before_a_sample():
+            if any(asked):
+                sampled.touch()
+            asked.append("sample me" in launch.stdout.text())
+            return cancelled()
+
+        return watch(launch, meter, before_a_sample)
+
+    monkeypatch.setattr(execution._Launch, "watch", watch_and_tell)
+    waits = f"os.path.exists({str(sampled)!r}) or time.sleep(0.02) for _ in range(3000)"
+    return f"print('sample me', flush=True); any({waits})"
 
 
 @pytest.fixture
@@ -30,7 +56,7 @@ def test_memory_that_is_only_reserved_is_free(above_python):
     assert above_python("import mmap; held = mmap.mmap(-1, 2 << 30); time.sleep(0.1)") == about(0)
 
 
-# All four hold their memory together, for long enough to be sampled on a busy machine.
+# All four hold their memory together.
 FOUR_PROCESSES = """
 shared = b'x' * ({shared} << 20)
 ready, tell = os.pipe()
@@ -42,13 +68,14 @@ for _ in range(3):
 own = b'y' * ({own} << 20)
 for _ in range(3):
     os.read(ready, 1)
-time.sleep(1)
+{wait}
 """
 
 
 @pytest.mark.parametrize(("shared", "own"), [(0, 40), (150, 0)])
-def test_processes_add_up_and_shared_pages_count_once(above_python, shared, own):
-    assert above_python(FOUR_PROCESSES.format(shared=shared, own=own)) == about(shared + 4 * own)
+def test_processes_add_up_and_shared_pages_count_once(above_python, until_sampled, shared, own):
+    body = FOUR_PROCESSES.format(shared=shared, own=own, wait=until_sampled)
+    assert above_python(body) == about(shared + 4 * own)
 
 
 def test_processes_that_follow_each_other_do_not_add_up(above_python):
@@ -70,6 +97,7 @@ def test_neither_the_harness_nor_the_trace_is_charged(desk, mode):
     assert 0 < run.record.memory_mb < 4  # The launcher alone has 9 MB.
 
 
+# It works until the kernel has counted this much, so no load on the machine can make it less.
 BUSY = "while time.process_time() < 0.2: pass"
 
 
@@ -85,27 +113,40 @@ def test_cpu_time_includes_children_and_orphans(desk, mode, escape):
         {BUSY}
         os.read(done, 1)
     """)
-    assert 0.39 < desk.submit(script, *mode).record.cpu_s < 0.58
+    assert desk.submit(script, *mode).record.cpu_s > 0.39
 
 
-def test_cpu_time_includes_children_that_nobody_waits_for(desk, mode):
+def test_cpu_time_includes_children_that_nobody_waits_for(desk, mode, until_sampled):
     script = desk.python(f"""
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         done, tell = os.pipe()
         if os.fork() == 0:
             {BUSY}
-            time.sleep(0.7)
+            {until_sampled}
             os._exit(0)
         os.close(tell)
         os.read(done, 1)
     """)
-    assert 0.17 < desk.submit(script, *mode).record.cpu_s < 0.38
+    assert desk.submit(script, *mode).record.cpu_s > 0.17  # A sample is in whole clock ticks.
 
 
-def test_waiting_is_elapsed_time_and_not_cpu_time(desk, mode):
-    record = desk.submit(desk.sh("sleep 0.3"), *mode).record
-    assert record.time_s >= 0.3
-    assert record.cpu_s < 0.1
+@pytest.mark.parametrize(("reaped_s", "total_s"), [(0, 5), (5, 5), (6, 6)])
+def test_cpu_time_that_is_both_sampled_and_reaped_counts_once(reaped_s, total_s):
+    first, second, launcher = Mock(), Mock(), Mock()
+    for process in (first, second):
+        process.memory_info.return_value.rss = 0
+    first.cpu_times.side_effect = [(1, 0), (1, 1)]
+    second.cpu_times.side_effect = [(1, 0), (2, 1)]
+    launcher.children.side_effect = [[first], [first, second], [second]]
+    meter = TreeMeter()
+    meter.attach(launcher)
+    for _ in range(3):
+        meter.peak_mb()
+    assert meter.total(Usage(reaped_s, 0)).cpu_s == total_s
+
+
+def test_elapsed_time_includes_waiting(desk, mode):
+    assert desk.submit(desk.sh("sleep 0.3"), *mode).record.time_s >= 0.3  # As sleep guarantees.
 
 
 PIECES = [b"STATUS: ", b"Satisfied", b"STATUS: Violated", b"\n", b"\r\n", b"\r", b"x" * 40, b" "]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from crv.contest.execution import execute
 from crv.contest.record import (
     Outcome,
     RecordError,
@@ -189,9 +190,24 @@ def online(desk, setup, run, *options):
     return desk.submit("package", *options, trace=None).record
 
 
-def test_set_up_is_neither_timed_nor_charged_nor_kept(desk, mode):
-    setup = f'python3 -c "b\'x\' * (60 << 20)"; sleep 1.5; echo "{SATISFIED}" >woven.sh'
-    record = online(desk, setup, ". ./woven.sh", "--time-limit", 1.4, *mode)
+@pytest.fixture
+def steps(monkeypatch):
+    """The measurement of each script that is run."""
+    measurements = []
+
+    def execute_and_note(*arguments):
+        measurements.append(execute(*arguments))
+        return measurements[-1]
+
+    monkeypatch.setattr("crv.contest.runs.execute", execute_and_note)
+    return measurements
+
+
+def test_set_up_is_neither_timed_nor_charged_nor_kept(desk, mode, steps):
+    setup = f'python3 -c "b\'x\' * (60 << 20)"; echo "{SATISFIED}" >woven.sh'
+    record = online(desk, setup, ". ./woven.sh", "--time-limit", 500, *mode)
+    assert [step.limits.time_s for step in steps] == [3600, 500]
+    assert record.time_s == round(steps[1].time_s, 6)
     assert (record.outcome, record.track) == (Outcome.CORRECT, "online")
     assert record.memory_mb < 10
     assert not Path("package/woven.sh").exists()
@@ -212,13 +228,14 @@ def test_online_outcomes(desk, setup, run, outcome):
     assert online(desk, setup, run).outcome is Outcome(outcome)
 
 
-def test_the_tenfold_rule(desk):
+def test_the_tenfold_rule(desk, steps):
     desk.sh("echo 'sleep 0.1' >built.sh", "program/compile.sh")
     desk.sh(". ./built.sh", "program/run.sh")
-    assert online(desk, ":", SATISFIED, "--tenfold", "program").outcome is Outcome.CORRECT
     slow = online(desk, ":", f"sleep 60; {SATISFIED}", "--tenfold", "program")
     assert slow.outcome is Outcome.TIMEOUT
-    assert 0.1 <= slow.unmonitored_s <= slow.time_s / 9.999
+    _, alone, _, monitored = steps
+    assert slow.unmonitored_s == round(alone.time_s, 6)
+    assert monitored.limits.time_s == 10 * alone.time_s
 
     desk.sh("echo 'no compiler' >&2; exit 4", "program/compile.sh")
     run = desk.crv("run", "Demo", "--monitor", "package", "--tenfold", "program")

@@ -1,7 +1,7 @@
 """Each way in which a submission misbehaves gets the rule book's outcome, and leaves nothing.
 
-`desk.submit` checks the second half. A script that hangs does so for a minute at most, which is
-far longer than a run may take here.
+`desk.submit` checks the second half. A script that hangs does so for a minute or two. No clock
+tells that the harness did not wait for it: its exit status does, or what it would have printed.
 """
 
 import signal
@@ -12,13 +12,11 @@ import pytest
 from crv.contest.record import Outcome
 
 EXIT_STATUS = {"Satisfied": 0, "Violated": 1, "GaveUp": 2, "TimeOut": 3}
-PROMPTLY = 30
 
 
 def assert_ruling(run, status, outcome):
     assert (run.out, run.code) == (f"STATUS: {status}\n", EXIT_STATUS[status]), run.err
     assert run.record.outcome is Outcome(outcome)
-    assert run.record.time_s < PROMPTLY
 
 
 @pytest.mark.parametrize(
@@ -74,14 +72,14 @@ def test_ways_to_end(desk, mode, body, status, outcome, exit_code, killed_by):
 def test_a_hang_is_a_timeout(desk, mode, body):
     run = desk.submit(desk.sh(body), "--time-limit", 0.3, *mode)
     assert_ruling(run, "TimeOut", "timeout")
-    assert run.record.time_s >= 0.3
+    assert (run.record.exit_code, run.record.signal) == (None, None)  # The harness ended it.
     assert "out of time" in run.err
 
 
 @pytest.mark.parametrize(
     "body",
     [
-        "held = b'x' * (300 << 20); time.sleep(60)",
+        "held = b'x' * (300 << 20); time.sleep(60); print('survived')",
         "b'x' * (110 << 20)",
         """
         held = []
@@ -89,6 +87,7 @@ def test_a_hang_is_a_timeout(desk, mode, body):
             held.append(b'x' * (10 << 20))
             time.sleep(0.02)
         time.sleep(60)
+        print('survived')
         """,
         """
         for _ in range(8):
@@ -97,6 +96,7 @@ def test_a_hang_is_a_timeout(desk, mode, body):
                 break
         held = os.urandom(1 << 20) * 25
         time.sleep(60)
+        print('survived')
         """,
     ],
     ids=["sudden", "brief", "slow", "many-small"],
@@ -106,6 +106,7 @@ def test_a_memory_hog_gives_up_despite_its_verdict(desk, mode, body):
     run = desk.submit(script, "--memory-limit", 100, *mode)
     assert_ruling(run, "GaveUp", "out_of_memory")
     assert run.record.memory_mb > 100
+    assert "survived" not in run.record.stdout
 
 
 def test_a_daemon_is_killed_and_the_verdict_stands(desk, mode):
@@ -117,6 +118,7 @@ def test_a_daemon_is_killed_and_the_verdict_stands(desk, mode):
             if os.fork() == 0:
                 os.write(tell, b"up")
                 time.sleep(60)  # It keeps the output open.
+                print("STATUS: Violated", flush=True)
             os._exit(0)
         os.read(up, 2)
         print("STATUS: Satisfied")
@@ -132,6 +134,7 @@ def test_a_daemon_that_keeps_changing_its_pid_is_killed(desk, mode):
                 if os.fork():
                     os._exit(0)
             time.sleep(60)
+            print("STATUS: Violated")
         time.sleep(0.1)
         print("STATUS: Satisfied")
     """)
@@ -229,14 +232,14 @@ def test_a_scratch_folder_that_resists_removal(desk, mode):
 def test_ending_the_harness_ends_the_monitor(desk, mode, number):
     if number is signal.SIGKILL and "benchexec" in mode:
         pytest.skip("this would leave an empty cgroup on the test machine")
-    script = desk.sh("trap '' INT TERM HUP; setsid sleep 60 & sleep 60")
+    script = desk.sh("trap '' INT TERM HUP; setsid sleep 120 & sleep 120")
     arguments = ["Demo", "trace.csv", "--monitor", script, "--results", "results", *mode]
     harness = desk.start("crv-run", *arguments)
     desk.wait_for(lambda: len(desk.processes("sleep")) == 2)
     harness.send_signal(number)
-    out, err = harness.communicate(timeout=PROMPTLY)
+    out, err = harness.communicate(timeout=60)
     if number is signal.SIGKILL:
-        desk.wait_for(lambda: not desk.processes(), PROMPTLY)
+        desk.wait_for(lambda: not desk.processes())
         assert list(desk.temporary.glob("crv-scratch-*"))
         desk.submit(desk.sh(":"))  # It finds that the abandoned scratch folder is gone.
     else:
