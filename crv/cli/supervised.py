@@ -105,7 +105,7 @@ def _run(options: argparse.Namespace, arguments: Sequence[str] | None) -> int:
     for line in lines:
         print(line, file=sys.stderr)
     if request.results:
-        kept = single.keep(request.results, record)
+        kept = single.keep(request.results, record, _warn)
         unscored = "" if record.outcome else "; without --expect it cannot be scored"
         print(printable(f"record: {kept}{unscored}"), file=sys.stderr)
     return _conclude(record, report)

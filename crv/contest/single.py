@@ -91,15 +91,18 @@ def run_own_check(
     return finished(record, measured, judge(measured, request.expected))
 
 
-def keep(results: Path, record: RunRecord) -> Path:
+def keep(results: Path, record: RunRecord, warn: Callable[[str], None]) -> Path:
     """Store the record as one more repetition. It never replaces another."""
     benchmark = record_path(results, record).parents[1]
     with open_folder(benchmark) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        namesakes = (
-            r for r in map(read_record, find_records(benchmark)) if r.trace == record.trace
-        )
-        digests = {other.trace_sha256 for other in namesakes} - {None}
+        earlier = [read_record(path) for path in find_records(benchmark)]
+        if any(r.tool == record.tool and r.script_sha256 != record.script_sha256 for r in earlier):
+            warn(
+                f"'{record.tool}' has records from a different script, and all are scored as one "
+                "tool; for another entrant, remove this record and give --tool"
+            )
+        digests = {r.trace_sha256 for r in earlier if r.trace == record.trace} - {None}
         if record.trace_sha256 and digests - {record.trace_sha256}:
             record = replace(record, trace=f"{record.trace}-{record.trace_sha256[:8]}")
         while record_path(results, record).exists():

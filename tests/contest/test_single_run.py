@@ -158,6 +158,17 @@ def test_a_trace_that_cannot_be_read_leaves_no_record(desk, trace, monitor):
     assert desk.records() == []
 
 
+def test_two_scripts_of_one_name_get_a_warning(desk):
+    def warns(script, *options):
+        keep = ["--results", "results", *options]
+        run = desk.crv("run", "Demo", "trace.csv", "--monitor", script, *keep)
+        return "warning: 'run' has records from a different script" in run.err
+
+    ours, theirs = desk.sh(SATISFIED, "ours/run.sh"), desk.sh(":", "theirs/run.sh")
+    assert not any([warns(ours), warns(ours), warns(theirs, "--tool", "theirs")])
+    assert warns(theirs)
+
+
 def test_executors_are_named_and_not_mixed(desk, cgroups):
     arguments = ["run", "SQLInjection", "trace.csv", "--results", "results"]
     assert desk.crv(*arguments, "--executor", "benchexec").code == 0
