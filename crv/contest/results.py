@@ -176,14 +176,19 @@ def _spelt_alike(reading: Reading) -> list[Run]:
             scope = None if column == "competition" else run.record.competition
             folded = " ".join(unicodedata.normalize("NFC", name).casefold().split())
             first = spellings.setdefault((scope, folded), name)
-            if run.line and first != name:
+            # A record's trace is the name of a file, in which case matters.
+            if first == name or (column == "trace" and not run.line):
+                continue
+            if run.line:
                 runs[index] = run._replace(
                     record=dataclasses.replace(run.record, **{column: first})  # type: ignore[arg-type]
                 )
-                if name not in warned:
-                    warned.add(name)
-                    message = f"the {column} '{name}' is taken to be '{first}'"
-                    reading.warnings.append(CrvError(message, run.path, run.line))
+                message = f"the {column} '{name}' is taken to be '{first}'"
+            else:
+                message = f"'{name}' and '{first}' are scored as two {column}s; is one misspelt?"
+            if message not in warned:
+                warned.add(message)
+                reading.warnings.append(CrvError(message, run.path, run.line))
     return runs
 
 

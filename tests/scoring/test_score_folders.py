@@ -108,6 +108,13 @@ def test_nothing_to_score(refused):
     assert "RESULTS is empty" in refused(results="")
 
 
+def test_records_whose_names_differ_only_in_case_get_a_warning(record, scored):
+    record("A", under="a")
+    odd = record("B", track="Offline", trace="A.csv", under="b")
+    message = "'Offline' and 'offline' are scored as two tracks; is one misspelt?"
+    assert scored().err == f"{odd}: warning: {message}\n"
+
+
 def test_a_copy_counts_once(record, folder, scored):
     path = record("A", time_s=1)
     record("A", time_s=3, repetition=2)
