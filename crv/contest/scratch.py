@@ -42,7 +42,12 @@ def _remove_abandoned() -> None:
 def _remove(folder: Path) -> None:
     """`shutil.rmtree` fails on what a monitor may leave: locked folders, and very deep ones."""
     for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
-        subprocess.run([*command, folder], capture_output=True, env={"PATH": os.defpath})
+        subprocess.run(
+            [*command, folder],
+            capture_output=True,
+            env={"PATH": os.defpath},
+            start_new_session=True,  # Out of reach of a second Ctrl-C.
+        )
 
 
 @contextmanager

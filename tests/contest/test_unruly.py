@@ -9,6 +9,7 @@ from textwrap import dedent
 
 import pytest
 
+from crv.cli import signals
 from crv.contest.record import Outcome
 
 EXIT_STATUS = {"Satisfied": 0, "Violated": 1, "GaveUp": 2, "TimeOut": 3}
@@ -247,6 +248,21 @@ def test_ending_the_harness_ends_the_monitor(desk, mode, number):
         assert err.endswith("interrupted\n")
         assert desk.processes() == [] and list(desk.temporary.iterdir()) == []
     assert desk.records() == []
+
+
+def test_a_second_signal_spares_the_clean_up_unless_that_is_stuck(monkeypatch):
+    monkeypatch.setattr(signals, "monotonic", iter([10, 10.1, 11.9, 12.1]).__next__)
+
+    def interrupts():
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        except KeyboardInterrupt:
+            return True
+        return False
+
+    with signals.stop_signals_interrupt():
+        assert [interrupts() for _ in range(4)] == [True, False, False, True]
+    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
 
 
 def test_a_fault_of_the_harness_is_run_again_and_never_scored(desk):
