@@ -17,11 +17,12 @@ from crv.contest.record import (
     Outcome,
     RecordError,
     RunRecord,
+    find_files,
     published,
     read_record,
 )
 from crv.contest.table import NotATableError, Reading, Run, read_table
-from crv.model import CrvError
+from crv.model import CrvError, Verdict
 
 TABLES = (".csv", ".tsv")
 # Files that someone may have meant to be scored, and what to do about them.
@@ -54,6 +55,23 @@ class Competition:
     name: str | None
     records: list[RunRecord]
     gave_up_points: float
+
+    @property
+    def runs_planned(self) -> int:
+        """By `crv compete`, which alone knows of entries that have no record yet."""
+        return max((record.competition_runs or 0 for record in self.records), default=0)
+
+    @property
+    def runs_found(self) -> int:
+        """Of those planned: a table's rows do not make up for them."""
+        return sum(
+            record.competition_runs is not None and record.outcome is not Outcome.NOT_ENTERED
+            for record in self.records
+        )
+
+    @property
+    def unfinished(self) -> bool:
+        return self.runs_found < self.runs_planned
 
 
 @dataclass(frozen=True)
@@ -98,21 +116,11 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 
 def _files(folder: Path, reading: Reading) -> Iterator[Path]:
-    """Unlike `rglob`, this follows links and tells of a folder that it cannot read."""
-
     def unreadable(error: OSError) -> None:
         message = f"cannot read the folder: {error.strerror}"
         reading.errors.append(RecordError(message, error.filename))
 
-    seen = set()
-    for parent, folders, files in os.walk(folder, onerror=unreadable, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        # Names with a dot in front are drafts, and the droppings of editors and file managers.
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+    return find_files(folder, unreadable)
 
 
 def _read_if_results(path: Path, reading: Reading) -> None:
@@ -148,7 +156,8 @@ def _fault(record: RunRecord) -> str | None:
                 f"the outcome is correct, but the status is {record.status.value} "
                 f"and {record.expected.value} was expected"
             )
-    for name in ("time_s", "memory_mb", "gave_up_points", "repetition", "planned_runs"):
+    counts = ("repetition", "planned_runs", "competition_runs")
+    for name in ("time_s", "memory_mb", "gave_up_points", *counts):
         if abs(getattr(record, name) or 0) > LARGEST_NUMBER:
             return f"{name} is too large to be true"
     return None
@@ -167,14 +176,19 @@ def _spelt_alike(reading: Reading) -> list[Run]:
             scope = None if column == "competition" else run.record.competition
             folded = " ".join(unicodedata.normalize("NFC", name).casefold().split())
             first = spellings.setdefault((scope, folded), name)
-            if run.line and first != name:
+            # A record's trace is the name of a file, in which case matters.
+            if first == name or (column == "trace" and not run.line):
+                continue
+            if run.line:
                 runs[index] = run._replace(
                     record=dataclasses.replace(run.record, **{column: first})  # type: ignore[arg-type]
                 )
-                if name not in warned:
-                    warned.add(name)
-                    message = f"the {column} '{name}' is taken to be '{first}'"
-                    reading.warnings.append(CrvError(message, run.path, run.line))
+                message = f"the {column} '{name}' is taken to be '{first}'"
+            else:
+                message = f"'{name}' and '{first}' are scored as two {column}s; is one misspelt?"
+            if message not in warned:
+                warned.add(message)
+                reading.warnings.append(CrvError(message, run.path, run.line))
     return runs
 
 
@@ -187,6 +201,9 @@ def _competition(
     for track in grouped(runs, lambda run: run.record.track).values():
         reading.warnings += _slips(track, "benchmark", "tool")
         reading.warnings += _slips(track, "tool", "benchmark")
+    for trace in grouped(runs, _trace).values():
+        advice = "a trace has one right verdict, so remove the runs judged by the other"
+        reading.errors += _disagreement(trace, "expected", advice)
     advice = "their measurements cannot be compared, so run them all with one"
     reading.errors += _disagreement(runs, "executor", advice)
     if gave_up_points is None:
@@ -198,6 +215,10 @@ def _competition(
 
 def _entry(run: Run) -> tuple[str, str, str]:
     return run.record.track, run.record.benchmark, run.record.tool
+
+
+def _trace(run: Run) -> tuple[str, str, str | None]:
+    return run.record.track, run.record.benchmark, run.record.trace
 
 
 def _distinct(runs: list[Run], reading: Reading) -> list[Run]:
@@ -250,7 +271,11 @@ def _slips(track: list[Run], column: str, other: str) -> Iterator[CrvError]:
 
 
 def _disagreement(runs: list[Run], key: str, advice: str) -> Iterator[CrvError]:
-    groups = grouped(runs, lambda run: getattr(run.record, key))
+    def stated(run: Run) -> Hashable:
+        value: Hashable = getattr(run.record, key)
+        return value.value if isinstance(value, Verdict) else value
+
+    groups = grouped(runs, stated)
     groups.pop(None, None)
     # The commonest value comes first, so that the odd ones are blamed.
     values = sorted(groups, key=lambda value: -len(groups[value]))

@@ -82,16 +82,19 @@ class Scores:
 
     @property
     def complete(self) -> bool:
-        return all(entry.complete for entry in self.entries)
+        return all(total.complete for total in self.totals)
 
 
 def score(competition: Competition) -> Scores:
     points = {outcome.value: value for outcome, value in CORRECTNESS.items()}
     points |= {Outcome.GAVE_UP.value: competition.gave_up_points, INCOMPLETE: 0.0}
     entries = _with_points(_entries(_runs(competition.records), points), points)
+    totals = _totals(entries)
+    if competition.unfinished:  # A run that is still to come may change any total.
+        totals = totals.with_columns(complete=False)
     return Scores(
         competition,
-        [Total(**row) for row in _totals(entries).iter_rows(named=True)],
+        [Total(**row) for row in totals.iter_rows(named=True)],
         [Entry(**row) for row in entries.iter_rows(named=True)],
     )
 
@@ -101,6 +104,7 @@ def _runs(records: list[RunRecord]) -> pl.DataFrame:
         **dict.fromkeys([*_ENTRY, "trace"], pl.String),
         "hidden": pl.Boolean,
         "planned_runs": pl.Int64,
+        "competition_runs": pl.Int64,
         "time_s": pl.Float64,
         "memory_mb": pl.Float64,
     }
@@ -162,12 +166,12 @@ def _entries(runs: pl.DataFrame, points: dict[str, float]) -> pl.DataFrame:
 def _grid(runs: pl.DataFrame) -> pl.DataFrame:
     """Each tool of a track on each of its benchmarks, and whether a result is `awaited` there.
 
-    A table may just leave out what a tool did not enter. `crv compete`, whose records have
-    `planned_runs`, says so in a record, and its silence means that the runs are still to come.
+    A table may just leave out what a tool did not enter. `crv compete`, whose records count the
+    runs it plans, says so in a record, and its silence means that the runs are still to come.
     """
     benchmarks = runs.select(_BENCHMARK).unique(maintain_order=True)
     tools = runs.group_by("track", "tool", maintain_order=True).agg(
-        planned=pl.col("planned_runs").is_not_null().any()
+        planned=pl.coalesce("planned_runs", "competition_runs").is_not_null().any()
     )
     declined = runs.group_by(_ENTRY).agg(declined=(pl.col("outcome") == NOT_ENTERED).any())
     return (

@@ -56,6 +56,7 @@ def test_linked_folders_are_followed_once(record, folder, scored):
         ({"time_s": None}, "a correct run needs its time_s"),
         ({"memory_mb": 1e308}, "memory_mb is too large"),
         ({"planned_runs": 2**63}, "planned_runs is too large"),
+        ({"competition_runs": 2**63}, "competition_runs is too large"),
         ({"outcome": None}, "no expected verdict to judge this run by; run it with --expect"),
         ({"expected": "Violated", "status": "Satisfied"}, "the outcome is correct, but the status"),
     ],
@@ -107,6 +108,13 @@ def test_nothing_to_score(refused):
     assert "RESULTS is empty" in refused(results="")
 
 
+def test_records_whose_names_differ_only_in_case_get_a_warning(record, scored):
+    record("A", under="a")
+    odd = record("B", track="Offline", trace="A.csv", under="b")
+    message = "'Offline' and 'offline' are scored as two tracks; is one misspelt?"
+    assert scored().err == f"{odd}: warning: {message}\n"
+
+
 def test_a_copy_counts_once(record, folder, scored):
     path = record("A", time_s=1)
     record("A", time_s=3, repetition=2)
@@ -135,6 +143,16 @@ def test_executors_are_not_mixed(record, refused):
     odd, usual = record("A", executor="benchexec"), record("B")
     record("C", track="other")
     assert f"{odd}: executor is benchexec here and psutil at {usual}" in refused()
+
+
+def test_one_trace_is_judged_by_one_verdict(record, refused, scored):
+    usual = record("A", expected=Verdict.VIOLATED)
+    record("B", expected=Verdict.VIOLATED)
+    record("A", expected=Verdict.SATISFIED, trace="b.csv")
+    odd = record("C", "wrong", expected=Verdict.SATISFIED)
+    assert f"{odd}: expected is Satisfied here and Violated at {usual}" in refused()
+    odd.unlink()
+    assert scored().entry("A")["outcome"] == "correct"
 
 
 def test_records_must_agree_on_gave_up_points(record, refused, scored):
