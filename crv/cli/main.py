@@ -3,16 +3,20 @@
 import argparse
 from collections.abc import Sequence
 
-from crv.cli import listing, run
+from crv.cli import generate, listing, run
 from crv.cli.arguments import Parser
 
-COMMANDS = {"run": (run.main, run.SUMMARY), "list": (listing.main, listing.SUMMARY)}
+COMMANDS = {
+    "run": (run.main, run.SUMMARY),
+    "list": (listing.main, listing.SUMMARY),
+    "generate": (generate.main, generate.SUMMARY),
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser("crv", "Check logs against quantified event automata.")
     parser.formatter_class = argparse.RawTextHelpFormatter
-    summaries = "\n".join(f"{name:6}{summary}" for name, (_, summary) in COMMANDS.items())
+    summaries = "\n".join(f"{name:10}{summary}" for name, (_, summary) in COMMANDS.items())
     parser.add_argument("command", metavar="COMMAND", choices=COMMANDS, help=summaries)
     rest = parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see crv COMMAND --help")
     rest.required = False

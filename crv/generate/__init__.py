@@ -1,0 +1,41 @@
+"""A specification to traces, each confirmed by a check."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from crv import spec
+from crv.benchmark import find_spec
+from crv.engine.monitor import check
+from crv.engine.specification import Specification
+from crv.generate.evaluation import Occurrence
+from crv.generate.model import Model
+from crv.generate.search import Search
+from crv.model import CrvError, Report
+from crv.trace.writers import write_trace
+
+
+class Request(NamedTuple):
+    events: int
+    seed: int = 0
+    violate: bool = False
+    live_objects: int | None = None
+    format: str = "csv"
+    compress: bool = False
+
+
+def generate(benchmark: str, request: Request, path: str) -> tuple[Report, list[CrvError]]:
+    """Write a trace, and return the report of its check and any warnings.
+
+    `path` is scratch space: after a CrvError or an OSError it may hold a trace that failed.
+    """
+    source = spec.read_source(find_spec(benchmark))
+    specification = Specification(source, None)
+    check(specification, [])  # A fault in a Let is located by the engine.
+    model = Model(source)
+
+    def confirm(events: Iterable[Occurrence]) -> Report:
+        write_trace(path, list(model.events.values()), events, request.format, request.compress)
+        return check(specification, path)
+
+    search = Search(specification, model, request.violate, request.seed)
+    return search.run(request.events, request.live_objects, confirm)

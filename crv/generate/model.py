@@ -1,0 +1,37 @@
+"""All that the generator works out from a specification before it makes a trace."""
+
+from crv import spec
+from crv.generate.kinds import Kinds
+from crv.generate.machine import Machine
+from crv.spec.alphabet import alphabet
+from crv.spec.sorts import Sorts
+from crv.spec.source import Source
+from crv.spec.syntax import Emit, statements
+
+
+class Model:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        document = spec.parse(source)
+        sorts = Sorts(document)
+        self.machines = [Machine(automaton, sorts) for automaton in document.automata]
+        self.stages = [machine for machine in self.machines if machine.automaton.is_stage]
+        self.properties = [machine for machine in self.machines if machine not in self.stages]
+
+        actions = (s for stage in self.stages for b in stage.automaton.branches() for s in b.action)
+        emitted = {step.event for step in statements(actions) if isinstance(step, Emit)}
+        # What a stage derives is left to it, unless the file expects it in the trace as well.
+        derived = emitted.difference(document.fields, *(stage.shapes for stage in self.stages))
+        signatures = {s.name: s for s in alphabet(document, sorts) if s.name not in derived}
+        order = dict.fromkeys([*document.fields, *signatures])
+        self.events = {name: signatures[name] for name in order if name in signatures}
+        self.kinds = Kinds(document, sorts, list(self.events.values()))
+
+        # The events that are in every slice of some quantified property.
+        self.broadcasts = {
+            event
+            for machine in self.properties
+            for event, shapes in machine.shapes.items()
+            if machine.variables and () in shapes
+        }
+        self.framed = bool(self.broadcasts & emitted)

@@ -1,0 +1,212 @@
+"""An automaton as the moves that a run can make, and the routes along them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, product
+from math import inf
+from typing import NamedTuple
+
+from crv.engine import numbers
+from crv.engine.faults import Fault
+from crv.generate.evaluation import ORDERINGS, Scope, reader
+from crv.spec.automaton import Automaton, Pattern, Transition
+from crv.spec.sorts import Sorts
+from crv.spec.syntax import Block, Expression, Update, statements
+
+MOST_WAYS = 12  # of making one branch fire
+UNKNOWN_GAP = 50.0
+
+Condition = tuple[Expression, bool]
+Places = tuple[tuple[int, str], ...]
+
+
+class Literal:
+    """A condition without `and`, `or` or `not`, and the truth that is wanted of it."""
+
+    def __init__(self, condition: Condition, free: Iterable[str], sorts: Sorts) -> None:
+        self.expression, self.truth = condition
+        operator, _, operands, _ = self.expression
+        read = self.expression.variables()
+        self.free = [name for name in free if name in read]  # Those that the event supplies.
+        self.stateful = len(self.free) < len(read)
+        self.sides = [reader(operand, sorts) for operand in operands]
+        self.numeric = operator in ORDERINGS or (
+            operator == "=" and any(sorts.of(operand).maybe_number for operand in operands)
+        )
+        self.inner: list[list[Literal]] = []  # The ways to meet the body of an `any`.
+        if operator == "any":
+            self.inner = literals([(operands[2], True)], self.free, sorts)
+        self._test = reader(self.expression, sorts)
+
+    def holds(self, scope: Scope) -> bool:
+        try:
+            return bool(self._test(scope) == self.truth)
+        except Fault:
+            return False
+
+    def difference(self, scope: Scope) -> numbers.Number:
+        return numbers.subtract(self.sides[0](scope), self.sides[1](scope), 0)
+
+    def gap(self, scope: Scope) -> float:
+        """How far the registers are from meeting it."""
+        if self.holds(scope):
+            return 0
+        try:
+            return 1 + float(min(abs(self.difference(scope)), 10**12)) if self.numeric else 1
+        except Fault:
+            return UNKNOWN_GAP
+
+
+def literals(conditions: list[Condition], free: Iterable[str], sorts: Sorts) -> list[list[Literal]]:
+    """The ways to meet all the conditions, each a conjunction. Fixed literals come first."""
+    ways = [[Literal(part, free, sorts) for part in way] for way in _conjunctions(conditions)]
+    return [sorted(way, key=lambda literal: bool(literal.free)) for way in ways]
+
+
+def _conjunctions(conditions: list[Condition]) -> list[list[Condition]]:
+    choices = islice(product(*(_ways(*condition) for condition in conditions)), MOST_WAYS)
+    return [[part for way in choice for part in way] for choice in choices]
+
+
+def _ways(expression: Expression, truth: bool) -> list[list[Condition]]:
+    if expression.operator == "not":
+        return _ways(expression.operands[0], not truth)
+    if expression.operator not in ("and", "or"):
+        return [[(expression, truth)]]
+    if (expression.operator == "and") == truth:
+        return _conjunctions([(operand, truth) for operand in expression.operands])
+    return [way for operand in expression.operands for way in _ways(operand, truth)]
+
+
+class Symbol(NamedTuple):
+    """What a pattern asks of an event: its quantified variables and its constants."""
+
+    event: str
+    places: Places
+    constants: Places
+
+    def covers(self, other: "Symbol") -> bool:
+        return (
+            self.event == other.event
+            and set(self.places) <= set(other.places)
+            and set(self.constants) <= set(other.constants)
+        )
+
+
+def symbol(pattern: Pattern, automaton: Automaton) -> Symbol:
+    quantified = automaton.variables
+    places = [(i, v.text) for i, v in pattern.variables().items() if v.text in quantified]
+    constants = [(i, constant.text) for i, constant in pattern.constants().items()]
+    return Symbol(pattern.event, tuple(places), tuple(constants))
+
+
+@dataclass(eq=False)
+class Move:
+    """One way for an event to take a run from a state: by a branch, or because none fires."""
+
+    source: int
+    target: int
+    symbol: Symbol
+    receives: dict[str, int]  # The position of each register that the event sets.
+    literals: list[Literal]
+    removals: list[Literal]  # That the event names a member which the action removes.
+    guard: Condition | None  # The last that it depends on, to show to a user.
+    fires: bool
+
+    @cached_property
+    def gauges(self) -> list[Literal]:
+        """The literals that earlier events can bring nearer."""
+        return [one for one in self.literals if one.stateful and (one.numeric or not one.free)]
+
+
+def moves_of(automaton: Automaton, sorts: Sorts) -> list[Move]:
+    """A dropped run goes to the state after the last."""
+    numbered = {state.name: number for number, state in enumerate(automaton.states)}
+    symbols = dict.fromkeys(symbol(t.pattern, automaton) for t in automaton.transitions())
+    moves: list[Move] = []
+
+    def add(target: int, own: list[Transition], met: list[Condition], block: Block | None) -> None:
+        free = {
+            variable.text: position
+            for transition in own
+            for position, variable in transition.pattern.variables().items()
+            if variable.text not in automaton.variables
+        }
+        removals = [Literal(member, free, sorts) for member in _removals(block or (), sorts)]
+        removals = [removal for removal in removals if removal.free]
+        guard = met[-1] if met else None
+        for way in literals(met, free, sorts):
+            moves.append(Move(source, target, asked, free, way, removals, guard, block is not None))
+
+    for source, state in enumerate(automaton.states):
+        by_symbol: dict[Symbol, list[Transition]] = {}
+        for transition in state.transitions:
+            by_symbol.setdefault(symbol(transition.pattern, automaton), []).append(transition)
+        total = [s for s, own in by_symbol.items() if any(not t.branches[-1].guard for t in own)]
+        for asked in symbols:
+            own = by_symbol.get(asked, [])
+            unmet: list[Condition] = []
+            for transition in own:
+                earlier: list[Condition] = []
+                for guard, block, target, _ in transition.branches:
+                    met = [(guard, True)] if guard else []
+                    add(numbered[target], [transition], earlier + met, block)
+                    earlier += [(guard, False)] if guard else []
+                unmet += earlier
+            if not any(other.covers(asked) for other in total):
+                add(source if state.skip else len(numbered), own, unmet, None)
+        # An event that fails every pattern's constants leaves the run alone.
+        for asked in dict.fromkeys(s._replace(constants=()) for s in symbols):
+            if asked not in symbols:
+                add(source, [], [], None)
+    return moves
+
+
+def _removals(block: Block, sorts: Sorts) -> Iterator[Condition]:
+    for step in statements(block):
+        if isinstance(step, Update) and step.operator == "-=" and sorts.of(step.target).parts:
+            yield Expression("in", step.at, (step.value, step.target)), True
+
+
+def distances(moves: Iterable[Move], states: int, goals: Iterable[int]) -> list[float]:
+    """The fewest moves from each state to a goal, if every guard could be met."""
+    sources: list[list[int]] = [[] for _ in range(states)]
+    for move in moves:
+        sources[move.target].append(move.source)
+    found, pending = [inf] * states, list(goals)
+    for goal in pending:
+        found[goal] = 0
+    for state in pending:
+        for source in sources[state]:
+            if found[source] == inf:
+                found[source] = found[state] + 1
+                pending.append(source)
+    return found
+
+
+class Route:
+    """The shortest ways to some states, and then perhaps through one last move."""
+
+    def __init__(
+        self, moves: Sequence[Move], states: int, goals: Iterable[int], last: Move | None = None
+    ) -> None:
+        self.distance = [far + bool(last) for far in distances(moves, states, goals)]
+        self.onward: list[list[Move]] = [[] for _ in range(states)]
+        for move in moves:
+            if self.distance[move.target] < self.distance[move.source]:
+                self.onward[move.source].append(move)
+        if last:
+            self.onward[last.source].append(last)
+        self.gauged = any(move.gauges for moves in self.onward for move in moves)
+
+    def gap(self, state: int, registers: Scope) -> float:
+        if not self.gauged:
+            return 0
+        gaps = (sum(one.gap(registers) for one in move.gauges) for move in self.onward[state])
+        return min(gaps, default=0)
+
+    def remoteness(self, state: int, registers: Scope) -> float:
+        """The distance, and a fraction that shrinks as the next guard comes nearer."""
+        gap = self.gap(state, registers)
+        return self.distance[state] + gap / (gap + 100)

@@ -1,0 +1,103 @@
+"""Events that would make a run take a move. Whether one is allowed is for the world to say."""
+
+from collections import Counter
+from functools import cache
+from math import inf
+
+from crv.engine import numbers
+from crv.generate.evaluation import Occurrence, Scope
+from crv.generate.machine import Machine
+from crv.generate.moves import Move
+from crv.generate.steering import Steering
+from crv.generate.values import Values
+from crv.generate.world import Group, Run, World
+
+
+class Menu:
+    """What to propose in one state, with likelier moves repeated."""
+
+    def __init__(self, moves: list[Move], broadcasts: set[str]) -> None:
+        ways = Counter(move.symbol for move in moves)
+        weighted = [m for m in moves for _ in range(max(1, (6 + 6 * m.fires) // ways[m.symbol]))]
+        self.local = [move for move in weighted if move.symbol.event not in broadcasts]
+        self.broadcast = [move for move in weighted if move.symbol.event in broadcasts]
+        self.spent = not any(move.fires for move in self.local)
+
+
+class Proposer:
+    def __init__(self, world: World, values: Values) -> None:
+        self.world = world
+        self.model = world.model
+        self.values = values
+        self.random = values.random
+        self.may_tick = False  # Whether a clock may go forward.
+        self.tried: Counter[Move] = Counter()
+        self.met: Counter[Move] = Counter()
+        self.menu = cache(self._menu)
+
+    def any(self, group: Group, broadcast: bool = False) -> Occurrence | None:
+        """An event for one of the group's runs."""
+        random = self.random.random
+        ledgers = [ledger for m, ledger in group.ledgers.items() if m in self.world.common]
+        if not ledgers:
+            return None
+        ledger = ledgers[int(random() * len(ledgers))]
+        runs = ledger.own or ledger.runs
+        run = runs[int(random() * len(runs))] if runs else self.world.common[ledger.machine]
+        if not run.configurations:
+            return None
+        state, registers = run.configurations[int(random() * len(run.configurations))]
+        menu = self.menu(ledger.machine, state, ledger.wanted)
+        moves = menu.broadcast if broadcast else menu.local
+        if menu.spent and ledger.group and not broadcast:
+            group.life *= 0.7 ** (1 / len(runs or [run]))
+        return self.taking(moves[int(random() * len(moves))], registers, group) if moves else None
+
+    def blind(self, group: Group) -> Occurrence:
+        """Any event at all."""
+        name = self.random.choice(list(self.model.events))
+        return name, [self.values.draw(kind, group.cast) for kind in self.model.kinds.fields[name]]
+
+    def taking(self, move: Move, registers: Scope, group: Group) -> Occurrence | None:
+        name, places, constants = move.symbol
+        kinds = self.model.kinds.fields[name]
+        values = [""] * len(kinds)
+        for position, variable in places:
+            if registers[variable] in group.cast.objects[kinds[position]]:  # Not the stand-in.
+                values[position] = registers[variable]
+        for position, constant in constants:
+            values[position] = constant
+        for position, kind in enumerate(kinds):
+            if not values[position]:
+                values[position] = self.values.draw(kind, group.cast)
+                if kind.clock and (now := self.world.clocks.get(kind)):
+                    tick = values[position] if self.may_tick and self.random.random() < 0.7 else 0
+                    values[position] = numbers.text(numbers.add(now, tick, 0))
+        self.tried[move] += 1
+        if move.literals or move.removals:
+            scope = registers.copy()
+            for variable, position in (*move.receives.items(), *((v, i) for i, v in places)):
+                scope[variable] = values[position]
+            free = {variable: kinds[position] for variable, position in move.receives.items()}
+            if not Steering(self.values, group.cast, free, scope).meet(move):
+                return None
+            for variable, position in move.receives.items():
+                values[position] = scope[variable]
+        self.met[move] += 1
+        return name, values
+
+    def towards(self, run: Run, onward: list[list[Move]], group: Group) -> Occurrence | None:
+        state, registers = self.random.choice(run.configurations)
+        moves = [move for move in onward[state] if move.symbol.event in self.model.events]
+        return self.taking(self.random.choice(moves), registers, group) if moves else None
+
+    def _menu(self, machine: Machine, state: int, wanted: bool) -> Menu:
+        distance = machine.routes[wanted].distance
+        moves = [
+            move
+            for move in machine.leaving[state]
+            if move.symbol.event in self.model.events
+            # Under alternation, or in a fork, one run may be lost at no cost.
+            and (distance[move.target] < inf or machine.automaton.is_stage or machine.alternates)
+        ]
+        return Menu(moves, self.model.broadcasts)

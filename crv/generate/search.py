@@ -1,0 +1,172 @@
+"""Tries one style of walk after another, until a check confirms the trace that one has written."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from math import inf, isqrt
+from random import Random
+
+from crv.engine.monitor import check
+from crv.engine.specification import Specification
+from crv.generate.evaluation import Occurrence
+from crv.generate.machine import Machine
+from crv.generate.model import Model
+from crv.generate.moves import Move
+from crv.generate.walk import DeadEndError, Style, Walk
+from crv.model import CrvError, Event, Report, Verdict
+
+LIVE_OBJECTS = 100
+# A style is first tried on a short trace. Its length leaves the same remainder as the real one's by
+# every number up to 8, in case the property allows only some lengths.
+REHEARSAL = 840
+EFFORT = 150_000  # How many events may be tried in vain. A clock would vary between runs.
+FULL_ATTEMPTS = 4
+OFTEN = 20
+
+Confirm = Callable[[Iterable[Occurrence]], Report]
+
+
+class Search:
+    def __init__(self, specification: Specification, model: Model, violate: bool, seed: int):
+        self.specification = specification
+        self.model = model
+        self.violate = violate
+        self.random = Random(f"{seed} {violate}")
+        self._effort = 0
+        self._tried: Counter[Move] = Counter()
+        self._met: Counter[Move] = Counter()
+        self._stranded: Counter[tuple[Machine, int]] = Counter()
+        self._fault: CrvError | None = None
+
+    def run(self, length: int, live: int | None, confirm: Confirm) -> tuple[Report, list[CrvError]]:
+        """`confirm` writes a trace and checks it. Returns its report, and what it leaves out."""
+        short, failures = REHEARSAL + length % REHEARSAL, 0
+        for number, style in enumerate(self._styles(length, live)):
+            if self._effort > EFFORT or failures == FULL_ATTEMPTS:
+                break
+            try:
+                while length > 2 * short:
+                    groups = min(style.groups, isqrt(short))
+                    try:
+                        self._attempt(style._replace(groups=groups), short, self._check)
+                        break
+                    except DeadEndError as dead_end:
+                        if not dead_end.hopeful:
+                            raise
+                        short += 7 * REHEARSAL * (short // REHEARSAL)
+                failures += length > 2 * short > 0
+                walk, report = self._attempt(style, length, confirm)
+            except DeadEndError:
+                continue
+            missing = [name for name in self.model.events if not walk.written[name]]
+            if missing and number < 3 and 3 * len(self.model.events) <= length <= 2 * short:
+                if any(self._is_harmless(name) for name in missing):
+                    continue
+            return report, self._omissions(walk, missing) if length >= REHEARSAL else []
+        raise self._explain(length)
+
+    def _styles(self, length: int, live: int | None) -> Iterator[Style]:
+        """From those that make the richest traces to those that are surest to make one."""
+        random = self.random
+        victims: list[Machine | None] = [None]
+        if self.violate:
+            victims = [m for m in self.model.properties if self._can_end(m, m.automaton.negated)]
+            random.shuffle(victims)
+        elif not all(self._can_end(m, not m.automaton.negated) for m in self.model.properties):
+            return
+        groups = max(1, min(live or min(LIVE_OBJECTS, isqrt(length)), length // 2))
+        deepest = max(len(machine.variables) for machine in self.model.properties)
+        extra = (0, 24, 5, 2, 0)[min(deepest, 4)]
+        ladder = [Style(groups)] * 4 + [
+            Style(groups, wary=True),
+            Style(groups, lateness=0.4),
+            Style(1, extra=extra),
+            Style(1, turnover=False, extra=extra),
+            Style(1, turnover=False, extra=extra // 2, wary=True),
+            Style(groups, loose=True),
+            Style(groups, lateness=0),
+            Style(1, turnover=False),
+        ]
+        for number, style in enumerate(ladder):
+            for turn in range(min(len(victims), 1 if number < 4 else 3)):
+                yield style._replace(victim=victims[(number + turn) % len(victims)])
+        while victims:
+            yield Style(
+                groups=random.choice((1, 1, 1, 2, groups)),
+                victim=random.choice(victims),
+                turnover=random.random() < 0.4,
+                extra=random.choice((0, 0, 1, min(extra, 2))),
+                wary=random.random() < 0.15,
+                lateness=random.choice((0, 0, 1)),
+                loose=random.random() < 0.7,
+            )
+
+    def _can_end(self, machine: Machine, accepted: bool) -> bool:
+        """False only if the states alone rule it out. An empty range can decide either way."""
+        empty = any(q.universal == accepted for q in machine.automaton.quantifiers)
+        return empty or machine.routes[accepted].distance[0] < inf
+
+    def _is_harmless(self, event: str) -> bool:
+        return any(move.symbol.event == event for move in self._met)
+
+    def _attempt(self, style: Style, length: int, confirm: Confirm) -> tuple[Walk, Report]:
+        walk = Walk(self.model, style, length, self.random)
+        try:
+            report = confirm(walk.events())
+            if (report.verdict is Verdict.VIOLATED) != self.violate:
+                raise DeadEndError
+            # Bindings that the walk does not follow can end the check long before the trace ends.
+            if report.events < length * style.lateness / 2 and not style.loose:
+                raise DeadEndError
+            return walk, report
+        except CrvError as error:
+            self._fault = error
+            raise DeadEndError from None
+        finally:
+            self._effort += min(walk.trials, EFFORT // 16) + 100
+            self._tried += walk.proposer.tried
+            self._met += walk.proposer.met
+            for ledger in walk.world.debts:
+                if run := ledger.debtor(self.random):
+                    self._stranded.update((ledger.machine, s) for s, _ in run.configurations)
+
+    def _check(self, events: Iterable[Occurrence]) -> Report:
+        return check(self.specification, [Event(name, tuple(values)) for name, values in events])
+
+    def _unmet(self, tried: Counter[Move], met: Counter[Move]) -> list[Move]:
+        """Moves of the branches that were often tried and never made to fire."""
+        fired = {(move.guard, move.target, move.fires) for move in met}
+        return [
+            move
+            for move, times in tried.most_common()
+            if move.guard and times >= OFTEN and (move.guard, move.target, move.fires) not in fired
+        ]
+
+    def _about(self, move: Move, preamble: str) -> CrvError:
+        assert move.guard
+        guard, truth = move.guard[0], str(move.guard[1]).lower()
+        message = f"{preamble}no values of '{move.symbol.event}' were found to make this guard {truth}"
+        return self.model.source.error(min(part.at for part in guard.walk()), message)
+
+    def _omissions(self, walk: Walk, missing: list[str]) -> list[CrvError]:
+        unmet = self._unmet(walk.proposer.tried, self._met)
+        guards = {m.guard: self._about(m, "warning: ") for m in unmet if m.fires and not m.gauges}
+        absent = [f"warning: the trace has no event '{name}'" for name in missing]
+        return [*guards.values(), *(CrvError(text, self.model.source.path) for text in absent)]
+
+    def _explain(self, length: int) -> CrvError:
+        source = self.model.source
+        wanted = "violating" if self.violate else "satisfying"
+        preamble = f"found no {wanted} trace of {length} event{'s' * (length != 1)}"
+        if not self._effort:
+            which = "a rejecting" if self.violate else "an accepting"
+            return CrvError(f"{preamble}: no run can end as it must, in {which} state", source.path)
+        for move in self._unmet(self._tried, self._met):
+            return self._about(move, f"{preamble}: ")
+        for (machine, state), _ in self._stranded.most_common(1):
+            if state < machine.size - 1 and not self.violate:
+                name = machine.automaton.states[state].name
+                preamble += f": runs of {machine.automaton.name} were left in the state '{name}'"
+                return CrvError(f"{preamble}; another length may serve", source.path)
+        if self._fault:
+            return CrvError(f"{preamble}: the check gave up: {self._fault.message}", source.path)
+        return CrvError(f"{preamble}; another length may serve", source.path)

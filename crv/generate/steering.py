@@ -1,0 +1,113 @@
+"""Finds values of an event that meet a move's guards, by mending one unmet literal at a time."""
+
+from contextlib import suppress
+from fractions import Fraction
+from itertools import islice
+from typing import Any
+
+from crv.engine import numbers
+from crv.engine.faults import Fault
+from crv.generate.evaluation import Scope, bind
+from crv.generate.kinds import Kind
+from crv.generate.moves import Literal, Move
+from crv.generate.values import Cast, Values, spelled
+from crv.spec.syntax import Expression
+
+ROUNDS = 12
+SMALL_COLLECTION = 2000  # Finding the oldest member of a larger dict can take long.
+
+
+class Steering:
+    """`scope` holds a run's registers and the event's values, and the latter are changed."""
+
+    def __init__(self, values: Values, cast: Cast, kinds: dict[str, Kind], scope: Scope) -> None:
+        self.values = values
+        self.random = values.random
+        self.cast = cast
+        self.kinds = kinds
+        self.scope = scope
+
+    def meet(self, move: Move) -> bool:
+        # Without this, sets would fill with objects that no event names any more.
+        if move.removals and self.random.random() < 0.4:
+            with suppress(Fault):
+                removal = self.random.choice(move.removals)
+                self._assign(removal.expression.operands[0], self._member(removal, oldest=True))
+        for done in range(ROUNDS):
+            unmet = next((one for one in move.literals if not one.holds(self.scope)), None)
+            if unmet is None or not unmet.free:
+                return unmet is None
+            # Whole numbers are kept to, unless the guard's own constants leave room for none.
+            finer = done >= ROUNDS // 2 and not any(one.stateful for one in move.literals)
+            self._mend(unmet, 2 * finer)
+        return False
+
+    def _mend(self, literal: Literal, finer: int) -> None:
+        operator, _, operands, regex = literal.expression
+        name = self.random.choice(literal.free)
+        kind = self.kinds[name]
+        with suppress(Fault):
+            if operator == "=" and literal.truth:
+                for side, other in zip(operands, literal.sides[::-1], strict=True):
+                    if side.operator in ("variable", "tuple") and name in side.variables():
+                        self._assign(side, other(self.scope))
+                        if literal.holds(self.scope):
+                            return
+            if literal.numeric and kind.numeric and not kind.variables:
+                if self._solve(literal, name, finer):
+                    return
+            elif operator == "any" and literal.truth:
+                bind(operands[0], self._member(literal), self.scope)
+                for inner in self.random.choice(literal.inner):
+                    if inner.free and not inner.holds(self.scope):
+                        self._mend(inner, finer)
+                return
+            for _ in range(3):
+                self.scope[name] = self.values.draw(kind, self.cast)
+                if literal.holds(self.scope):
+                    return
+            if operator == "in" and literal.truth:
+                self._assign(operands[0], self._member(literal))
+            elif operator == "matches" and literal.truth:
+                self._assign(operands[0], self.values.matching(regex))
+            elif not (literal.truth or kind.variables):
+                self.scope[name] = self.values.fresh(kind)
+
+    def _assign(self, target: Expression, value: Any) -> None:
+        if target.operator == "tuple":
+            for part, entry in zip(target.operands, value, strict=True):
+                self._assign(part, entry)
+        elif target.operator == "variable" and target.text in self.kinds and value != "":
+            self.scope[target.text] = numbers.text(value)
+
+    def _member(self, literal: Literal, oldest: bool = False) -> Any:
+        collection = literal.sides[1](self.scope)
+        if not collection:
+            raise Fault("the collection is empty", literal.expression.at)
+        oldest &= len(collection) < SMALL_COLLECTION
+        return self.random.choice(list(islice(collection if oldest else reversed(collection), 8)))
+
+    def _solve(self, literal: Literal, name: str, finer: int) -> bool:
+        """A step of the secant method, which is exact where the literal is linear."""
+        scope, random = self.scope, self.random
+        places, top = self.values.range(self.kinds[name])
+        places += finer
+        start = numbers.number(scope[name], 0)
+        before = literal.difference(scope)
+        scope[name] = numbers.add(start, 1, 0)
+        slope = numbers.subtract(literal.difference(scope), before, 0)
+        scope[name] = numbers.text(start)
+        if not slope:
+            return False
+        root = round((Fraction(start) - Fraction(before) / Fraction(slope)) * 10**places)
+        if abs(root) > 10**100:
+            return False
+        far = 1 + int(random.random() * top ** (self.cast.scale * random.random()))
+        # The boundary is where a faulty monitor goes wrong, so it is often tried first.
+        offsets = (0, 1, -1) if random.random() < 0.25 else (far, -far, 0, 1, -1)
+        for units in sorted((root + offset for offset in offsets), key=lambda units: units <= 0):
+            scope[name] = spelled(units, places)
+            if literal.holds(scope):
+                return True
+        scope[name] = spelled(root, places)
+        return random.random() < 0.8

@@ -1,0 +1,297 @@
+"""The runs of the live objects, and how far they are from the verdict that is wanted.
+
+Objects come in small groups, and an event names objects of one group only. A group has a run for
+each binding of its own values and of a stand-in for all other values. Bindings that mix two groups
+are not followed, which is one reason why every trace is checked afterwards.
+"""
+
+from collections.abc import Iterator
+from math import inf
+from random import Random
+from typing import Any
+
+from crv.engine import numbers
+from crv.engine.faults import Fault
+from crv.generate.evaluation import Journal, Occurrence, Scope
+from crv.generate.kinds import Kind
+from crv.generate.machine import Configuration, Machine, fork
+from crv.generate.model import Model
+from crv.generate.moves import Places, Route
+from crv.generate.values import Cast
+
+STAND_IN = 987_654_321_000  # A number, in case a guard reads it as one.
+MOST_CONFIGURATIONS = 64
+
+
+class Refusal(Exception):
+    """An event whose effect cannot be followed, or is not wanted yet."""
+
+
+class Run:
+    def __init__(self, binding: Scope, configurations: list[Configuration]) -> None:
+        self.binding = binding
+        self.configurations = configurations
+
+    def remoteness(self, route: Route) -> float:
+        if not self.configurations:
+            return route.distance[-1]
+        return min(route.remoteness(*configuration) for configuration in self.configurations)
+
+
+# A run, or a quantifier's range: each value, None for the stand-in, with what is under it.
+Tree = Run | list[tuple[str | None, "Tree"]]
+
+
+class Ledger:
+    """The runs of one automaton for one group. Without quantifiers, all groups share one."""
+
+    def __init__(self, machine: Machine, wanted: bool, group: "Group | None") -> None:
+        self.machine = machine
+        self.group = group
+        self.wanted = wanted  # The value that the prefix is to have over these runs.
+        self.runs: list[Run] = []
+        self.own: list[Run] = []  # Those without a stand-in.
+        self.tree: Tree = []
+        self.seen: dict[tuple[str, str], None] = {}  # The domains: variables with values.
+        self._universal = [quantifier.universal for quantifier in machine.automaton.quantifiers]
+        self._slices: dict[Places, dict[tuple[str, ...], list[Run]]] = {}
+
+    def runs_with(self, places: Places, values: tuple[str, ...]) -> list[Run]:
+        if places not in self._slices:
+            index = self._slices[places] = {}
+            for run in self.runs:
+                index.setdefault(tuple([run.binding[name] for _, name in places]), []).append(run)
+        return self._slices[places].get(values, [])
+
+    def cost(self, wanted: bool) -> float:
+        """Roughly how many events would give the prefix this value: 0 if it has it."""
+        return self._cost(self.tree, 0, wanted)
+
+    def debtor(self, random: Random) -> Run | None:
+        """A run that has to move if the cost is to fall."""
+        tree, level = self.tree, 0
+        while not isinstance(tree, Run):
+            costs = [(cost, under) for cost, under in self._range(tree, level, self.wanted) if cost]
+            if not costs:
+                return None
+            if self._universal[level] != self.wanted:
+                least = min(cost for cost, _ in costs)
+                costs = [entry for entry in costs if entry[0] == least]
+            tree, level = random.choice(costs)[1], level + 1
+        return tree
+
+    def _cost(self, tree: Tree, level: int, wanted: bool) -> float:
+        if isinstance(tree, Run):
+            distance = self.machine.routes[wanted].distance
+            if len(tree.configurations) == 1:
+                return distance[tree.configurations[0][0]]
+            costs = [distance[state] for state, _ in tree.configurations]
+            return min(costs, default=inf) if wanted else sum(costs)
+        costs = [cost for cost, _ in self._range(tree, level, wanted)]
+        return sum(costs) if self._universal[level] == wanted else min(costs, default=inf)
+
+    def _range(
+        self, entries: list[tuple[str | None, Tree]], level: int, wanted: bool
+    ) -> Iterator[tuple[float, Tree]]:
+        variable = self.machine.variables[level]
+        for value, under in entries:
+            if value is None or (variable, value) in self.seen:
+                yield self._cost(under, level + 1, wanted), under
+            elif self._universal[level] != wanted:  # Some event must still name it.
+                yield max(1, self._cost(under, level + 1, wanted)), under
+
+
+class Group:
+    def __init__(self, cast: Cast, life: float) -> None:
+        self.cast = cast
+        self.life = life  # The turns that it has left.
+        self.stalls = 0  # Turns that failed to bring it nearer to rest.
+        self.ledgers: dict[Machine, Ledger] = {}
+        self.strangers = {value for objects in cast.objects.values() for value in objects}
+
+
+class World:
+    """`usual` is the value that each property's prefix should have for an ordinary group.
+
+    Properties that it leaves out are not followed. All changes go through the journal.
+    """
+
+    def __init__(self, model: Model, usual: dict[Machine, bool], has_others: bool) -> None:
+        self.model = model
+        self.usual = usual
+        self.has_others = has_others  # Whether there is ever more than one group.
+        self.journal = Journal()
+        self.groups: dict[Group, None] = {}
+        self.debts: dict[Ledger, float] = {}  # The events that each still needs, if any.
+        self.debt = 0.0
+        self.clocks: dict[Kind, str] = {}
+        self.broadcasts = 0  # How many the stages have emitted.
+        self.stirred = False  # Whether the last event changed a state, an object or a collection.
+        self._owners: dict[str, Group] = {}
+        self._clock_fields = {
+            event: [(i, kind) for i, kind in enumerate(kinds) if kind.clock]
+            for event, kinds in model.kinds.fields.items()
+        }
+        # For a quantified property, this is the run that a new object starts from.
+        self.common = {m: Run({}, [(0, fork(m.start))]) for m in (*model.stages, *usual)}
+        self.shared: dict[Machine, Ledger] = {}
+        for machine, run in self.common.items():
+            for level, variable in enumerate(machine.variables):
+                run.binding[variable] = str(STAND_IN + level)
+            run.configurations[0][1].update(run.binding)
+            if not machine.variables:
+                ledger = self.shared[machine] = Ledger(machine, usual.get(machine, True), None)
+                ledger.tree, ledger.runs, ledger.own = run, [run], [run]
+                if machine in usual:
+                    self.reckon(ledger)
+
+    def admit(self, group: Group) -> None:
+        self.journal.put(self.groups, group, None)
+        for kind, objects in group.cast.objects.items():
+            for value in objects if kind.variables else ():
+                self.journal.put(self._owners, value, group)
+        for machine in self.common:
+            ledger = self.shared.get(machine) or Ledger(machine, self.usual[machine], group)
+            group.ledgers[machine] = ledger
+            if machine.variables:
+                ledger.tree = self._grow(ledger, group.cast, {}, 0)
+
+    def can_retire(self, group: Group) -> bool:
+        """Whether it is as it should be, and will stay so if no event names it again."""
+        return all(
+            ledger not in self.debts
+            and ledger.wanted == self.usual[machine]
+            and all(machine.restful[s] for run in ledger.runs for s, _ in run.configurations)
+            for machine, ledger in group.ledgers.items()
+            if ledger.group and machine in self.usual
+        )
+
+    def retire(self, group: Group) -> None:
+        self.journal.drop(self.groups, group)
+        for objects in group.cast.objects.values():
+            for value in objects:
+                self.journal.drop(self._owners, value)
+
+    def release(self, machine: Machine) -> None:
+        """Stop following a property whose verdict can no longer change."""
+        self.journal.drop(self.usual, machine)
+        self.journal.drop(self.common, machine)
+        for ledger in [ledger for ledger in self.debts if ledger.machine is machine]:
+            self.owe(ledger, 0)
+
+    def apply(self, event: Occurrence, may_emit: bool, only: Group | None) -> list[Ledger]:
+        """Returns the ledgers that can no longer get their wanted value, or their usual one.
+
+        With `only`, the other groups do not see broadcasts.
+        """
+        name, values = event
+        self.stirred = False
+        emitted: list[Occurrence] = []
+        for stage in self.model.stages:
+            if name in stage.shapes:
+                self._step(stage, self.common[stage], event, emitted)
+        for position, kind in self._clock_fields[name]:
+            self.journal.put(self.clocks, kind, values[position])
+        if emitted and any(other in self.model.broadcasts for other, _ in emitted):
+            if not may_emit:
+                raise Refusal
+            self.journal.assign(self, "broadcasts", self.broadcasts + 1)
+        touched: dict[Ledger, None] = {}
+        for arrival in (*emitted, event):
+            for machine in self.usual:
+                if arrival[0] in machine.shapes:
+                    self._deliver(machine, arrival, arrival is event, only, touched)
+        return [ledger for ledger in touched if not self.reckon(ledger)]
+
+    def reckon(self, ledger: Ledger) -> bool:
+        """Bring its debt up to date. False if it is ruined."""
+        cost, usual = ledger.cost(ledger.wanted), self.usual[ledger.machine]
+        if cost == inf:
+            return False
+        route = ledger.machine.routes[ledger.wanted]
+        if cost and route.gauged:
+            gap = max((route.gap(*c) for run in ledger.runs for c in run.configurations), default=0)
+            cost += min(int(gap), 30 if ledger.group else 3000)
+        self.owe(ledger, cost)
+        return ledger.wanted == usual or ledger.cost(usual) < inf
+
+    def owe(self, ledger: Ledger, debt: float) -> None:
+        if change := debt - self.debts.get(ledger, 0):
+            self.journal.assign(self, "debt", self.debt + change)
+            if debt:
+                self.journal.put(self.debts, ledger, debt)
+            else:
+                self.journal.drop(self.debts, ledger)
+
+    def _grow(self, ledger: Ledger, cast: Cast, binding: Scope, stand_ins: int) -> Tree:
+        machine, level = ledger.machine, len(binding)
+        common = self.common[machine]
+        if level == len(machine.variables):
+            run = Run(binding, [(s, fork(scope) | binding) for s, scope in common.configurations])
+            ledger.runs.append(run)
+            ledger.own += [run] * (not stand_ins)
+            return run
+        variable = machine.variables[level]
+        values: list[str | None] = [*cast.objects[self.model.kinds.of(machine.automaton, variable)]]
+        if self.has_others and machine.needs_stand_in(level, stand_ins):
+            values.append(None)
+        entries = []
+        for value in values:
+            longer = binding | {variable: value or common.binding[variable]}
+            try:
+                if not all(guard(longer) for guard in machine.where[level]):
+                    continue
+            except Fault:
+                continue
+            entries.append((value, self._grow(ledger, cast, longer, stand_ins + (value is None))))
+        return entries
+
+    def _deliver(
+        self,
+        machine: Machine,
+        event: Occurrence,
+        is_written: bool,
+        only: Group | None,
+        touched: dict[Ledger, None],
+    ) -> None:
+        name, values = event
+        runs: dict[Run, Ledger | None] = {}
+        for places in machine.shapes[name]:
+            if not places:
+                runs[self.common[machine]] = self.shared.get(machine)
+                for group in ([only] if only else self.groups) if machine.variables else ():
+                    ledger = group.ledgers[machine]
+                    runs.update(dict.fromkeys(ledger.runs, ledger))
+                continue
+            named = tuple([numbers.text(values[position]) for position, _ in places])
+            owner = self._owners.get(named[0])
+            if owner is None or any(self._owners.get(value) is not owner for value in named[1:]):
+                if is_written:
+                    raise Refusal
+                continue
+            ledger = owner.ledgers[machine]
+            for (_, variable), value in zip(places, named, strict=True):
+                if (variable, value) not in ledger.seen:
+                    self.journal.put(ledger.seen, (variable, value), None)
+                    touched[ledger] = None
+            for run in ledger.runs_with(places, named):
+                runs[run] = ledger
+        unused: list[Any] = []
+        for run, holder in runs.items():
+            if self._step(machine, run, event, unused) and holder:
+                touched[holder] = None
+
+    def _step(
+        self, machine: Machine, run: Run, event: Occurrence, emitted: list[Occurrence]
+    ) -> bool:
+        """Whether the run's debt may have changed."""
+        before, mark = run.configurations, len(self.journal)
+        after = machine.step(before, event, self.journal, emitted)
+        if after is before:
+            return False
+        if len(after) > MOST_CONFIGURATIONS:
+            raise Refusal
+        moved = not (len(after) == len(before) == 1 and after[0][0] == before[0][0])
+        self.stirred |= moved or bool(run.binding) or len(self.journal) > mark
+        self.journal.assign(run, "configurations", after)
+        return moved or machine.routes[not machine.accepting[after[0][0]]].gauged
