@@ -7,10 +7,11 @@ of its own. A set is a dict of Nones: its order then owes nothing to hashing.
 import operator
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from crv.engine import numbers
-from crv.engine.faults import Cause, Fault
+from crv.engine.faults import Fault
 from crv.spec.sorts import Sort, Sorts
 from crv.spec.syntax import Block, Conditional, Expression, Loop, Statement, Update
 
@@ -19,15 +20,36 @@ Occurrence = tuple[str, Sequence[Any]]  # An event's name and values.
 Reader = Callable[[Scope], Any]
 Action = Callable[[Scope, "Journal", list[Occurrence]], None]
 
-ARITHMETIC = {
-    "+": numbers.add,
-    "-": numbers.subtract,
-    "*": numbers.multiply,
-    "/": numbers.divide,
-    "%": numbers.modulo,
+
+class _Numbers(dict[Any, numbers.Number]):
+    """Values read as numbers. The same few come again and again, and reading one is slow."""
+
+    def __missing__(self, value: numbers.Value) -> numbers.Number:
+        if len(self) > 10_000:
+            self.clear()
+        number = self[value] = numbers.number(value, 0)
+        return number
+
+
+def _quick(whole: Callable[[int, int], int], exact: Callable[..., Any]) -> Callable[..., Any]:
+    def calculate(left: numbers.Value, right: numbers.Value) -> numbers.Number:
+        a, b = NUMBERS[left], NUMBERS[right]
+        return whole(a, b) if type(a) is type(b) is int else exact(a, b, 0)  # type: ignore
+
+    return calculate
+
+
+NUMBERS = _Numbers()
+ARITHMETIC: dict[str, Callable[[numbers.Value, numbers.Value], numbers.Number]] = {
+    "+": _quick(operator.add, numbers.add),
+    "-": _quick(operator.sub, numbers.subtract),
+    "*": partial(numbers.multiply, site=0),
+    "/": partial(numbers.divide, site=0),
+    "%": partial(numbers.modulo, site=0),
 }
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 ABSENT = object()
+FAULTS = (Fault, KeyError)  # The latter, for a register that is not set.
 
 
 class Journal(list[tuple[dict[Any, Any], Any, Any]]):
@@ -91,7 +113,7 @@ def reader(expression: Expression, sorts: Sorts) -> Reader:
             constant = numbers.number(text, at) if kind == "number" else text
             return lambda _: constant
         case "variable" | "local":
-            return lambda scope: scope[text] if text in scope else _unset(text, at)
+            return operator.itemgetter(text)
         case "tuple":
             return lambda scope: tuple([part(scope) for part in parts])
         case "set":
@@ -114,6 +136,10 @@ def reader(expression: Expression, sorts: Sorts) -> Reader:
             return lambda scope: regex.fullmatch(numbers.text(first(scope))) is not None
         case "not":
             return lambda scope: not first(scope)
+        case "and" if len(parts) == 2:
+            return lambda scope: first(scope) and last(scope)
+        case "or" if len(parts) == 2:
+            return lambda scope: first(scope) or last(scope)
         case "and":
             return lambda scope: all(part(scope) for part in parts)
         case "or":
@@ -125,10 +151,10 @@ def reader(expression: Expression, sorts: Sorts) -> Reader:
         case "=":
             return lambda scope: first(scope) == last(scope)
         case _ if kind in ORDERINGS:
-            ordered, number = ORDERINGS[kind], numbers.number
-            return lambda scope: ordered(number(first(scope), at), number(last(scope), at))
+            ordered = ORDERINGS[kind]
+            return lambda scope: ordered(NUMBERS[first(scope)], NUMBERS[last(scope)])
     calculate = ARITHMETIC[kind]
-    return lambda scope: calculate(first(scope), last(scope), at)
+    return lambda scope: calculate(first(scope), last(scope))
 
 
 def action(block: Block, sorts: Sorts) -> Action:
@@ -139,10 +165,6 @@ def action(block: Block, sorts: Sorts) -> Action:
             step(scope, journal, emitted)
 
     return steps[0] if len(steps) == 1 else run
-
-
-def _unset(register: str, at: int) -> None:
-    raise Fault(Cause.UNSET, at, register)
 
 
 def _search(member: Expression, collection: Reader, condition: Reader) -> Reader:
@@ -195,7 +217,7 @@ def _statement(statement: Statement, sorts: Sorts) -> Action:
 
 
 def _update(update: Update, sorts: Sorts) -> Action:
-    at, target, sign, _ = update
+    _, target, sign, _ = update
     grows = sign != "=" and sorts.of(target).is_collection
     operand = _key(update.value, target, sorts) if grows else reader(update.value, sorts)
     keys: list[Reader] = []
@@ -216,7 +238,7 @@ def _update(update: Update, sorts: Sorts) -> Action:
                 journal.put(old, key, entry)
         elif not grows:
             value = operand(scope)
-            return copied(value) if sign == "=" else ARITHMETIC[sign[0]](old, value, at)
+            return copied(value) if sign == "=" else ARITHMETIC[sign[0]](old, value)
         elif sign == "+=":
             journal.put(old, operand(scope), None)
         else:

@@ -64,11 +64,12 @@ class Machine:
                 rules.setdefault(event, []).append(rule)
                 self._patterns.setdefault(event, []).append(rule)
                 self.shapes.setdefault(event, {})[rule.places] = None
+        self.deaf = {event: self._deaf_states(event) for event in self.shapes}
 
         self.accepting = [state.accepting for state in automaton.states] + [False]
         goals = [[s for s in range(self.size) if self.accepting[s] == a] for a in (False, True)]
         self.routes = [Route(self.moves, self.size, states) for states in goals]
-        shared = [move for move in self.moves if not move.symbol.places]
+        shared = [move for move in self.moves if not (move.symbol.places or move.is_addressed)]
         drifts = [distances(shared, self.size, states) for states in goals]
         # The states whose acceptance only an event about their own objects can change.
         self.restful = [drifts[not a][s] == inf for s, a in enumerate(self.accepting)]
@@ -151,6 +152,15 @@ class Machine:
         if not changed:
             return configurations
         return after if len(after) < 2 else self._distinct(after)
+
+    def _deaf_states(self, event: str) -> set[int]:
+        """Those in which the event changes nothing."""
+        bare = [[Rule((), [], (), [(None, None, number)])] for number in range(self.size)]
+        return {
+            number
+            for number, (state, rules) in enumerate(zip(self.automaton.states, self._rules, strict=True))
+            if (rules[event] == bare[number] if event in rules else state.skip)
+        }
 
     def _stays(self, state: int, event: Occurrence, binding: Scope) -> bool:
         return self.automaton.states[state].skip or not any(

@@ -34,4 +34,12 @@ class Model:
             for event, shapes in machine.shapes.items()
             if machine.variables and () in shapes
         }
+        self.written_broadcasts = [event for event in self.events if event in self.broadcasts]
+        self.bound = {  # The fields that give values to quantified variables.
+            (event, position)
+            for machine in self.properties
+            for event, shapes in machine.shapes.items()
+            for places in shapes
+            for position, _ in places
+        }
         self.framed = bool(self.broadcasts & emitted)

@@ -8,8 +8,7 @@ from math import inf
 from typing import NamedTuple
 
 from crv.engine import numbers
-from crv.engine.faults import Fault
-from crv.generate.evaluation import ORDERINGS, Scope, reader
+from crv.generate.evaluation import ARITHMETIC, FAULTS, ORDERINGS, Scope, reader
 from crv.spec.automaton import Automaton, Pattern, Transition
 from crv.spec.sorts import Sorts
 from crv.spec.syntax import Block, Expression, Update, statements
@@ -42,11 +41,11 @@ class Literal:
     def holds(self, scope: Scope) -> bool:
         try:
             return bool(self._test(scope) == self.truth)
-        except Fault:
+        except FAULTS:
             return False
 
     def difference(self, scope: Scope) -> numbers.Number:
-        return numbers.subtract(self.sides[0](scope), self.sides[1](scope), 0)
+        return ARITHMETIC["-"](self.sides[0](scope), self.sides[1](scope))
 
     def gap(self, scope: Scope) -> float:
         """How far the registers are from meeting it."""
@@ -54,7 +53,7 @@ class Literal:
             return 0
         try:
             return 1 + float(min(abs(self.difference(scope)), 10**12)) if self.numeric else 1
-        except Fault:
+        except FAULTS:
             return UNKNOWN_GAP
 
 
@@ -113,6 +112,12 @@ class Move:
     removals: list[Literal]  # That the event names a member which the action removes.
     guard: Condition | None  # The last that it depends on, to show to a user.
     fires: bool
+
+    @property
+    def is_addressed(self) -> bool:
+        """Whether the event has to name something that the run remembers."""
+        tests = (one for one in self.literals if one.truth and one.free and one.stateful)
+        return any(one.expression.operator in ("=", "in") and not one.numeric for one in tests)
 
     @cached_property
     def gauges(self) -> list[Literal]:

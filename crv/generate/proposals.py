@@ -10,7 +10,7 @@ from crv.generate.machine import Machine
 from crv.generate.moves import Move
 from crv.generate.steering import Steering
 from crv.generate.values import Values
-from crv.generate.world import Group, Run, World
+from crv.generate.world import Group, Ledger, Run, World
 
 
 class Menu:
@@ -31,19 +31,24 @@ class Proposer:
         self.values = values
         self.random = values.random
         self.may_tick = False  # Whether a clock may go forward.
+        self.effort = 0
         self.tried: Counter[Move] = Counter()
         self.met: Counter[Move] = Counter()
         self.menu = cache(self._menu)
 
-    def any(self, group: Group, broadcast: bool = False) -> Occurrence | None:
+    def any(
+        self, group: Group, broadcast: bool, chosen: tuple[Ledger, Run] | None = None
+    ) -> Occurrence | None:
         """An event for one of the group's runs."""
         random = self.random.random
+        self.effort += 1
         ledgers = [ledger for m, ledger in group.ledgers.items() if m in self.world.common]
         if not ledgers:
             return None
         ledger = ledgers[int(random() * len(ledgers))]
         runs = ledger.own or ledger.runs
         run = runs[int(random() * len(runs))] if runs else self.world.common[ledger.machine]
+        ledger, run = chosen or (ledger, run)
         if not run.configurations:
             return None
         state, registers = run.configurations[int(random() * len(run.configurations))]
@@ -70,7 +75,10 @@ class Proposer:
         for position, kind in enumerate(kinds):
             if not values[position]:
                 values[position] = self.values.draw(kind, group.cast)
-                if kind.clock and (now := self.world.clocks.get(kind)):
+                if kind.variables and (name, position) not in self.model.bound:
+                    if self.random.random() < 0.3:
+                        values[position] = self.values.fresh(kind)
+                elif kind.clock and (now := self.world.clocks.get(kind)):
                     tick = values[position] if self.may_tick and self.random.random() < 0.7 else 0
                     values[position] = numbers.text(numbers.add(now, tick, 0))
         self.tried[move] += 1
@@ -87,6 +95,7 @@ class Proposer:
         return name, values
 
     def towards(self, run: Run, onward: list[list[Move]], group: Group) -> Occurrence | None:
+        self.effort += 1
         state, registers = self.random.choice(run.configurations)
         moves = [move for move in onward[state] if move.symbol.event in self.model.events]
         return self.taking(self.random.choice(moves), registers, group) if moves else None

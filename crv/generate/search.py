@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from math import inf, isqrt
 from random import Random
 
@@ -11,14 +12,15 @@ from crv.generate.evaluation import Occurrence
 from crv.generate.machine import Machine
 from crv.generate.model import Model
 from crv.generate.moves import Move
-from crv.generate.walk import DeadEndError, Style, Walk
+from crv.generate.referee import Referee, Style
+from crv.generate.walk import DeadEndError, Walk
 from crv.model import CrvError, Event, Report, Verdict
 
 LIVE_OBJECTS = 100
 # A style is first tried on a short trace. Its length leaves the same remainder as the real one's by
-# every number up to 8, in case the property allows only some lengths.
-REHEARSAL = 840
-EFFORT = 150_000  # How many events may be tried in vain. A clock would vary between runs.
+# every number up to 7, in case the property allows only some lengths.
+REHEARSAL = 420
+EFFORT = 80_000  # How many events may be proposed in vain. A clock would vary between runs.
 FULL_ATTEMPTS = 4
 OFTEN = 20
 
@@ -31,7 +33,7 @@ class Search:
         self.model = model
         self.violate = violate
         self.random = Random(f"{seed} {violate}")
-        self._effort = 0
+        self._effort = self._refutations = 0
         self._tried: Counter[Move] = Counter()
         self._met: Counter[Move] = Counter()
         self._stranded: Counter[tuple[Machine, int]] = Counter()
@@ -40,29 +42,48 @@ class Search:
     def run(self, length: int, live: int | None, confirm: Confirm) -> tuple[Report, list[CrvError]]:
         """`confirm` writes a trace and checks it. Returns its report, and what it leaves out."""
         short, failures = REHEARSAL + length % REHEARSAL, 0
-        for number, style in enumerate(self._styles(length, live)):
-            if self._effort > EFFORT or failures == FULL_ATTEMPTS:
-                break
+        for style in self._styles(length, live):
             try:
-                while length > 2 * short:
-                    groups = min(style.groups, isqrt(short))
-                    try:
-                        self._attempt(style._replace(groups=groups), short, self._check)
-                        break
-                    except DeadEndError as dead_end:
-                        if not dead_end.hopeful:
-                            raise
-                        short += 7 * REHEARSAL * (short // REHEARSAL)
-                failures += length > 2 * short > 0
+                while length > 3 * short and not self._rehearse(style, short):
+                    short += 7 * REHEARSAL * (short // REHEARSAL)
+                failures += length > 3 * REHEARSAL
                 walk, report = self._attempt(style, length, confirm)
             except DeadEndError:
+                if failures == FULL_ATTEMPTS:
+                    break
                 continue
-            missing = [name for name in self.model.events if not walk.written[name]]
-            if missing and number < 3 and 3 * len(self.model.events) <= length <= 2 * short:
-                if any(self._is_harmless(name) for name in missing):
-                    continue
-            return report, self._omissions(walk, missing) if length >= REHEARSAL else []
+            for _ in range(6 * (3 * len(self.model.events) <= length < REHEARSAL)):
+                if self._missing(walk):  # By chance, perhaps, in so short a trace.
+                    walk, report = self._improve(walk, report, confirm)
+            return report, self._omissions(walk) if length >= REHEARSAL else []
         raise self._explain(length)
+
+    def _rehearse(self, style: Style, length: int) -> bool:
+        """False if the rehearsal was too short to tell."""
+        try:
+            self._attempt(style._replace(groups=min(style.groups, isqrt(length))), length, self._check)
+        except DeadEndError as dead_end:
+            if not dead_end.hopeful or length > 100_000:
+                raise
+            return False
+        return True
+
+    def _improve(self, walk: Walk, report: Report, confirm: Confirm) -> tuple[Walk, Report]:
+        """Another short trace in its place, if that has more of the alphabet."""
+        kept: list[Occurrence] = []
+
+        def keep(events: Iterable[Occurrence]) -> Report:
+            kept.extend(events)
+            return self._check(kept)
+
+        with suppress(DeadEndError):
+            other, _ = self._attempt(walk.style, walk.referee.length, keep)
+            if len(self._missing(other)) < len(self._missing(walk)):
+                return other, confirm(kept)
+        return walk, report
+
+    def _missing(self, walk: Walk) -> list[str]:
+        return [name for name in self.model.events if not walk.written[name]]
 
     def _styles(self, length: int, live: int | None) -> Iterator[Style]:
         """From those that make the richest traces to those that are surest to make one."""
@@ -75,27 +96,31 @@ class Search:
             return
         groups = max(1, min(live or min(LIVE_OBJECTS, isqrt(length)), length // 2))
         deepest = max(len(machine.variables) for machine in self.model.properties)
-        extra = (0, 24, 5, 2, 0)[min(deepest, 4)]
-        ladder = [Style(groups)] * 4 + [
+        extra = (0, 12, 4, 1, 0)[min(deepest, 4)]
+        ladder = [
+            Style(groups),
+            Style(groups),
             Style(groups, wary=True),
             Style(groups, lateness=0.4),
             Style(1, extra=extra),
             Style(1, turnover=False, extra=extra),
-            Style(1, turnover=False, extra=extra // 2, wary=True),
-            Style(groups, loose=True),
+            Style(1, turnover=False, extra=extra // 2),
+            Style(1, turnover=False, wary=True),
             Style(groups, lateness=0),
-            Style(1, turnover=False),
+            Style(groups, loose=True),
         ]
-        for number, style in enumerate(ladder):
-            for turn in range(min(len(victims), 1 if number < 4 else 3)):
-                yield style._replace(victim=victims[(number + turn) % len(victims)])
-        while victims:
+        for number, style in enumerate(ladder if victims else []):
+            # If checks disagree with the walk, groups must have a bearing on each other.
+            if style.groups == 1 or self._refutations < 2:
+                yield style._replace(victim=victims[number % len(victims)])
+        self._effort = min(self._effort, EFFORT // 2)
+        while victims and self._effort < EFFORT:
             yield Style(
                 groups=random.choice((1, 1, 1, 2, groups)),
                 victim=random.choice(victims),
                 turnover=random.random() < 0.4,
                 extra=random.choice((0, 0, 1, min(extra, 2))),
-                wary=random.random() < 0.15,
+                wary=random.random() < 0.1,
                 lateness=random.choice((0, 0, 1)),
                 loose=random.random() < 0.7,
             )
@@ -105,24 +130,21 @@ class Search:
         empty = any(q.universal == accepted for q in machine.automaton.quantifiers)
         return empty or machine.routes[accepted].distance[0] < inf
 
-    def _is_harmless(self, event: str) -> bool:
-        return any(move.symbol.event == event for move in self._met)
-
     def _attempt(self, style: Style, length: int, confirm: Confirm) -> tuple[Walk, Report]:
-        walk = Walk(self.model, style, length, self.random)
+        walk = Walk(Referee(self.model, style, length, self.random))
         try:
             report = confirm(walk.events())
-            if (report.verdict is Verdict.VIOLATED) != self.violate:
-                raise DeadEndError
             # Bindings that the walk does not follow can end the check long before the trace ends.
-            if report.events < length * style.lateness / 2 and not style.loose:
+            is_early = report.events < (length - walk.referee.late) / 2 and not style.loose
+            if (report.verdict is Verdict.VIOLATED) != self.violate or is_early:
+                self._refutations += 1
                 raise DeadEndError
             return walk, report
         except CrvError as error:
             self._fault = error
             raise DeadEndError from None
         finally:
-            self._effort += min(walk.trials, EFFORT // 16) + 100
+            self._effort += walk.proposer.effort + 100
             self._tried += walk.proposer.tried
             self._met += walk.proposer.met
             for ledger in walk.world.debts:
@@ -147,10 +169,14 @@ class Search:
         message = f"{preamble}no values of '{move.symbol.event}' were found to make this guard {truth}"
         return self.model.source.error(min(part.at for part in guard.walk()), message)
 
-    def _omissions(self, walk: Walk, missing: list[str]) -> list[CrvError]:
+    def _is_plain(self, move: Move) -> bool:
+        """Whether it is a branch that depends on the event alone, and so was open all along."""
+        return move.fires and not any(literal.stateful for literal in move.literals)
+
+    def _omissions(self, walk: Walk) -> list[CrvError]:
         unmet = self._unmet(walk.proposer.tried, self._met)
-        guards = {m.guard: self._about(m, "warning: ") for m in unmet if m.fires and not m.gauges}
-        absent = [f"warning: the trace has no event '{name}'" for name in missing]
+        guards = {m.guard: self._about(m, "warning: ") for m in unmet if self._is_plain(m)}
+        absent = [f"warning: the trace has no event '{name}'" for name in self._missing(walk)]
         return [*guards.values(), *(CrvError(text, self.model.source.path) for text in absent)]
 
     def _explain(self, length: int) -> CrvError:

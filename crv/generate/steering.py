@@ -7,7 +7,7 @@ from typing import Any
 
 from crv.engine import numbers
 from crv.engine.faults import Fault
-from crv.generate.evaluation import Scope, bind
+from crv.generate.evaluation import FAULTS, NUMBERS, Scope, bind
 from crv.generate.kinds import Kind
 from crv.generate.moves import Literal, Move
 from crv.generate.values import Cast, Values, spelled
@@ -30,7 +30,7 @@ class Steering:
     def meet(self, move: Move) -> bool:
         # Without this, sets would fill with objects that no event names any more.
         if move.removals and self.random.random() < 0.4:
-            with suppress(Fault):
+            with suppress(*FAULTS):
                 removal = self.random.choice(move.removals)
                 self._assign(removal.expression.operands[0], self._member(removal, oldest=True))
         for done in range(ROUNDS):
@@ -46,7 +46,7 @@ class Steering:
         operator, _, operands, regex = literal.expression
         name = self.random.choice(literal.free)
         kind = self.kinds[name]
-        with suppress(Fault):
+        with suppress(*FAULTS):
             if operator == "=" and literal.truth:
                 for side, other in zip(operands, literal.sides[::-1], strict=True):
                     if side.operator in ("variable", "tuple") and name in side.variables():
@@ -92,14 +92,14 @@ class Steering:
         scope, random = self.scope, self.random
         places, top = self.values.range(self.kinds[name])
         places += finer
-        start = numbers.number(scope[name], 0)
-        before = literal.difference(scope)
-        scope[name] = numbers.add(start, 1, 0)
-        slope = numbers.subtract(literal.difference(scope), before, 0)
-        scope[name] = numbers.text(start)
+        start, before = scope[name], literal.difference(scope)
+        slope = literal.difference(scope | {name: NUMBERS[start] + 1}) - before
         if not slope:
             return False
-        root = round((Fraction(start) - Fraction(before) / Fraction(slope)) * 10**places)
+        if places or type(before) is not int or slope not in (1, -1):
+            root = round((Fraction(NUMBERS[start]) - Fraction(before) / Fraction(slope)) * 10**places)
+        else:
+            root = int(NUMBERS[start] - before * slope)
         if abs(root) > 10**100:
             return False
         far = 1 + int(random.random() * top ** (self.cast.scale * random.random()))

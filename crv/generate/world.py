@@ -11,8 +11,7 @@ from random import Random
 from typing import Any
 
 from crv.engine import numbers
-from crv.engine.faults import Fault
-from crv.generate.evaluation import Journal, Occurrence, Scope
+from crv.generate.evaluation import FAULTS, Journal, Occurrence, Scope
 from crv.generate.kinds import Kind
 from crv.generate.machine import Configuration, Machine, fork
 from crv.generate.model import Model
@@ -31,6 +30,13 @@ class Run:
     def __init__(self, binding: Scope, configurations: list[Configuration]) -> None:
         self.binding = binding
         self.configurations = configurations
+        self.own: list[tuple[str, str]] = []  # Its variables and values, bar the stand-ins.
+
+    def cost(self, distance: list[float], accepted: bool) -> float:
+        if len(self.configurations) == 1:
+            return distance[self.configurations[0][0]]
+        costs = [distance[state] for state, _ in self.configurations]
+        return min(costs, default=inf) if accepted else sum(costs)
 
     def remoteness(self, route: Route) -> float:
         if not self.configurations:
@@ -49,6 +55,7 @@ class Ledger:
         self.machine = machine
         self.group = group
         self.wanted = wanted  # The value that the prefix is to have over these runs.
+        self.stalls = 0  # Turns that failed to lessen its debt.
         self.runs: list[Run] = []
         self.own: list[Run] = []  # Those without a stand-in.
         self.tree: Tree = []
@@ -65,7 +72,16 @@ class Ledger:
 
     def cost(self, wanted: bool) -> float:
         """Roughly how many events would give the prefix this value: 0 if it has it."""
-        return self._cost(self.tree, 0, wanted)
+        if self._universal.count(wanted) < len(self._universal):
+            return self._cost(self.tree, 0, wanted)
+        # Every run must comply, and the tree can be skipped.
+        distance, total = self.machine.routes[wanted].distance, 0.0
+        for run in self.runs:
+            found = run.configurations
+            cost = distance[found[0][0]] if len(found) == 1 else run.cost(distance, wanted)
+            if cost and all(map(self.seen.__contains__, run.own)):
+                total += cost
+        return total
 
     def debtor(self, random: Random) -> Run | None:
         """A run that has to move if the cost is to fall."""
@@ -82,11 +98,7 @@ class Ledger:
 
     def _cost(self, tree: Tree, level: int, wanted: bool) -> float:
         if isinstance(tree, Run):
-            distance = self.machine.routes[wanted].distance
-            if len(tree.configurations) == 1:
-                return distance[tree.configurations[0][0]]
-            costs = [distance[state] for state, _ in tree.configurations]
-            return min(costs, default=inf) if wanted else sum(costs)
+            return tree.cost(self.machine.routes[wanted].distance, wanted)
         costs = [cost for cost, _ in self._range(tree, level, wanted)]
         return sum(costs) if self._universal[level] == wanted else min(costs, default=inf)
 
@@ -105,7 +117,6 @@ class Group:
     def __init__(self, cast: Cast, life: float) -> None:
         self.cast = cast
         self.life = life  # The turns that it has left.
-        self.stalls = 0  # Turns that failed to bring it nearer to rest.
         self.ledgers: dict[Machine, Ledger] = {}
         self.strangers = {value for objects in cast.objects.values() for value in objects}
 
@@ -228,6 +239,7 @@ class World:
         common = self.common[machine]
         if level == len(machine.variables):
             run = Run(binding, [(s, fork(scope) | binding) for s, scope in common.configurations])
+            run.own = [item for item in binding.items() if item not in common.binding.items()]
             ledger.runs.append(run)
             ledger.own += [run] * (not stand_ins)
             return run
@@ -241,7 +253,7 @@ class World:
             try:
                 if not all(guard(longer) for guard in machine.where[level]):
                     continue
-            except Fault:
+            except FAULTS:
                 continue
             entries.append((value, self._grow(ledger, cast, longer, stand_ins + (value is None))))
         return entries
@@ -277,7 +289,10 @@ class World:
             for run in ledger.runs_with(places, named):
                 runs[run] = ledger
         unused: list[Any] = []
+        deaf = machine.deaf[name]
         for run, holder in runs.items():
+            if len(run.configurations) == 1 and run.configurations[0][0] in deaf:
+                continue
             if self._step(machine, run, event, unused) and holder:
                 touched[holder] = None
 

@@ -1,0 +1,231 @@
+"""Which events a trace may have, given its verdict and the events that it has left."""
+
+from math import inf
+from random import Random
+from typing import NamedTuple
+
+from crv.generate.evaluation import FAULTS, Occurrence
+from crv.generate.machine import Configuration, Machine
+from crv.generate.model import Model
+from crv.generate.moves import Route
+from crv.generate.proposals import Proposer
+from crv.generate.values import Values
+from crv.generate.world import Group, Ledger, Refusal, Run, World
+
+TRIES = 8  # Proposals in one turn.
+PATIENCE = 12  # Turns without progress.
+
+
+class Style(NamedTuple):
+    groups: int  # How many are live at once.
+    victim: Machine | None = None  # The property to violate.
+    turnover: bool = True  # Whether new groups take the place of old ones.
+    extra: int = 0  # Further objects in each group.
+    wary: bool = False  # Whether each event must leave a way out that has been tried.
+    lateness: float = 1  # 0 lets the deciding event come at once.
+    loose: bool = False  # Whether nothing but the verdict matters.
+
+
+class Referee:
+    """Ordinarily a group is as its first quantifier takes for granted: true under Forall.
+
+    The verdict may need one odd group: a violation under Forall, or a witness under Exists.
+    """
+
+    def __init__(self, model: Model, style: Style, length: int, random: Random) -> None:
+        self.model = model
+        self.style = style
+        self.length = self.left = length
+        self.random = random
+        usual: dict[Machine, bool] = {}
+        self.quarry: dict[Machine, Ledger | None] = {}  # Those that need an odd group, and it.
+        for machine in model.properties:
+            is_victim, prefix = machine is style.victim, machine.automaton.quantifiers
+            if style.loose and style.victim and not is_victim:
+                continue
+            needed = is_victim == machine.automaton.negated
+            usual[machine] = prefix[0].universal if prefix else needed != is_victim
+            if usual[machine] != needed:
+                self.quarry[machine] = None
+        self.world = World(model, usual, style.groups > 1 or style.turnover)
+        self.journal = self.world.journal
+        self.proposer = Proposer(self.world, Values(random, style.loose))
+        self.violated = False  # For good.
+        # With this many events left, the odd group may appear.
+        self.late = length - int(length * style.lateness * random.uniform(0.8, 0.97)) + 4
+        self.slack = 8  # How many events to have in hand when debts are called in.
+        self.paced = not style.loose  # Whether what ends all activity has to wait for the end.
+        self.prey: tuple[Ledger, bool] | None = None  # Whom to ruin; whether any event may do it.
+        self.misses = 0
+        self.blockers: list[Group] = []  # Those that refused events would have ruined.
+
+    def admit(self, first: bool = False) -> Group:
+        style = self.style
+        cast = self.proposer.values.cast(self.model.kinds.objects, style.extra, first)
+        size = sum(map(len, cast.objects.values())) or 1
+        has_constants = any(k.variables and (k.strings or k.constants) for k in cast.objects)
+        lasts = first and has_constants and style.groups > 1
+        group = Group(cast, inf if lasts else size * self.random.choice((3, 6, 12, 24)))
+        self.world.admit(group)
+        return group
+
+    def accept(self, event: Occurrence, group: Group, deadly: bool = False) -> bool:
+        """Let the event happen, unless it does harm."""
+        world, mark = self.world, len(self.journal)
+        debt, frames = world.debt, world.broadcasts
+        paced = [(m, world.common[m].configurations) for m in world.usual if self.paced]
+        ruined = self._apply(event, None)
+        if ruined:
+            deadly |= event[0] in self.model.broadcasts or world.broadcasts > frames
+            if self._strikes(ruined, deadly, mark):
+                return True
+            self.blockers += [ledger.group for ledger in ruined if ledger.group]
+        elif not (
+            ruined is None
+            or (world.debt > debt and world.debt > 4 * self.left and not self.style.loose)
+            or (world.broadcasts == frames and self._is_premature(paced))
+            or (self.style.wary and not self._has_way_out(group))
+        ):
+            return True
+        self.journal.undo(mark)
+        return False
+
+    def advance(
+        self, group: Group, ledger: Ledger, run: Run, route: Route, broadcast: bool, alone: bool
+    ) -> Occurrence | None:
+        """Accept the best of a few events, by how far it leaves the run from the route's end.
+
+        `alone`, the event is only imagined, and no other group is considered.
+        """
+        settles = route is ledger.machine.routes[ledger.wanted]
+
+        def score() -> float:
+            return run.remoteness(route) + (ledger.cost(ledger.wanted) if settles else 0)
+
+        def accept(event: Occurrence) -> bool:
+            if alone and self._apply(event, group) != []:
+                self.journal.undo(mark)
+                return False
+            return alone or self.accept(event, group)
+
+        mark, now, undecided = len(self.journal), score(), len(self.quarry)
+        best, least = None, inf
+        for number in range(TRIES):
+            if number < 3 and run.configurations:
+                event = self.proposer.towards(run, route.onward, group)
+            else:
+                shared = broadcast and number % 3 == 0 and bool(self.model.written_broadcasts)
+                event = self.proposer.any(group, shared, (ledger, run) if number % 2 else None)
+            if not event or (event[0] in self.model.broadcasts and not broadcast):
+                continue
+            if not accept(event):
+                continue
+            after = score()
+            is_best = after < now and after <= least and number > 3
+            if after < now - 0.9 or is_best or len(self.quarry) < undecided:
+                return event
+            self.journal.undo(mark)
+            # A shortest route may be barred by its guard, so a worse event has its chance.
+            if after < least or self.random.random() < 0.02 * (least >= now):
+                best, least = event, after
+        if least > now and self.random.random() < 0.8:
+            return None
+        return best if best and accept(best) else None
+
+    def single_out(self, ledger: Ledger, odd: bool) -> None:
+        """Make a ledger the one that is to end with the unusual value, or an ordinary one again."""
+        self.journal.assign(ledger, "wanted", self.world.usual[ledger.machine] != odd)
+        self.journal.put(self.quarry, ledger.machine, ledger if odd else None)
+        self.world.reckon(ledger)
+
+    def has_verdict(self, tidy: bool) -> bool:
+        """A tidy trace owes nothing but the one thing that it is meant to."""
+        world, victim = self.world, self.style.victim
+        if tidy and world.debts:
+            return False
+        for machine, usual in () if self.violated else world.usual.items():
+            if victim and machine is not victim:
+                continue
+            ledgers = [group.ledgers[machine] for group in world.groups]
+            if machine in self.quarry:
+                if all(ledger.cost(not usual) for ledger in ledgers):
+                    return False
+            elif any(ledger.cost(usual) for ledger in ledgers):
+                return False
+        return True
+
+    def _apply(self, event: Occurrence, only: Group | None) -> list[Ledger] | None:
+        """The ledgers that it ruins, or None if it cannot happen."""
+        try:
+            ruined = self.world.apply(event, bool(only) or self.proposer.may_tick, only)
+        except (Refusal, *FAULTS):
+            return None
+        if self.style.loose:
+            return [r for r in ruined if r.machine not in self.quarry or self._is_beaten(r)]
+        return ruined
+
+    def _is_premature(self, paced: list[tuple[Machine, list[Configuration]]]) -> bool:
+        """Whether all runs have just lost so much that the rest of the trace would be empty."""
+        for machine, before in paced:
+            after = self.world.common[machine].configurations
+            if after is before or (len(after) == len(before) == 1 and after[0][0] == before[0][0]):
+                continue
+            wanted = self.world.usual[machine]
+            was, now = (
+                max((machine.prospects(state, wanted) for state, _ in run), default=0)
+                for run in (before, after)
+            )
+            if now < was and now < 0.7 * (self.left - 1 - self.slack) / self.length:
+                return True
+        return False
+
+    def _has_way_out(self, group: Group) -> bool:
+        world, mark, needs = self.world, len(self.journal), {}
+        for ledger in group.ledgers.values():
+            route, steps = ledger.machine.routes[ledger.wanted], 0
+            while ledger in world.debts and steps < 60 and (run := ledger.debtor(self.random)):
+                stalls, nearest = 0, inf
+                while stalls < PATIENCE // 2 and steps < 60:
+                    self.advance(group, ledger, run, route, True, alone=True)
+                    steps += 1
+                    if not run.cost(route.distance, ledger.wanted):
+                        break
+                    remote = run.remoteness(route)
+                    stalls, nearest = (0, remote) if remote < nearest else (stalls + 1, nearest)
+                if stalls == PATIENCE // 2:
+                    steps = self.left
+                    break
+            needs[ledger] = steps
+            self.journal.undo(mark)
+        if max(needs.values(), default=0) >= self.left:
+            return False
+        for ledger, steps in needs.items():
+            world.owe(ledger, steps or world.debts.get(ledger, 0))
+        return True
+
+    def _is_beaten(self, ledger: Ledger) -> bool:
+        return ledger.cost(self.world.usual[ledger.machine]) == inf
+
+    def _strikes(self, ruined: list[Ledger], deadly: bool, mark: int) -> bool:
+        """Whether this ruin is the one that the verdict needs. If so, it is kept."""
+        ledger, machine = ruined[0], ruined[0].machine
+        if self.left > self.late or machine not in self.quarry or not self._is_beaten(ledger):
+            return False
+        is_meant = ledger is self.quarry[machine] or bool(
+            self.prey and self.prey[0] is ledger and (deadly or self.prey[1])
+        )
+        desperate = self.style.loose or self.misses > 8 or self.left < 4
+        if not (desperate or (is_meant and len(ruined) == 1)):
+            return False
+        if machine is self.style.victim:
+            # The trace goes on as if nothing had happened, so that its tail gives nothing away.
+            self.journal.undo(mark)
+            self.journal.assign(self, "violated", True)
+            if odd := self.quarry[machine]:
+                self.single_out(odd, False)
+        elif all(other.machine is machine for other in ruined):
+            self.world.release(machine)
+        else:
+            return False
+        self.journal.drop(self.quarry, machine)
+        return True
