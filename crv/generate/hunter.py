@@ -89,7 +89,7 @@ class Hunter:
         return event
 
     def _has_leisure(self) -> bool:
-        return bool(self.world.usual) and self.referee.left > 3 * self.world.debt + 20
+        return self.referee.left > 3 * self.world.debt + 20
 
     def _choose(self, machine: Machine, final: bool) -> Aim | None:
         random, world, style = self.random, self.world, self.referee.style

@@ -114,6 +114,11 @@ class Move:
     fires: bool
 
     @property
+    def is_plain(self) -> bool:
+        """Whether its guards read nothing but the event."""
+        return not any(literal.stateful for literal in self.literals)
+
+    @property
     def is_addressed(self) -> bool:
         """Whether the event has to name something that the run remembers."""
         tests = (one for one in self.literals if one.truth and one.free and one.stateful)
@@ -205,10 +210,14 @@ class Route:
             self.onward[last.source].append(last)
         self.gauged = any(move.gauges for moves in self.onward for move in moves)
 
-    def gap(self, state: int, registers: Scope) -> float:
+    def gap(self, state: int, registers: Scope, fixed: bool = False) -> float:
+        """If `fixed`, only of the literals that the next event's own values cannot help."""
         if not self.gauged:
             return 0
-        gaps = (sum(one.gap(registers) for one in move.gauges) for move in self.onward[state])
+        gaps = (
+            sum(one.gap(registers) for one in move.gauges if not (fixed and one.free))
+            for move in self.onward[state]
+        )
         return min(gaps, default=0)
 
     def remoteness(self, state: int, registers: Scope) -> float:

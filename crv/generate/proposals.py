@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import cache
 from math import inf
+from typing import NamedTuple
 
 from crv.engine import numbers
 from crv.generate.evaluation import Occurrence, Scope
@@ -24,16 +25,21 @@ class Menu:
         self.spent = not any(move.fires for move in self.local)
 
 
+class Record(NamedTuple):
+    """How often values were sought for each move, and how often found, over all attempts."""
+
+    tried: Counter[Move]
+    met: Counter[Move]
+
+
 class Proposer:
-    def __init__(self, world: World, values: Values) -> None:
+    def __init__(self, world: World, values: Values, record: Record) -> None:
         self.world = world
         self.model = world.model
         self.values = values
         self.random = values.random
         self.may_tick = False  # Whether a clock may go forward.
-        self.effort = 0
-        self.tried: Counter[Move] = Counter()
-        self.met: Counter[Move] = Counter()
+        self.tried, self.met = record
         self.menu = cache(self._menu)
 
     def any(
@@ -41,10 +47,8 @@ class Proposer:
     ) -> Occurrence | None:
         """An event for one of the group's runs."""
         random = self.random.random
-        self.effort += 1
+        self.world.effort += 3
         ledgers = [ledger for m, ledger in group.ledgers.items() if m in self.world.common]
-        if not ledgers:
-            return None
         ledger = ledgers[int(random() * len(ledgers))]
         runs = ledger.own or ledger.runs
         run = runs[int(random() * len(runs))] if runs else self.world.common[ledger.machine]
@@ -64,6 +68,8 @@ class Proposer:
         return name, [self.values.draw(kind, group.cast) for kind in self.model.kinds.fields[name]]
 
     def taking(self, move: Move, registers: Scope, group: Group) -> Occurrence | None:
+        if self.tried[move] > 40 and not self.met[move] and self.random.random() < 0.95 * move.is_plain:
+            return None
         name, places, constants = move.symbol
         kinds = self.model.kinds.fields[name]
         values = [""] * len(kinds)
@@ -88,6 +94,7 @@ class Proposer:
                 scope[variable] = values[position]
             free = {variable: kinds[position] for variable, position in move.receives.items()}
             if not Steering(self.values, group.cast, free, scope).meet(move):
+                self.world.effort += 40 * any(literal.free for literal in move.literals)
                 return None
             for variable, position in move.receives.items():
                 values[position] = scope[variable]
@@ -95,7 +102,7 @@ class Proposer:
         return name, values
 
     def towards(self, run: Run, onward: list[list[Move]], group: Group) -> Occurrence | None:
-        self.effort += 1
+        self.world.effort += 3
         state, registers = self.random.choice(run.configurations)
         moves = [move for move in onward[state] if move.symbol.event in self.model.events]
         return self.taking(self.random.choice(moves), registers, group) if moves else None

@@ -8,7 +8,7 @@ from crv.generate.evaluation import FAULTS, Occurrence
 from crv.generate.machine import Configuration, Machine
 from crv.generate.model import Model
 from crv.generate.moves import Route
-from crv.generate.proposals import Proposer
+from crv.generate.proposals import Proposer, Record
 from crv.generate.values import Values
 from crv.generate.world import Group, Ledger, Refusal, Run, World
 
@@ -26,13 +26,20 @@ class Style(NamedTuple):
     loose: bool = False  # Whether nothing but the verdict matters.
 
 
+class DeadEndError(Exception):
+    """`hopeful` if a longer trace would have served."""
+
+    def __init__(self, hopeful: bool = False) -> None:
+        self.hopeful = hopeful
+
+
 class Referee:
     """Ordinarily a group is as its first quantifier takes for granted: true under Forall.
 
     The verdict may need one odd group: a violation under Forall, or a witness under Exists.
     """
 
-    def __init__(self, model: Model, style: Style, length: int, random: Random) -> None:
+    def __init__(self, model: Model, style: Style, length: int, random: Random, record: Record) -> None:
         self.model = model
         self.style = style
         self.length = self.left = length
@@ -48,13 +55,14 @@ class Referee:
             if usual[machine] != needed:
                 self.quarry[machine] = None
         self.world = World(model, usual, style.groups > 1 or style.turnover)
+        self.world.forgiven.update(self.quarry if style.loose else ())
         self.journal = self.world.journal
-        self.proposer = Proposer(self.world, Values(random, style.loose))
-        self.violated = False  # For good.
+        self.proposer = Proposer(self.world, Values(random, style.loose), record)
+        self.decided = False  # Whether no later event can change the verdict.
         # With this many events left, the odd group may appear.
         self.late = length - int(length * style.lateness * random.uniform(0.8, 0.97)) + 4
         self.slack = 8  # How many events to have in hand when debts are called in.
-        self.paced = not style.loose  # Whether what ends all activity has to wait for the end.
+        self.grace = length * style.loose  # How long before the end all activity may cease.
         self.prey: tuple[Ledger, bool] | None = None  # Whom to ruin; whether any event may do it.
         self.misses = 0
         self.blockers: list[Group] = []  # Those that refused events would have ruined.
@@ -69,11 +77,11 @@ class Referee:
         self.world.admit(group)
         return group
 
-    def accept(self, event: Occurrence, group: Group, deadly: bool = False) -> bool:
+    def accept(self, event: Occurrence, group: Group, deadly: bool = False, vet: bool = True) -> bool:
         """Let the event happen, unless it does harm."""
         world, mark = self.world, len(self.journal)
         debt, frames = world.debt, world.broadcasts
-        paced = [(m, world.common[m].configurations) for m in world.usual if self.paced]
+        paced = [(m, world.common[m].configurations) for m in world.usual]
         ruined = self._apply(event, None)
         if ruined:
             deadly |= event[0] in self.model.broadcasts or world.broadcasts > frames
@@ -84,7 +92,7 @@ class Referee:
             ruined is None
             or (world.debt > debt and world.debt > 4 * self.left and not self.style.loose)
             or (world.broadcasts == frames and self._is_premature(paced))
-            or (self.style.wary and not self._has_way_out(group))
+            or (vet and self.style.wary and not self._has_way_out(group))
         ):
             return True
         self.journal.undo(mark)
@@ -102,11 +110,11 @@ class Referee:
         def score() -> float:
             return run.remoteness(route) + (ledger.cost(ledger.wanted) if settles else 0)
 
-        def accept(event: Occurrence) -> bool:
+        def accept(event: Occurrence, vet: bool) -> bool:
             if alone and self._apply(event, group) != []:
                 self.journal.undo(mark)
                 return False
-            return alone or self.accept(event, group)
+            return alone or self.accept(event, group, vet=vet)
 
         mark, now, undecided = len(self.journal), score(), len(self.quarry)
         best, least = None, inf
@@ -118,7 +126,7 @@ class Referee:
                 event = self.proposer.any(group, shared, (ledger, run) if number % 2 else None)
             if not event or (event[0] in self.model.broadcasts and not broadcast):
                 continue
-            if not accept(event):
+            if not accept(event, vet=not settles):  # Progress is the way out that was tried.
                 continue
             after = score()
             is_best = after < now and after <= least and number > 3
@@ -130,7 +138,7 @@ class Referee:
                 best, least = event, after
         if least > now and self.random.random() < 0.8:
             return None
-        return best if best and accept(best) else None
+        return best if best and accept(best, vet=not settles or least >= now) else None
 
     def single_out(self, ledger: Ledger, odd: bool) -> None:
         """Make a ledger the one that is to end with the unusual value, or an ordinary one again."""
@@ -143,7 +151,7 @@ class Referee:
         world, victim = self.world, self.style.victim
         if tidy and world.debts:
             return False
-        for machine, usual in () if self.violated else world.usual.items():
+        for machine, usual in () if self.decided else world.usual.items():
             if victim and machine is not victim:
                 continue
             ledgers = [group.ledgers[machine] for group in world.groups]
@@ -154,8 +162,15 @@ class Referee:
                 return False
         return True
 
+    def is_exhausted(self) -> bool:
+        """Whether it is going too slowly to be getting anywhere."""
+        earned = (self.length - self.left) * (600 if self.style.wary else 250)
+        return self.world.effort > 20_000 + 200 * self.style.groups + earned and not self.decided
+
     def _apply(self, event: Occurrence, only: Group | None) -> list[Ledger] | None:
         """The ledgers that it ruins, or None if it cannot happen."""
+        if self.is_exhausted():
+            return None
         try:
             ruined = self.world.apply(event, bool(only) or self.proposer.may_tick, only)
         except (Refusal, *FAULTS):
@@ -175,7 +190,7 @@ class Referee:
                 max((machine.prospects(state, wanted) for state, _ in run), default=0)
                 for run in (before, after)
             )
-            if now < was and now < 0.7 * (self.left - 1 - self.slack) / self.length:
+            if now < was and now < 0.7 * (self.left - 1 - self.grace) / self.length:
                 return True
         return False
 
@@ -217,10 +232,10 @@ class Referee:
         desperate = self.style.loose or self.misses > 8 or self.left < 4
         if not (desperate or (is_meant and len(ruined) == 1)):
             return False
-        if machine is self.style.victim:
+        if machine is self.style.victim or len(self.world.usual) == 1:
             # The trace goes on as if nothing had happened, so that its tail gives nothing away.
             self.journal.undo(mark)
-            self.journal.assign(self, "violated", True)
+            self.journal.assign(self, "decided", True)
             if odd := self.quarry[machine]:
                 self.single_out(odd, False)
         elif all(other.machine is machine for other in ruined):

@@ -12,15 +12,16 @@ from crv.generate.evaluation import Occurrence
 from crv.generate.machine import Machine
 from crv.generate.model import Model
 from crv.generate.moves import Move
-from crv.generate.referee import Referee, Style
-from crv.generate.walk import DeadEndError, Walk
+from crv.generate.proposals import Record
+from crv.generate.referee import DeadEndError, Referee, Style
+from crv.generate.walk import Walk
 from crv.model import CrvError, Event, Report, Verdict
 
 LIVE_OBJECTS = 100
 # A style is first tried on a short trace. Its length leaves the same remainder as the real one's by
 # every number up to 7, in case the property allows only some lengths.
 REHEARSAL = 420
-EFFORT = 80_000  # How many events may be proposed in vain. A clock would vary between runs.
+EFFORT = 300_000  # To spend on random styles, once the ladder of styles has failed.
 FULL_ATTEMPTS = 4
 OFTEN = 20
 
@@ -34,8 +35,7 @@ class Search:
         self.violate = violate
         self.random = Random(f"{seed} {violate}")
         self._effort = self._refutations = 0
-        self._tried: Counter[Move] = Counter()
-        self._met: Counter[Move] = Counter()
+        self._record = Record(Counter(), Counter())
         self._stranded: Counter[tuple[Machine, int]] = Counter()
         self._fault: CrvError | None = None
 
@@ -46,7 +46,7 @@ class Search:
             try:
                 while length > 3 * short and not self._rehearse(style, short):
                     short += 7 * REHEARSAL * (short // REHEARSAL)
-                failures += length > 3 * REHEARSAL
+                failures += length > 3 * short
                 walk, report = self._attempt(style, length, confirm)
             except DeadEndError:
                 if failures == FULL_ATTEMPTS:
@@ -113,8 +113,8 @@ class Search:
             # If checks disagree with the walk, groups must have a bearing on each other.
             if style.groups == 1 or self._refutations < 2:
                 yield style._replace(victim=victims[number % len(victims)])
-        self._effort = min(self._effort, EFFORT // 2)
-        while victims and self._effort < EFFORT:
+        limit = self._effort + EFFORT
+        while victims and self._effort < limit:
             yield Style(
                 groups=random.choice((1, 1, 1, 2, groups)),
                 victim=random.choice(victims),
@@ -131,7 +131,7 @@ class Search:
         return empty or machine.routes[accepted].distance[0] < inf
 
     def _attempt(self, style: Style, length: int, confirm: Confirm) -> tuple[Walk, Report]:
-        walk = Walk(Referee(self.model, style, length, self.random))
+        walk = Walk(Referee(self.model, style, length, self.random, self._record))
         try:
             report = confirm(walk.events())
             # Bindings that the walk does not follow can end the check long before the trace ends.
@@ -139,23 +139,34 @@ class Search:
             if (report.verdict is Verdict.VIOLATED) != self.violate or is_early:
                 self._refutations += 1
                 raise DeadEndError
+            if length >= REHEARSAL and self._is_hollow(walk):
+                raise DeadEndError
             return walk, report
         except CrvError as error:
             self._fault = error
             raise DeadEndError from None
         finally:
-            self._effort += walk.proposer.effort + 100
-            self._tried += walk.proposer.tried
-            self._met += walk.proposer.met
+            self._effort += walk.world.effort + 500
             for ledger in walk.world.debts:
                 if run := ledger.debtor(self.random):
                     self._stranded.update((ledger.machine, s) for s, _ in run.configurations)
 
+    def _is_hollow(self, walk: Walk) -> bool:
+        """Whether a guard that could not be met has kept out an event that is not always fatal."""
+        missing = self._missing(walk)
+        barred = [move for move in self._unmet() if move.is_plain]
+        return bool(barred) and any(
+            move.fires and move.symbol.event in missing and machine.routes[usual].distance[move.target] < inf
+            for machine, usual in walk.world.usual.items()
+            for move in machine.moves
+        )
+
     def _check(self, events: Iterable[Occurrence]) -> Report:
         return check(self.specification, [Event(name, tuple(values)) for name, values in events])
 
-    def _unmet(self, tried: Counter[Move], met: Counter[Move]) -> list[Move]:
+    def _unmet(self) -> list[Move]:
         """Moves of the branches that were often tried and never made to fire."""
+        tried, met = self._record
         fired = {(move.guard, move.target, move.fires) for move in met}
         return [
             move
@@ -169,13 +180,9 @@ class Search:
         message = f"{preamble}no values of '{move.symbol.event}' were found to make this guard {truth}"
         return self.model.source.error(min(part.at for part in guard.walk()), message)
 
-    def _is_plain(self, move: Move) -> bool:
-        """Whether it is a branch that depends on the event alone, and so was open all along."""
-        return move.fires and not any(literal.stateful for literal in move.literals)
-
     def _omissions(self, walk: Walk) -> list[CrvError]:
-        unmet = self._unmet(walk.proposer.tried, self._met)
-        guards = {m.guard: self._about(m, "warning: ") for m in unmet if self._is_plain(m)}
+        unmet = self._unmet()
+        guards = {m.guard: self._about(m, "warning: ") for m in unmet if m.fires and m.is_plain}
         absent = [f"warning: the trace has no event '{name}'" for name in self._missing(walk)]
         return [*guards.values(), *(CrvError(text, self.model.source.path) for text in absent)]
 
@@ -186,7 +193,7 @@ class Search:
         if not self._effort:
             which = "a rejecting" if self.violate else "an accepting"
             return CrvError(f"{preamble}: no run can end as it must, in {which} state", source.path)
-        for move in self._unmet(self._tried, self._met):
+        for move in self._unmet():
             return self._about(move, f"{preamble}: ")
         for (machine, state), _ in self._stranded.most_common(1):
             if state < machine.size - 1 and not self.violate:

@@ -38,7 +38,7 @@ class Steering:
             if unmet is None or not unmet.free:
                 return unmet is None
             # Whole numbers are kept to, unless the guard's own constants leave room for none.
-            finer = done >= ROUNDS // 2 and not any(one.stateful for one in move.literals)
+            finer = done >= ROUNDS // 2 and move.is_plain
             self._mend(unmet, 2 * finer)
         return False
 

@@ -44,7 +44,7 @@ class Values:
                 size = self.random.randint(2, 5) + 2 * bool(kind.regexes)
             named = [*kind.strings, *map(numbers.text, kind.constants)] * first
             fresh = [self.fresh(kind) for _ in range(size)]
-            objects[kind] = list(dict.fromkeys(named))[:6] + fresh
+            objects[kind] = list(dict.fromkeys(named))[: 8 // max(kind.company, 1)] + fresh
         return Cast(objects, self.random.uniform(0.3, 1.05))
 
     def fresh(self, kind: Kind) -> str:

@@ -7,19 +7,12 @@ from itertools import islice
 
 from crv.generate.evaluation import Occurrence
 from crv.generate.hunter import FEINT, Hunter
-from crv.generate.referee import PATIENCE, TRIES, Referee
+from crv.generate.referee import PATIENCE, TRIES, DeadEndError, Referee
 from crv.generate.world import Group, Ledger, Run
 
 ENDING = 40  # The last events are tried again and again, until the trace comes out even.
 ENDINGS = 24
 MOST_WAITS = 4
-
-
-class DeadEndError(Exception):
-    """`hopeful` if a longer trace would have served."""
-
-    def __init__(self, hopeful: bool = False) -> None:
-        self.hopeful = hopeful
 
 
 class Walk:
@@ -57,18 +50,15 @@ class Walk:
             referee.left, self._turns, self._last_frame = left, turns.copy(), frame
             self.hunter.aim = aim
             referee.slack = self.random.randrange(1 + self.random.choice((2, 8, 24)))
+            referee.grace = left if self.style.loose else self.random.choice((0, 0, 2, 8, left))
             with suppress(DeadEndError):
                 events = [self._next() for _ in range(left)]
                 if referee.has_verdict(tidy=attempt < ENDINGS // 2 and not self.style.loose):
                     return events
-            if self._is_exhausted():
+            if referee.is_exhausted():
                 break
             self.journal.undo(0)
         raise DeadEndError
-
-    def _is_exhausted(self) -> bool:
-        allowed = 1500 + 10 * self.style.groups + 30 * (self.referee.length - self.referee.left)
-        return self.proposer.effort > allowed * (1 + 4 * self.style.wary)
 
     def _next(self) -> Occurrence:
         referee = self.referee
@@ -78,10 +68,10 @@ class Walk:
                     referee.left -= 1
                     return event
             # Better a dull trace, or an early verdict, than none.
-            referee.paced = False
+            referee.grace = referee.length
             if idle > 1:
                 referee.late = referee.length
-            if referee.violated or not self.world.usual:
+            if referee.decided:
                 referee.left -= 1
                 return self.proposer.blind(self._any_group())
         raise DeadEndError
@@ -115,7 +105,7 @@ class Walk:
 
     def _start_round(self) -> None:
         """Where a stage finds frames, each group acts once in each. Otherwise some act more."""
-        if self._is_exhausted() and not self.referee.violated:
+        if self.referee.is_exhausted():
             raise DeadEndError
         random, groups = self.random, list(self.world.groups)
         if not self.model.framed:
@@ -188,10 +178,21 @@ class Walk:
     def _settle(self, group: Group, ledger: Ledger, hurry: bool) -> Occurrence | None:
         """An event towards paying a debt."""
         referee, before = self.referee, self.world.debts[ledger]
-        run, route = ledger.debtor(self.random), ledger.machine.routes[ledger.wanted]
-        event = referee.advance(group, ledger, run or Run({}, []), route, hurry, alone=False)
-        ledger.stalls = 0 if self.world.debts.get(ledger, 0) < before else ledger.stalls + 1
+        run = ledger.debtor(self.random) or Run({}, [])
+        route = ledger.machine.routes[ledger.wanted]
+        remote = run.remoteness(route)
+        event = referee.advance(group, ledger, run, route, hurry, alone=False)
+        debt = self.world.debts.get(ledger, 0)
+        if debt < before or run.remoteness(route) < remote:
+            ledger.stalls = max(ledger.stalls - 1, 0) if debt else 0
+        elif hurry or not self.model.broadcasts:  # Otherwise it may be waiting for one.
+            ledger.stalls += 1
         if ledger.stalls > PATIENCE and ledger is referee.quarry.get(ledger.machine):
             referee.misses, ledger.stalls = referee.misses + 1, 0
             referee.single_out(ledger, False)
+        elif ledger.stalls > 4 * PATIENCE:
+            ledger.stalls = 0
+            if not referee.decided:
+                raise DeadEndError
+            self.world.owe(ledger, 0)
         return event

@@ -135,6 +135,8 @@ class World:
         self.groups: dict[Group, None] = {}
         self.debts: dict[Ledger, float] = {}  # The events that each still needs, if any.
         self.debt = 0.0
+        self.effort = 0  # Roughly the time spent, in steps of a run. A clock would not reproduce.
+        self.forgiven: set[Machine] = set()  # The properties whose ordinary groups owe nothing.
         self.clocks: dict[Kind, str] = {}
         self.broadcasts = 0  # How many the stages have emitted.
         self.stirred = False  # Whether the last event changed a state, an object or a collection.
@@ -166,6 +168,7 @@ class World:
             group.ledgers[machine] = ledger
             if machine.variables:
                 ledger.tree = self._grow(ledger, group.cast, {}, 0)
+                self.effort += 2 * len(ledger.runs)
 
     def can_retire(self, group: Group) -> bool:
         """Whether it is as it should be, and will stay so if no event names it again."""
@@ -216,14 +219,16 @@ class World:
 
     def reckon(self, ledger: Ledger) -> bool:
         """Bring its debt up to date. False if it is ruined."""
+        self.effort += len(ledger.runs) // 2
         cost, usual = ledger.cost(ledger.wanted), self.usual[ledger.machine]
         if cost == inf:
             return False
         route = ledger.machine.routes[ledger.wanted]
         if cost and route.gauged:
-            gap = max((route.gap(*c) for run in ledger.runs for c in run.configurations), default=0)
+            found = (c for run in ledger.runs for c in run.configurations)
+            gap = max((route.gap(*c, fixed=True) for c in found), default=0)
             cost += min(int(gap), 30 if ledger.group else 3000)
-        self.owe(ledger, cost)
+        self.owe(ledger, 0 if ledger.machine in self.forgiven and ledger.wanted == usual else cost)
         return ledger.wanted == usual or ledger.cost(usual) < inf
 
     def owe(self, ledger: Ledger, debt: float) -> None:
@@ -288,6 +293,7 @@ class World:
                     touched[ledger] = None
             for run in ledger.runs_with(places, named):
                 runs[run] = ledger
+        self.effort += 2 + len(runs)
         unused: list[Any] = []
         deaf = machine.deaf[name]
         for run, holder in runs.items():
@@ -302,6 +308,7 @@ class World:
         """Whether the run's debt may have changed."""
         before, mark = run.configurations, len(self.journal)
         after = machine.step(before, event, self.journal, emitted)
+        self.effort += 2 * len(before) - 2
         if after is before:
             return False
         if len(after) > MOST_CONFIGURATIONS:
