@@ -34,7 +34,7 @@ class _Numbers(dict[Any, numbers.Number]):
 def _quick(whole: Callable[[int, int], int], exact: Callable[..., Any]) -> Callable[..., Any]:
     def calculate(left: numbers.Value, right: numbers.Value) -> numbers.Number:
         a, b = NUMBERS[left], NUMBERS[right]
-        return whole(a, b) if type(a) is type(b) is int else exact(a, b, 0)  # type: ignore
+        return whole(a, b) if type(a) is type(b) is int else exact(a, b, 0)
 
     return calculate
 
@@ -107,7 +107,8 @@ def bind(member: Expression, value: Any, scope: Scope) -> None:
 def reader(expression: Expression, sorts: Sorts) -> Reader:
     kind, at, operands, text = expression
     parts = [reader(operand, sorts) for operand in operands]
-    first, last = (parts[0], parts[-1]) if parts else (len, len)
+    if parts:
+        first, last = parts[0], parts[-1]
     match kind:
         case "number" | "string":
             constant = numbers.number(text, at) if kind == "number" else text

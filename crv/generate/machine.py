@@ -158,7 +158,9 @@ class Machine:
         bare = [[Rule((), [], (), [(None, None, number)])] for number in range(self.size)]
         return {
             number
-            for number, (state, rules) in enumerate(zip(self.automaton.states, self._rules, strict=True))
+            for number, (state, rules) in enumerate(
+                zip(self.automaton.states, self._rules, strict=True)
+            )
             if (rules[event] == bare[number] if event in rules else state.skip)
         }
 

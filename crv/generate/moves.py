@@ -52,8 +52,8 @@ class Literal:
         if self.holds(scope):
             return 0
         try:
-            return 1 + float(min(abs(self.difference(scope)), 10**12)) if self.numeric else 1
-        except FAULTS:
+            return 1 + min(abs(float(self.difference(scope))), 1e12) if self.numeric else 1
+        except (*FAULTS, OverflowError):
             return UNKNOWN_GAP
 
 

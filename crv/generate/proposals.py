@@ -1,6 +1,7 @@
 """Events that would make a run take a move. Whether one is allowed is for the world to say."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import cache
 from math import inf
 from typing import NamedTuple
@@ -26,10 +27,11 @@ class Menu:
 
 
 class Record(NamedTuple):
-    """How often values were sought for each move, and how often found, over all attempts."""
+    """Over all attempts: how often values were sought for each move, and how often found."""
 
     tried: Counter[Move]
     met: Counter[Move]
+    stranded: Counter[tuple[Machine, int]]  # The states in which debts were left unpaid.
 
 
 class Proposer:
@@ -39,7 +41,7 @@ class Proposer:
         self.values = values
         self.random = values.random
         self.may_tick = False  # Whether a clock may go forward.
-        self.tried, self.met = record
+        self.tried, self.met, self.stranded = record
         self.menu = cache(self._menu)
 
     def any(
@@ -62,13 +64,16 @@ class Proposer:
             group.life *= 0.7 ** (1 / len(runs or [run]))
         return self.taking(moves[int(random() * len(moves))], registers, group) if moves else None
 
-    def blind(self, group: Group) -> Occurrence:
-        """Any event at all."""
-        name = self.random.choice(list(self.model.events))
+    def blind(self, group: Group, names: Iterable[str]) -> Occurrence:
+        name = self.random.choice(list(names))
         return name, [self.values.draw(kind, group.cast) for kind in self.model.kinds.fields[name]]
 
     def taking(self, move: Move, registers: Scope, group: Group) -> Occurrence | None:
-        if self.tried[move] > 40 and not self.met[move] and self.random.random() < 0.95 * move.is_plain:
+        if (
+            self.tried[move] > 40
+            and not self.met[move]
+            and self.random.random() < 0.95 * move.is_plain
+        ):
             return None
         name, places, constants = move.symbol
         kinds = self.model.kinds.fields[name]

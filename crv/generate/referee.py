@@ -24,6 +24,7 @@ class Style(NamedTuple):
     wary: bool = False  # Whether each event must leave a way out that has been tried.
     lateness: float = 1  # 0 lets the deciding event come at once.
     loose: bool = False  # Whether nothing but the verdict matters.
+    blind: tuple[str, ...] = ()  # If any, the trace is just these events at random.
 
 
 class DeadEndError(Exception):
@@ -39,7 +40,9 @@ class Referee:
     The verdict may need one odd group: a violation under Forall, or a witness under Exists.
     """
 
-    def __init__(self, model: Model, style: Style, length: int, random: Random, record: Record) -> None:
+    def __init__(
+        self, model: Model, style: Style, length: int, random: Random, record: Record
+    ) -> None:
         self.model = model
         self.style = style
         self.length = self.left = length
@@ -77,7 +80,9 @@ class Referee:
         self.world.admit(group)
         return group
 
-    def accept(self, event: Occurrence, group: Group, deadly: bool = False, vet: bool = True) -> bool:
+    def accept(
+        self, event: Occurrence, group: Group, deadly: bool = False, vet: bool = True
+    ) -> bool:
         """Let the event happen, unless it does harm."""
         world, mark = self.world, len(self.journal)
         debt, frames = world.debt, world.broadcasts
@@ -129,7 +134,7 @@ class Referee:
             if not accept(event, vet=not settles):  # Progress is the way out that was tried.
                 continue
             after = score()
-            is_best = after < now and after <= least and number > 3
+            is_best = after < now and after <= least and (alone or number > 3)
             if after < now - 0.9 or is_best or len(self.quarry) < undecided:
                 return event
             self.journal.undo(mark)
@@ -196,11 +201,14 @@ class Referee:
 
     def _has_way_out(self, group: Group) -> bool:
         world, mark, needs = self.world, len(self.journal), {}
+        most = min(self.left, 60)
         for ledger in group.ledgers.values():
             route, steps = ledger.machine.routes[ledger.wanted], 0
-            while ledger in world.debts and steps < 60 and (run := ledger.debtor(self.random)):
+            if ledger is self.quarry.get(ledger.machine):
+                continue
+            while ledger in world.debts and steps < most and (run := ledger.debtor(self.random)):
                 stalls, nearest = 0, inf
-                while stalls < PATIENCE // 2 and steps < 60:
+                while stalls < PATIENCE // 2 and steps < most:
                     self.advance(group, ledger, run, route, True, alone=True)
                     steps += 1
                     if not run.cost(route.distance, ledger.wanted):

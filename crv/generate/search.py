@@ -14,7 +14,7 @@ from crv.generate.model import Model
 from crv.generate.moves import Move
 from crv.generate.proposals import Record
 from crv.generate.referee import DeadEndError, Referee, Style
-from crv.generate.walk import Walk
+from crv.generate.walk import ENDING, Walk
 from crv.model import CrvError, Event, Report, Verdict
 
 LIVE_OBJECTS = 100
@@ -23,6 +23,7 @@ LIVE_OBJECTS = 100
 REHEARSAL = 420
 EFFORT = 300_000  # To spend on random styles, once the ladder of styles has failed.
 FULL_ATTEMPTS = 4
+BLIND_ATTEMPTS = 100
 OFTEN = 20
 
 Confirm = Callable[[Iterable[Occurrence]], Report]
@@ -35,8 +36,7 @@ class Search:
         self.violate = violate
         self.random = Random(f"{seed} {violate}")
         self._effort = self._refutations = 0
-        self._record = Record(Counter(), Counter())
-        self._stranded: Counter[tuple[Machine, int]] = Counter()
+        self._record = Record(Counter(), Counter(), Counter())
         self._fault: CrvError | None = None
 
     def run(self, length: int, live: int | None, confirm: Confirm) -> tuple[Report, list[CrvError]]:
@@ -61,7 +61,9 @@ class Search:
     def _rehearse(self, style: Style, length: int) -> bool:
         """False if the rehearsal was too short to tell."""
         try:
-            self._attempt(style._replace(groups=min(style.groups, isqrt(length))), length, self._check)
+            self._attempt(
+                style._replace(groups=min(style.groups, isqrt(length))), length, self._check
+            )
         except DeadEndError as dead_end:
             if not dead_end.hopeful or length > 100_000:
                 raise
@@ -87,13 +89,30 @@ class Search:
 
     def _styles(self, length: int, live: int | None) -> Iterator[Style]:
         """From those that make the richest traces to those that are surest to make one."""
-        random = self.random
-        victims: list[Machine | None] = [None]
+        random, names = self.random, list(self.model.events)
+        victims = self._victims()
+        if victims:
+            yield from self._guided_styles(length, live, victims)
+        for _ in range(BLIND_ATTEMPTS if length < ENDING or not victims else 0):
+            chosen = random.sample(names, random.randint(1, len(names)))
+            yield Style(1, loose=True, blind=tuple(chosen))
+
+    def _victims(self) -> list[Machine | None]:
+        """The properties to violate, or None alone to satisfy all. Empty if none can be."""
+        properties = self.model.properties
+        able = [
+            machine
+            for machine in properties
+            if machine.routes[machine.automaton.negated == self.violate].distance[0] < inf
+        ]
         if self.violate:
-            victims = [m for m in self.model.properties if self._can_end(m, m.automaton.negated)]
-            random.shuffle(victims)
-        elif not all(self._can_end(m, not m.automaton.negated) for m in self.model.properties):
-            return
+            return [*self.random.sample(able, len(able))]
+        return [None] * (able == properties)
+
+    def _guided_styles(
+        self, length: int, live: int | None, victims: list[Machine | None]
+    ) -> Iterator[Style]:
+        random = self.random
         groups = max(1, min(live or min(LIVE_OBJECTS, isqrt(length)), length // 2))
         deepest = max(len(machine.variables) for machine in self.model.properties)
         extra = (0, 12, 4, 1, 0)[min(deepest, 4)]
@@ -109,12 +128,12 @@ class Search:
             Style(groups, lateness=0),
             Style(groups, loose=True),
         ]
-        for number, style in enumerate(ladder if victims else []):
+        for number, style in enumerate(ladder):
             # If checks disagree with the walk, groups must have a bearing on each other.
             if style.groups == 1 or self._refutations < 2:
                 yield style._replace(victim=victims[number % len(victims)])
         limit = self._effort + EFFORT
-        while victims and self._effort < limit:
+        while self._effort < limit:
             yield Style(
                 groups=random.choice((1, 1, 1, 2, groups)),
                 victim=random.choice(victims),
@@ -125,11 +144,6 @@ class Search:
                 loose=random.random() < 0.7,
             )
 
-    def _can_end(self, machine: Machine, accepted: bool) -> bool:
-        """False only if the states alone rule it out. An empty range can decide either way."""
-        empty = any(q.universal == accepted for q in machine.automaton.quantifiers)
-        return empty or machine.routes[accepted].distance[0] < inf
-
     def _attempt(self, style: Style, length: int, confirm: Confirm) -> tuple[Walk, Report]:
         walk = Walk(Referee(self.model, style, length, self.random, self._record))
         try:
@@ -139,7 +153,7 @@ class Search:
             if (report.verdict is Verdict.VIOLATED) != self.violate or is_early:
                 self._refutations += 1
                 raise DeadEndError
-            if length >= REHEARSAL and self._is_hollow(walk):
+            if length >= REHEARSAL and not style.blind and self._is_hollow(walk):
                 raise DeadEndError
             return walk, report
         except CrvError as error:
@@ -147,18 +161,17 @@ class Search:
             raise DeadEndError from None
         finally:
             self._effort += walk.world.effort + 500
-            for ledger in walk.world.debts:
-                if run := ledger.debtor(self.random):
-                    self._stranded.update((ledger.machine, s) for s, _ in run.configurations)
 
     def _is_hollow(self, walk: Walk) -> bool:
         """Whether a guard that could not be met has kept out an event that is not always fatal."""
         missing = self._missing(walk)
-        barred = [move for move in self._unmet() if move.is_plain]
-        return bool(barred) and any(
-            move.fires and move.symbol.event in missing and machine.routes[usual].distance[move.target] < inf
+        return any(move.is_plain for move in self._unmet()) and any(
+            move.fires
+            and move.symbol.event in missing
+            and machine.routes[usual].distance[move.target] < inf
             for machine, usual in walk.world.usual.items()
-            for move in machine.moves
+            for state in machine.reachable([0])
+            for move in machine.leaving[state]
         )
 
     def _check(self, events: Iterable[Occurrence]) -> Report:
@@ -166,7 +179,7 @@ class Search:
 
     def _unmet(self) -> list[Move]:
         """Moves of the branches that were often tried and never made to fire."""
-        tried, met = self._record
+        tried, met, _ = self._record
         fired = {(move.guard, move.target, move.fires) for move in met}
         return [
             move
@@ -177,7 +190,9 @@ class Search:
     def _about(self, move: Move, preamble: str) -> CrvError:
         assert move.guard
         guard, truth = move.guard[0], str(move.guard[1]).lower()
-        message = f"{preamble}no values of '{move.symbol.event}' were found to make this guard {truth}"
+        message = (
+            f"{preamble}no values of '{move.symbol.event}' were found to make this guard {truth}"
+        )
         return self.model.source.error(min(part.at for part in guard.walk()), message)
 
     def _omissions(self, walk: Walk) -> list[CrvError]:
@@ -187,19 +202,18 @@ class Search:
         return [*guards.values(), *(CrvError(text, self.model.source.path) for text in absent)]
 
     def _explain(self, length: int) -> CrvError:
-        source = self.model.source
         wanted = "violating" if self.violate else "satisfying"
-        preamble = f"found no {wanted} trace of {length} event{'s' * (length != 1)}"
-        if not self._effort:
-            which = "a rejecting" if self.violate else "an accepting"
-            return CrvError(f"{preamble}: no run can end as it must, in {which} state", source.path)
-        for move in self._unmet():
-            return self._about(move, f"{preamble}: ")
-        for (machine, state), _ in self._stranded.most_common(1):
-            if state < machine.size - 1 and not self.violate:
+        message = f"found no {wanted} trace of {length} event{'s' * (length != 1)}"
+        unmet, path = self._unmet(), self.model.source.path
+        if not self._victims():
+            return CrvError(f"{message}: no run can reach a state that gives that verdict", path)
+        for (machine, state), _ in self._record.stranded.most_common(not self.violate):
+            unmet = [move for move in unmet if move in machine.leaving[state]]
+            if not unmet:
                 name = machine.automaton.states[state].name
-                preamble += f": runs of {machine.automaton.name} were left in the state '{name}'"
-                return CrvError(f"{preamble}; another length may serve", source.path)
+                message += f": runs of {machine.automaton.name} were left in the state '{name}'"
+        if unmet:
+            return self._about(min(unmet, key=lambda move: not move.is_plain), f"{message}: ")
         if self._fault:
-            return CrvError(f"{preamble}: the check gave up: {self._fault.message}", source.path)
-        return CrvError(f"{preamble}; another length may serve", source.path)
+            return CrvError(f"{message}; a check gave up: {self._fault.message}", path)
+        return CrvError(f"{message}; another length may serve", path)

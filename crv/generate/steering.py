@@ -97,7 +97,9 @@ class Steering:
         if not slope:
             return False
         if places or type(before) is not int or slope not in (1, -1):
-            root = round((Fraction(NUMBERS[start]) - Fraction(before) / Fraction(slope)) * 10**places)
+            root = round(
+                (Fraction(NUMBERS[start]) - Fraction(before) / Fraction(slope)) * 10**places
+            )
         else:
             root = int(NUMBERS[start] - before * slope)
         if abs(root) > 10**100:

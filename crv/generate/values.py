@@ -137,7 +137,9 @@ class Values:
 
 
 def spelled(units: int, places: int) -> str:
-    return numbers.text(numbers.add(numbers.unscaled(units, places), 0, 0)) if places else f"{units}"
+    return (
+        numbers.text(numbers.add(numbers.unscaled(units, places), 0, 0)) if places else f"{units}"
+    )
 
 
 def _is_constant(name: str, kind: Kind) -> bool:

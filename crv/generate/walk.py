@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from math import inf
 
 from crv.generate.evaluation import Occurrence
 from crv.generate.hunter import FEINT, Hunter
@@ -13,6 +14,7 @@ from crv.generate.world import Group, Ledger, Run
 ENDING = 40  # The last events are tried again and again, until the trace comes out even.
 ENDINGS = 24
 MOST_WAITS = 4
+MOST_MISSES = 40
 
 
 class Walk:
@@ -31,14 +33,24 @@ class Walk:
         self.random.shuffle(self._turns)
 
     def events(self) -> Iterator[Occurrence]:
-        while self.referee.left > ENDING:
-            event = self._next()
-            self.journal.clear()
+        for event in self._blind() if self.style.blind else self._guided():
             self.written[event[0]] += 1
             yield event
-        ending = self._ending()
-        self.written.update(name for name, _ in ending)
-        yield from ending
+
+    def _guided(self) -> Iterator[Occurrence]:
+        while self.referee.left > ENDING:
+            yield self._next()
+            self.journal.clear()
+            if self.referee.misses > MOST_MISSES and not self.referee.decided:
+                raise DeadEndError
+        yield from self._ending()
+
+    def _blind(self) -> Iterator[Occurrence]:
+        """Some verdicts need a range to be empty, which no run has a part in."""
+        group = self._any_group()
+        for objects in group.cast.objects.values():
+            objects[:] = self.random.sample(objects, self.random.choice((1, len(objects))))
+        return (self.proposer.blind(group, self.style.blind) for _ in range(self.referee.length))
 
     def _ending(self) -> list[Occurrence]:
         referee, aim = self.referee, self.hunter.aim
@@ -49,21 +61,28 @@ class Walk:
         for attempt in range(ENDINGS):
             referee.left, self._turns, self._last_frame = left, turns.copy(), frame
             self.hunter.aim = aim
-            referee.slack = self.random.randrange(1 + self.random.choice((2, 8, 24)))
+            referee.slack = self.random.randint(-3, self.random.choice((1, 8, 24)))
             referee.grace = left if self.style.loose else self.random.choice((0, 0, 2, 8, left))
             with suppress(DeadEndError):
                 events = [self._next() for _ in range(left)]
                 if referee.has_verdict(tidy=attempt < ENDINGS // 2 and not self.style.loose):
                     return events
+            for ledger in self.world.debts:
+                self._note_stranded(ledger)
             if referee.is_exhausted():
                 break
             self.journal.undo(0)
         raise DeadEndError
 
+    def _note_stranded(self, ledger: Ledger) -> None:
+        if run := ledger.debtor(self.random):
+            self.proposer.stranded.update((ledger.machine, s) for s, _ in run.configurations)
+
     def _next(self) -> Occurrence:
         referee = self.referee
         for idle in range(1, 4):
-            for _ in range(2 * len(self.world.groups) + 4 * idle):
+            groups = len(self.world.groups)
+            for _ in range(2 * (groups if self.model.framed else min(groups, referee.left)) + 4):
                 if event := self._turn():
                     referee.left -= 1
                     return event
@@ -73,7 +92,7 @@ class Walk:
                 referee.late = referee.length
             if referee.decided:
                 referee.left -= 1
-                return self.proposer.blind(self._any_group())
+                return self.proposer.blind(self._any_group(), self.model.events)
         raise DeadEndError
 
     def _turn(self) -> Occurrence | None:
@@ -123,10 +142,8 @@ class Walk:
         hurry = bool(world.debts) and referee.left <= 2 * world.debt + referee.slack
         self.proposer.may_tick |= hurry and not urgent
         group.life -= 1
-        if group.life < 0 and self.style.turnover and not hurry and world.can_retire(group):
-            if event := self._replace(group):
-                return event
-            group.life = self.random.randint(2, 100)
+        if group.life < 0 and not hurry and (event := self._replace(group)):
+            return event
         if hurry or urgent or (group.life < 0 and self.style.turnover):
             ledgers = group.ledgers.values()
             if owing := [own for own in ledgers if own in world.debts and (hurry or own.group)]:
@@ -140,14 +157,13 @@ class Walk:
                     return self._settle(group, odd, True)
                 if len(world.groups) > 1:
                     return None
-        event = self._wander(group)
-        if not event:
-            group.life = min(group.life, 0)
-        return event
+        return self._wander(group) or (None if urgent else self._replace(group))
 
     def _replace(self, old: Group) -> Occurrence | None:
         """The first event of a new group, if the property lets one in."""
-        mark = len(self.journal)
+        if not (self.style.turnover and old.life < inf and self.world.can_retire(old)):
+            return None
+        mark, old.life = len(self.journal), self.random.randint(2, 100)
         self.world.retire(old)
         if event := self._wander(self.referee.admit()):
             self.hunter.credit = min(self.hunter.credit + 1, 12 * FEINT)
@@ -193,6 +209,7 @@ class Walk:
         elif ledger.stalls > 4 * PATIENCE:
             ledger.stalls = 0
             if not referee.decided:
+                self._note_stranded(ledger)
                 raise DeadEndError
             self.world.owe(ledger, 0)
         return event

@@ -83,10 +83,10 @@ def _write_xml(file: TextIO, fields: Fields, events: Events) -> None:
     file.write("<log>\n")
     for event, values in events:
         parts = (
-            f"<field><name>{escape(name, False)}</name><value>{escape(value, False)}</value></field>"
+            f"<field><name>{escape(name)}</name><value>{escape(value)}</value></field>"
             for name, value in zip(fields[event], values, strict=True)
         )
-        file.write(f"<event><name>{escape(event, False)}</name>{''.join(parts)}</event>\n")
+        file.write(f"<event><name>{escape(event)}</name>{''.join(parts)}</event>\n")
     file.write("</log>\n")
 
 
