@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from math import inf
 from typing import NamedTuple
 
 from crv.engine import numbers
-from crv.generate.evaluation import Occurrence, Scope
+from crv.generate.evaluation import FAULTS, Occurrence, Scope
 from crv.generate.machine import Machine
 from crv.generate.moves import Move
 from crv.generate.steering import Steering
@@ -42,6 +43,7 @@ class Proposer:
         self.random = values.random
         self.may_tick = False  # Whether a clock may go forward.
         self.tried, self.met, self.stranded = record
+        self.written: Counter[str] = Counter()
         self.menu = cache(self._menu)
 
     def any(
@@ -50,8 +52,8 @@ class Proposer:
         """An event for one of the group's runs."""
         random = self.random.random
         self.world.effort += 3
-        ledgers = [ledger for m, ledger in group.ledgers.items() if m in self.world.common]
-        ledger = ledgers[int(random() * len(ledgers))]
+        machines = list(self.world.common)
+        ledger = group.ledgers[machines[int(random() * len(machines))]]
         runs = ledger.own or ledger.runs
         run = runs[int(random() * len(runs))] if runs else self.world.common[ledger.machine]
         ledger, run = chosen or (ledger, run)
@@ -62,7 +64,12 @@ class Proposer:
         moves = menu.broadcast if broadcast else menu.local
         if menu.spent and ledger.group and not broadcast:
             group.life *= 0.7 ** (1 / len(runs or [run]))
-        return self.taking(moves[int(random() * len(moves))], registers, group) if moves else None
+        if not moves:
+            return None
+        # Of two, the rarer event: otherwise those that undo all progress would fill the trace.
+        move, other = moves[int(random() * len(moves))], moves[int(random() * len(moves))]
+        is_rarer = self.written[other.symbol.event] < self.written[move.symbol.event]
+        return self.taking(other if is_rarer else move, registers, group)
 
     def blind(self, group: Group, names: Iterable[str]) -> Occurrence:
         name = self.random.choice(list(names))
@@ -91,7 +98,8 @@ class Proposer:
                         values[position] = self.values.fresh(kind)
                 elif kind.clock and (now := self.world.clocks.get(kind)):
                     tick = values[position] if self.may_tick and self.random.random() < 0.7 else 0
-                    values[position] = numbers.text(numbers.add(now, tick, 0))
+                    with suppress(*FAULTS):
+                        values[position] = numbers.text(numbers.add(now, tick, 0))
         self.tried[move] += 1
         if move.literals or move.removals:
             scope = registers.copy()

@@ -92,7 +92,7 @@ class Referee:
             deadly |= event[0] in self.model.broadcasts or world.broadcasts > frames
             if self._strikes(ruined, deadly, mark):
                 return True
-            self.blockers += [ledger.group for ledger in ruined if ledger.group]
+            self.blockers += [r.group for r in ruined if r.group and not self._is_meant(r, deadly)]
         elif not (
             ruined is None
             or (world.debt > debt and world.debt > 4 * self.left and not self.style.loose)
@@ -229,16 +229,18 @@ class Referee:
     def _is_beaten(self, ledger: Ledger) -> bool:
         return ledger.cost(self.world.usual[ledger.machine]) == inf
 
+    def _is_meant(self, ledger: Ledger, deadly: bool) -> bool:
+        if self.prey and self.prey[0] is ledger:
+            return deadly or self.prey[1]
+        return ledger is self.quarry.get(ledger.machine)
+
     def _strikes(self, ruined: list[Ledger], deadly: bool, mark: int) -> bool:
         """Whether this ruin is the one that the verdict needs. If so, it is kept."""
         ledger, machine = ruined[0], ruined[0].machine
         if self.left > self.late or machine not in self.quarry or not self._is_beaten(ledger):
             return False
-        is_meant = ledger is self.quarry[machine] or bool(
-            self.prey and self.prey[0] is ledger and (deadly or self.prey[1])
-        )
         desperate = self.style.loose or self.misses > 8 or self.left < 4
-        if not (desperate or (is_meant and len(ruined) == 1)):
+        if not (desperate or (len(ruined) == 1 and self._is_meant(ledger, deadly))):
             return False
         if machine is self.style.victim or len(self.world.usual) == 1:
             # The trace goes on as if nothing had happened, so that its tail gives nothing away.

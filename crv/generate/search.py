@@ -85,7 +85,7 @@ class Search:
         return walk, report
 
     def _missing(self, walk: Walk) -> list[str]:
-        return [name for name in self.model.events if not walk.written[name]]
+        return [name for name in self.model.events if not walk.proposer.written[name]]
 
     def _styles(self, length: int, live: int | None) -> Iterator[Style]:
         """From those that make the richest traces to those that are surest to make one."""

@@ -62,7 +62,7 @@ class Steering:
                     if inner.free and not inner.holds(self.scope):
                         self._mend(inner, finer)
                 return
-            for _ in range(3):
+            for _ in range(3 if kind.key else 8):
                 self.scope[name] = self.values.draw(kind, self.cast)
                 if literal.holds(self.scope):
                     return
@@ -70,7 +70,7 @@ class Steering:
                 self._assign(operands[0], self._member(literal))
             elif operator == "matches" and literal.truth:
                 self._assign(operands[0], self.values.matching(regex))
-            elif not (literal.truth or kind.variables):
+            elif not (literal.truth or kind.variables) and (kind.key or not kind.strings):
                 self.scope[name] = self.values.fresh(kind)
 
     def _assign(self, target: Expression, value: Any) -> None:

@@ -50,7 +50,7 @@ class Values:
     def fresh(self, kind: Kind) -> str:
         """A name that no object has had."""
         serial = str(next(self._serial))
-        name = serial if kind.numeric else (kind.stem or "v") + serial
+        name = serial if kind.numeric or kind.clock else (kind.stem or "v") + serial
         if kind.regexes and self.random.random() < 0.6:
             regex = self.random.choice(kind.regexes)
             if re.fullmatch(regex, serial):
@@ -71,7 +71,7 @@ class Values:
                 return self.fresh(kind)
             return objects[int(self.random.random() * len(objects))]
         if kind.strings and not kind.numeric:
-            if kind.regexes:
+            if kind.regexes or OTHER in kind.strings:
                 return self.fresh(kind)
             return self.random.choice(kind.strings) if kind.strings[0] == "true" else OTHER
         places, top = self.range(kind)

@@ -1,6 +1,5 @@
 """One attempt at a trace: groups take turns, grow old, settle their debts and are replaced."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -23,9 +22,9 @@ class Walk:
         self.model, self.style, self.random = referee.model, referee.style, referee.random
         self.world, self.journal, self.proposer = referee.world, referee.journal, referee.proposer
         self.hunter = Hunter(referee)
-        self.written: Counter[str] = Counter()
         self._waits = 0  # How often a broadcast has been put off.
         self._last_frame = -1
+        self._refused_groups = 0  # New ones, in a row.
         # The rest of the round, backwards: a group or None for a broadcast, and whether urgent.
         self._turns: list[tuple[Group | None, bool]] = [
             (referee.admit(first=not number), False) for number in range(self.style.groups)
@@ -34,7 +33,7 @@ class Walk:
 
     def events(self) -> Iterator[Occurrence]:
         for event in self._blind() if self.style.blind else self._guided():
-            self.written[event[0]] += 1
+            self.proposer.written[event[0]] += 1
             yield event
 
     def _guided(self) -> Iterator[Occurrence]:
@@ -164,8 +163,12 @@ class Walk:
         if not (self.style.turnover and old.life < inf and self.world.can_retire(old)):
             return None
         mark, old.life = len(self.journal), self.random.randint(2, 100)
+        if self._refused_groups > 30 and self.random.random() < 0.95:
+            return None
         self.world.retire(old)
-        if event := self._wander(self.referee.admit()):
+        event = self._wander(self.referee.admit())
+        self._refused_groups = 0 if event else self._refused_groups + 1
+        if event:
             self.hunter.credit = min(self.hunter.credit + 1, 12 * FEINT)
             return event
         self.journal.undo(mark)

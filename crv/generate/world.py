@@ -5,7 +5,6 @@ each binding of its own values and of a stand-in for all other values. Bindings 
 are not followed, which is one reason why every trace is checked afterwards.
 """
 
-from collections.abc import Iterator
 from math import inf
 from random import Random
 from typing import Any
@@ -87,7 +86,8 @@ class Ledger:
         """A run that has to move if the cost is to fall."""
         tree, level = self.tree, 0
         while not isinstance(tree, Run):
-            costs = [(cost, under) for cost, under in self._range(tree, level, self.wanted) if cost]
+            alone = ((self._cost([entry], level, self.wanted), entry[1]) for entry in tree)
+            costs = [(cost, under) for cost, under in alone if cost]
             if not costs:
                 return None
             if self._universal[level] != self.wanted:
@@ -99,18 +99,17 @@ class Ledger:
     def _cost(self, tree: Tree, level: int, wanted: bool) -> float:
         if isinstance(tree, Run):
             return tree.cost(self.machine.routes[wanted].distance, wanted)
-        costs = [cost for cost, _ in self._range(tree, level, wanted)]
-        return sum(costs) if self._universal[level] == wanted else min(costs, default=inf)
-
-    def _range(
-        self, entries: list[tuple[str | None, Tree]], level: int, wanted: bool
-    ) -> Iterator[tuple[float, Tree]]:
-        variable = self.machine.variables[level]
-        for value, under in entries:
-            if value is None or (variable, value) in self.seen:
-                yield self._cost(under, level + 1, wanted), under
-            elif self._universal[level] != wanted:  # Some event must still name it.
-                yield max(1, self._cost(under, level + 1, wanted)), under
+        variable, needs_all = self.machine.variables[level], self._universal[level] == wanted
+        total = 0 if needs_all else inf
+        for value, under in tree:
+            is_in_range = value is None or (variable, value) in self.seen
+            if not needs_all:  # It takes an event to bring a value into the range.
+                total = min(total, self._cost(under, level + 1, wanted) or 1 - is_in_range)
+                if not total:
+                    break
+            elif is_in_range:
+                total += self._cost(under, level + 1, wanted)
+        return total
 
 
 class Group:
