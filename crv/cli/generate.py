@@ -99,6 +99,10 @@ def _generate(options: Namespace) -> tuple[Report, list[CrvError]]:
 
     from crv.generate import Request, generate
 
+    def show(done: int) -> None:
+        print(f"\r\x1b[K{done:,} of {options.events:,} events", end="", file=sys.stderr, flush=True)
+
+    is_watched = sys.stderr.isatty()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the draft is removed.
     request = Request(*(getattr(options, name) for name in Request._fields))
     output = options.output
@@ -106,7 +110,10 @@ def _generate(options: Namespace) -> tuple[Report, list[CrvError]]:
     target = os.path.realpath(output) if is_file else ""
     with tempfile.TemporaryDirectory(prefix=".crv-", dir=os.path.dirname(target) or None) as folder:
         draft = os.path.join(folder, "trace")
-        outcome = generate(options.benchmark, request, draft)
+        try:
+            outcome = generate(options.benchmark, request, draft, show if is_watched else None)
+        finally:
+            print("\r\x1b[K" * is_watched, end="", file=sys.stderr)
         if target:
             if os.path.exists(target):
                 shutil.copymode(target, draft)

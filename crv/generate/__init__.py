@@ -1,6 +1,6 @@
 """A specification to traces, each confirmed by a check."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from crv import spec
@@ -23,7 +23,9 @@ class Request(NamedTuple):
     compress: bool = False
 
 
-def generate(benchmark: str, request: Request, path: str) -> tuple[Report, list[CrvError]]:
+def generate(
+    benchmark: str, request: Request, path: str, progress: Callable[[int], None] | None = None
+) -> tuple[Report, list[CrvError]]:
     """Write a trace, and return the report of its check and any warnings.
 
     `path` is scratch space: after a CrvError or an OSError it may hold a trace that failed.
@@ -34,8 +36,16 @@ def generate(benchmark: str, request: Request, path: str) -> tuple[Report, list[
     model = Model(source)
 
     def confirm(events: Iterable[Occurrence]) -> Report:
+        events = _counted(events, progress) if progress else events
         write_trace(path, list(model.events.values()), events, request.format, request.compress)
         return check(specification, path)
 
     search = Search(specification, model, request.violate, request.seed)
     return search.run(request.events, request.live_objects, confirm)
+
+
+def _counted(events: Iterable[Occurrence], progress: Callable[[int], None]) -> Iterator[Occurrence]:
+    for done, event in enumerate(events, 1):
+        if not done % 5000:
+            progress(done)
+        yield event
