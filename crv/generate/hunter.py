@@ -15,6 +15,7 @@ from crv.generate.referee import PATIENCE, Referee
 from crv.generate.world import Group, Ledger, Run
 
 FEINT = 15  # What one costs, besides its turns.
+SMALL = 0.4  # A scale of numbers.
 
 
 @dataclass
@@ -84,6 +85,9 @@ class Hunter:
         remoteness = run.remoteness(aim.route)
         aim.stalls = 0 if remoteness < aim.nearest else aim.stalls + 1
         aim.nearest = min(aim.nearest, remoteness)
+        if aim.final and aim.stalls == PATIENCE and aim.group.cast.scale > SMALL:
+            # Large numbers may have reached another limit first.
+            aim.group.cast.scale, aim.nearest = SMALL, inf
         if aim.stalls > PATIENCE or remoteness == inf or not (aim.final or self._has_leisure()):
             self._finish(aim, leave_owing=self.random.random() < 0.2)
         return event

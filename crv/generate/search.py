@@ -213,7 +213,10 @@ class Search:
                 name = machine.automaton.states[state].name
                 message += f": runs of {machine.automaton.name} were left in the state '{name}'"
         if unmet:
-            return self._about(min(unmet, key=lambda move: not move.is_plain), f"{message}: ")
+            move = min(unmet, key=lambda move: not move.is_plain)
+            error = self._about(move, f"{message}: ")
+            error.message += "" if move.is_plain else "; a longer trace may serve"
+            return error
         if self._fault:
             return CrvError(f"{message}; a check gave up: {self._fault.message}", path)
         return CrvError(f"{message}; another length may serve", path)

@@ -24,6 +24,7 @@ class Walk:
         self.hunter = Hunter(referee)
         self._waits = 0  # How often a broadcast has been put off.
         self._last_frame = -1
+        self._dawdling = 0.0  # Debts paid by the shortest way may always leave an odd event over.
         self._refused_groups = 0  # New ones, in a row.
         # The rest of the round, backwards: a group or None for a broadcast, and whether urgent.
         self._turns: list[tuple[Group | None, bool]] = [
@@ -58,7 +59,8 @@ class Walk:
         if aim and aim.final and aim.stalls < 2 and aim.nearest < 2 and aim.distance() > 10 * left:
             raise DeadEndError(hopeful=True)
         for attempt in range(ENDINGS):
-            referee.left, self._turns, self._last_frame = left, turns.copy(), frame
+            referee.left, self._turns, self._last_frame = left, turns * self.model.framed, frame
+            self._dawdling = 0.3 * (attempt % 2)
             self.hunter.aim = aim
             referee.slack = self.random.randint(-3, self.random.choice((1, 8, 24)))
             referee.grace = left if self.style.loose else self.random.choice((0, 0, 2, 8, left))
@@ -127,7 +129,7 @@ class Walk:
             raise DeadEndError
         random, groups = self.random, list(self.world.groups)
         if not self.model.framed:
-            groups = random.choices(groups, k=max(len(groups), 4))
+            groups = random.choices(groups, k=max(min(len(groups), self.referee.left // 2), 4))
         self._turns = [(group, False) for group in groups]
         # A broadcast costs as much as a round. One with values is an ordinary event to its reader.
         for name in self.model.written_broadcasts:
@@ -139,6 +141,7 @@ class Walk:
     def _act(self, group: Group, urgent: bool) -> Occurrence | None:
         world, referee = self.world, self.referee
         hurry = bool(world.debts) and referee.left <= 2 * world.debt + referee.slack
+        hurry = hurry and self.random.random() >= self._dawdling
         self.proposer.may_tick |= hurry and not urgent
         group.life -= 1
         if group.life < 0 and not hurry and (event := self._replace(group)):
