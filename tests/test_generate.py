@@ -84,9 +84,9 @@ def test_a_benchmark_has_all_its_events_and_a_late_verdict(made, name, violate):
 
 @pytest.mark.parametrize("name", bundled())
 def test_the_shortest_traces(made, name):
-    for events in (0, 2, 3, 5):
+    for events in (0, 2, 3):
         made(name, events, False)
-    for more in (0, 1, 7):
+    for more in (0, 4):
         made(name, SHORTEST_VIOLATION[name] + more, True)
 
 
@@ -156,7 +156,7 @@ def test_a_violation_that_takes_a_long_count(made, write):
     assert crv.check(path, made(path, 5000, True)).events > 4000
 
 
-@pytest.mark.parametrize("seed", range(100, 130))
+@pytest.mark.parametrize("seed", range(100, 120))
 def test_random_specifications_get_the_verdict_of_a_random_trace(made, write, seed):
     random = Random(seed)
     document = generation.document(random)

@@ -28,6 +28,8 @@ class Aim:
     final: bool
     nearest: float = inf
     stalls: int = 0
+    turns: int = 0
+    milestone: float = inf  # The distance ten turns ago.
 
     def distance(self) -> float:
         route, configurations = self.route, self.run.configurations
@@ -81,16 +83,26 @@ class Hunter:
                 if not aim.final:
                     self.aim = None
                     return None
-        event = referee.advance(aim.group, aim.ledger, run, aim.route, True, alone=False)
+        retreat = 0.4 * (aim.stalls > 3)
+        event = referee.advance(aim.group, aim.ledger, run, aim.route, True, False, retreat)
         remoteness = run.remoteness(aim.route)
         aim.stalls = 0 if remoteness < aim.nearest else aim.stalls + 1
         aim.nearest = min(aim.nearest, remoteness)
-        if aim.final and aim.stalls == PATIENCE and aim.group.cast.scale > SMALL:
+        if aim.final and remoteness > aim.nearest and aim.group.cast.scale > SMALL:
             # Large numbers may have reached another limit first.
             aim.group.cast.scale, aim.nearest = SMALL, inf
-        if aim.stalls > PATIENCE or remoteness == inf or not (aim.final or self._has_leisure()):
+        in_time = self._is_in_time(aim) if aim.final else self._has_leisure()
+        if aim.stalls > PATIENCE or remoteness == inf or not in_time:
             self._finish(aim, leave_owing=self.random.random() < 0.2)
         return event
+
+    def _is_in_time(self, aim: Aim) -> bool:
+        """Whether it will arrive at its present pace. After a few misses, any aim is kept to."""
+        aim.turns += 1
+        if aim.turns % 10 or self.referee.misses > 6:
+            return True
+        before, aim.milestone = aim.milestone, aim.distance()
+        return not 0 < (before - aim.milestone) * self.referee.left < 10 * aim.milestone
 
     def _has_leisure(self) -> bool:
         return self.referee.left > 3 * self.world.debt + 20

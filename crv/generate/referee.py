@@ -104,11 +104,19 @@ class Referee:
         return False
 
     def advance(
-        self, group: Group, ledger: Ledger, run: Run, route: Route, broadcast: bool, alone: bool
+        self,
+        group: Group,
+        ledger: Ledger,
+        run: Run,
+        route: Route,
+        broadcast: bool,
+        alone: bool,
+        retreat: float = 0.2,
     ) -> Occurrence | None:
         """Accept the best of a few events, by how far it leaves the run from the route's end.
 
-        `alone`, the event is only imagined, and no other group is considered.
+        `alone`, the event is only imagined, and no other group is considered. `retreat` is the
+        chance of accepting one that leaves the run farther off, if all do.
         """
         settles = route is ledger.machine.routes[ledger.wanted]
 
@@ -141,7 +149,7 @@ class Referee:
             # A shortest route may be barred by its guard, so a worse event has its chance.
             if after < least or self.random.random() < 0.02 * (least >= now):
                 best, least = event, after
-        if least > now and self.random.random() < 0.8:
+        if least > now and self.random.random() >= retreat:
             return None
         return best if best and accept(best, vet=not settles or least >= now) else None
 
