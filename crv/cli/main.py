@@ -11,6 +11,7 @@ from crv.cli.arguments import Parser
 COMMANDS = {
     "run": ("run", "Check a trace against a specification."),
     "list": ("listing", "List the bundled benchmarks."),
+    "generate": ("generate", "Make a trace that satisfies or violates a specification."),
     "compete": ("compete", "Run a competition."),
     "score": ("score", "Score a competition's results."),
 }
@@ -19,7 +20,7 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser("crv", "Check logs against quantified event automata.")
     parser.formatter_class = argparse.RawTextHelpFormatter
-    summaries = "\n".join(f"{name:9}{summary}" for name, (_, summary) in COMMANDS.items())
+    summaries = "\n".join(f"{name:10}{summary}" for name, (_, summary) in COMMANDS.items())
     parser.add_argument("command", metavar="COMMAND", choices=COMMANDS, help=summaries)
     rest = parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see crv COMMAND --help")
     rest.required = False

@@ -1,0 +1,222 @@
+"""Tries one style of walk after another, until a check confirms the trace that one has written."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from math import inf, isqrt
+from random import Random
+
+from crv.engine.monitor import check
+from crv.engine.specification import Specification
+from crv.generate.evaluation import Occurrence
+from crv.generate.machine import Machine
+from crv.generate.model import Model
+from crv.generate.moves import Move
+from crv.generate.proposals import Record
+from crv.generate.referee import DeadEndError, Referee, Style
+from crv.generate.walk import ENDING, Walk
+from crv.model import CrvError, Event, Report, Verdict
+
+LIVE_OBJECTS = 100
+# A style is first tried on a short trace. Its length leaves the same remainder as the real one's by
+# every number up to 7, in case the property allows only some lengths.
+REHEARSAL = 420
+EFFORT = 300_000  # To spend on random styles, once the ladder of styles has failed.
+FULL_ATTEMPTS = 4
+BLIND_ATTEMPTS = 100
+OFTEN = 20
+
+Confirm = Callable[[Iterable[Occurrence]], Report]
+
+
+class Search:
+    def __init__(self, specification: Specification, model: Model, violate: bool, seed: int):
+        self.specification = specification
+        self.model = model
+        self.violate = violate
+        self.random = Random(f"{seed} {violate}")
+        self._effort = self._refutations = 0
+        self._record = Record(Counter(), Counter(), Counter())
+        self._fault: CrvError | None = None
+
+    def run(self, length: int, live: int | None, confirm: Confirm) -> tuple[Report, list[CrvError]]:
+        """`confirm` writes a trace and checks it. Returns its report, and what it leaves out."""
+        short, failures = REHEARSAL + length % REHEARSAL, 0
+        for style in self._styles(length, live):
+            try:
+                while length > 3 * short and not self._rehearse(style, short):
+                    short += 7 * REHEARSAL * (short // REHEARSAL)
+                failures += length > 3 * short
+                walk, report = self._attempt(style, length, confirm)
+            except DeadEndError:
+                if failures == FULL_ATTEMPTS:
+                    break
+                continue
+            for _ in range(6 * (3 * len(self.model.events) <= length < REHEARSAL)):
+                if self._missing(walk):  # By chance, perhaps, in so short a trace.
+                    walk, report = self._improve(walk, report, confirm)
+            return report, self._omissions(walk) if length >= REHEARSAL else []
+        raise self._explain(length)
+
+    def _rehearse(self, style: Style, length: int) -> bool:
+        """False if the rehearsal was too short to tell."""
+        try:
+            self._attempt(
+                style._replace(groups=min(style.groups, isqrt(length))), length, self._check
+            )
+        except DeadEndError as dead_end:
+            if not dead_end.hopeful or length > 100_000:
+                raise
+            return False
+        return True
+
+    def _improve(self, walk: Walk, report: Report, confirm: Confirm) -> tuple[Walk, Report]:
+        """Another short trace in its place, if that has more of the alphabet."""
+        kept: list[Occurrence] = []
+
+        def keep(events: Iterable[Occurrence]) -> Report:
+            kept.extend(events)
+            return self._check(kept)
+
+        with suppress(DeadEndError):
+            other, _ = self._attempt(walk.style, walk.referee.length, keep)
+            if len(self._missing(other)) < len(self._missing(walk)):
+                return other, confirm(kept)
+        return walk, report
+
+    def _missing(self, walk: Walk) -> list[str]:
+        return [name for name in self.model.events if not walk.proposer.written[name]]
+
+    def _styles(self, length: int, live: int | None) -> Iterator[Style]:
+        """From those that make the richest traces to those that are surest to make one."""
+        random, names = self.random, list(self.model.events)
+        victims = self._victims()
+        if victims:
+            yield from self._guided_styles(length, live, victims)
+        for _ in range(BLIND_ATTEMPTS if length < ENDING or not victims else 0):
+            chosen = random.sample(names, random.randint(1, len(names)))
+            yield Style(1, loose=True, blind=tuple(chosen))
+
+    def _victims(self) -> list[Machine | None]:
+        """The properties to violate, or None alone to satisfy all. Empty if none can be."""
+        properties = self.model.properties
+        able = [
+            machine
+            for machine in properties
+            if machine.routes[machine.automaton.negated == self.violate].distance[0] < inf
+        ]
+        if self.violate:
+            return [*self.random.sample(able, len(able))]
+        return [None] * (able == properties)
+
+    def _guided_styles(
+        self, length: int, live: int | None, victims: list[Machine | None]
+    ) -> Iterator[Style]:
+        random = self.random
+        groups = max(1, min(live or min(LIVE_OBJECTS, isqrt(length)), length // 2))
+        deepest = max(len(machine.variables) for machine in self.model.properties)
+        extra = (0, 12, 4, 1, 0)[min(deepest, 4)]
+        ladder = [
+            Style(groups),
+            Style(groups),
+            Style(groups, wary=True),
+            Style(groups, lateness=0.4),
+            Style(1, extra=extra),
+            Style(1, turnover=False, extra=extra),
+            Style(1, turnover=False, extra=extra // 2),
+            Style(1, turnover=False, wary=True),
+            Style(groups, lateness=0),
+            Style(groups, loose=True),
+        ]
+        for number, style in enumerate(ladder):
+            # If checks disagree with the walk, groups must have a bearing on each other.
+            if style.groups == 1 or self._refutations < 2:
+                yield style._replace(victim=victims[number % len(victims)])
+        limit = self._effort + EFFORT
+        while self._effort < limit:
+            yield Style(
+                groups=random.choice((1, 1, 1, 2, groups)),
+                victim=random.choice(victims),
+                turnover=random.random() < 0.4,
+                extra=random.choice((0, 0, 1, min(extra, 2))),
+                wary=random.random() < 0.1,
+                lateness=random.choice((0, 0, 1)),
+                loose=random.random() < 0.7,
+            )
+
+    def _attempt(self, style: Style, length: int, confirm: Confirm) -> tuple[Walk, Report]:
+        walk = Walk(Referee(self.model, style, length, self.random, self._record))
+        try:
+            report = confirm(walk.events())
+            # Bindings that the walk does not follow can end the check long before the trace ends.
+            is_early = report.events < (length - walk.referee.late) / 2 and not style.loose
+            if (report.verdict is Verdict.VIOLATED) != self.violate or is_early:
+                self._refutations += 1
+                raise DeadEndError
+            if length >= REHEARSAL and not style.blind and self._is_hollow(walk):
+                raise DeadEndError
+            return walk, report
+        except CrvError as error:
+            self._fault = error
+            raise DeadEndError from None
+        finally:
+            self._effort += walk.world.effort + 500
+
+    def _is_hollow(self, walk: Walk) -> bool:
+        """Whether a guard that could not be met has kept out an event that is not always fatal."""
+        missing = self._missing(walk)
+        return any(move.is_plain for move in self._unmet()) and any(
+            move.fires
+            and move.symbol.event in missing
+            and machine.routes[usual].distance[move.target] < inf
+            for machine, usual in walk.world.usual.items()
+            for state in machine.reachable([0])
+            for move in machine.leaving[state]
+        )
+
+    def _check(self, events: Iterable[Occurrence]) -> Report:
+        return check(self.specification, [Event(name, tuple(values)) for name, values in events])
+
+    def _unmet(self) -> list[Move]:
+        """Moves of the branches that were often tried and never made to fire."""
+        tried, met, _ = self._record
+        fired = {(move.guard, move.target, move.fires) for move in met}
+        return [
+            move
+            for move, times in tried.most_common()
+            if move.guard and times >= OFTEN and (move.guard, move.target, move.fires) not in fired
+        ]
+
+    def _about(self, move: Move, preamble: str) -> CrvError:
+        assert move.guard
+        guard, truth = move.guard[0], str(move.guard[1]).lower()
+        message = (
+            f"{preamble}no values of '{move.symbol.event}' were found to make this guard {truth}"
+        )
+        return self.model.source.error(min(part.at for part in guard.walk()), message)
+
+    def _omissions(self, walk: Walk) -> list[CrvError]:
+        unmet = self._unmet()
+        guards = {m.guard: self._about(m, "warning: ") for m in unmet if m.fires and m.is_plain}
+        absent = [f"warning: the trace has no event '{name}'" for name in self._missing(walk)]
+        return [*guards.values(), *(CrvError(text, self.model.source.path) for text in absent)]
+
+    def _explain(self, length: int) -> CrvError:
+        wanted = "violating" if self.violate else "satisfying"
+        message = f"found no {wanted} trace of {length} event{'s' * (length != 1)}"
+        unmet, path = self._unmet(), self.model.source.path
+        if not self._victims():
+            return CrvError(f"{message}: no run can reach a state that gives that verdict", path)
+        for (machine, state), _ in self._record.stranded.most_common(not self.violate):
+            unmet = [move for move in unmet if move in machine.leaving[state]]
+            if not unmet:
+                name = machine.automaton.states[state].name
+                message += f": runs of {machine.automaton.name} were left in the state '{name}'"
+        if unmet:
+            move = min(unmet, key=lambda move: not move.is_plain)
+            error = self._about(move, f"{message}: ")
+            error.message += "" if move.is_plain else "; a longer trace may serve"
+            return error
+        if self._fault:
+            return CrvError(f"{message}; a check gave up: {self._fault.message}", path)
+        return CrvError(f"{message}; another length may serve", path)
