@@ -1,7 +1,9 @@
 """The fast ways through a file against the plain reader, on files with everything odd in them."""
 
 import os
+import re
 import threading
+from random import Random
 from unittest import mock
 
 import pytest
@@ -167,3 +169,38 @@ def test_a_second_thread_changes_nothing(kernel, write, value, later):
     ):
         assert outcome(specification, path, Checker.feed_file) == alone
     assert threading.active_count() == threads
+
+
+def mutated(random, data):
+    data = bytearray(data)
+    for _ in range(random.choice([0, 1, 1, 2, 5])):
+        at, other = random.randrange(len(data) + 1), random.randrange(len(data) + 1)
+        data[at : at + random.choice([0, 0, 1, 1, 9])] = random.choice(
+            [
+                b"",
+                random.randbytes(1),
+                bytes([random.choice(b'"\\,;:\t\r\n #<>&{}[]-+.e0')])
+                * random.choice([1, 1, 2, 70]),
+                data[other : other + random.randrange(200)],
+                "é\uffff\ufeff"[random.randrange(3)].encode(),
+            ]
+        )
+    return data[: random.choice([None] * 9 + [random.randrange(len(data) + 1)])]
+
+
+def test_fuzzed_files_read_alike(specification, write):
+    """scripts/sanitize.py runs this for longer."""
+    random = Random(int(os.environ.get("CRV_FUZZ_SEED", 0)))
+    for _ in range(int(os.environ.get("CRV_FUZZ_FILES", 300))):
+        values = [str(random.randrange(2, 10 ** random.randint(1, 22))) for _ in range(8)]
+        events = [("put", {"key": random.choice(values), "value": value}) for value in values]
+        text = random.choice(formats.FORMS)([*events, ("stop", {})])
+        if random.random() < 0.3:
+            text = re.sub(r'"([0-9]+)"', r"\1", text)
+        path = write(bytes(mutated(random, text.encode())))
+        with (
+            mock.patch("crv.trace.text.BLOCK", random.choice([64, 500, 1 << 16])),
+            mock.patch("crv.engine.shortcut.LEAD_IN", random.choice([0, 100])),
+        ):
+            expected = outcome(specification, path, plainly)
+            assert outcome(specification, path, Checker.feed_file) == expected, path.read_bytes()

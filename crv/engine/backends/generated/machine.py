@@ -47,7 +47,8 @@ class Program:
                     f"{source.name(slot)} = {None if reading is Reading.UNUSED else value}"
                 )
         lines += [*body, f"return {source.name(self.plan.stop)} is not None"]
-        return under(f"def {name}(cells, event):", lines)
+        parameters = "cells, event, other=earlier" if checks else "cells, event"
+        return under(f"def {name}({parameters}):", lines)
 
 
 class Machine:
@@ -127,14 +128,15 @@ class CsvScanner:
             return
         # `cared` goes on for ever, so every cell past these must be empty.
         width = max(wanted.bit_length(), (~cared).bit_length())
-        tests = [f"len(cells) >= {wanted.bit_length()}"]
+        fits = f"len(cells) >= {wanted.bit_length()} and not any(cells[{width}:])"
+        tests = [f"(len(cells) == {width} or {fits})"]
         tests += [f"cells[{i}]" for i in range(width) if wanted >> i & 1]
         tests += [f"not cells[{i}]" for i in range(width) if (cared & ~wanted) >> i & 1]
-        tests.append(f"(len(cells) <= {width} or not any(cells[{width}:]))")
         checks = under(f"if not ({' and '.join(tests)}):", ["return other and other(cells, event)"])
         route = self._machine.program.route("route", handler, cells, checks)
-        exec("\n".join(under("def link(other):", [*route, "return route"])), self._machine.globals)
-        self._routes[name] = self._machine.globals["link"](self._routes.get(name))
+        self._machine.globals["earlier"] = self._routes.get(name)
+        exec("\n".join(route), self._machine.globals)
+        self._routes[name] = self._machine.globals["route"]
 
     def scan(
         self, block: bytes, offset: int, line: int, may_lag: bool = False
@@ -164,9 +166,9 @@ class CsvScanner:
 
     def _check_rows(self, start: int) -> bool:
         find, delimiter, name_cell = self._routes.get, self._delimiter, self._name_cell
-        is_bare, event = self._is_bare, self.events
+        rows, is_bare, event = self._rows, self._is_bare, self.events
         try:
-            for row in map(self._rows.__getitem__, range(start, len(self._rows))):
+            for row in map(rows.__getitem__, range(start, len(rows))) if start else rows:
                 cells = row.split(delimiter)
                 if not is_bare:
                     cells = [cell.strip(" \t") for cell in cells]

@@ -43,12 +43,13 @@ def freeze(value: object) -> object:
 
 
 def sift(runs: list[list[Any]], flag: int, states: tuple[int, ...]) -> None:
-    kept = [run for run in runs if run[0] in states]
-    if len(kept) < len(runs):
-        for run in runs:
-            if run[0] not in states:
-                run[flag] = None
-        runs[:] = kept
+    kept = []
+    for run in runs:
+        if run[0] in states:
+            kept.append(run)
+        else:
+            run[flag] = None
+    runs[:] = kept
 
 
 def purge(roster: dict[object, list[Any]], state: int) -> None:

@@ -160,15 +160,19 @@ class Source:
                 return f"({word.join(operands)})" if operands else repr(op is Op.AND)
             case Apply(Op.SAME, (_, None)):
                 return f"{operands[0]} is None"
+            case Apply(Op.GET, (_, _, None)):
+                return f"{operands[0]}.get({operands[1]})"
             case Apply(Op.TABLE, ()):
                 return "{}"
             case Apply(Op.PUSH, (_, _)):
                 return f"{operands[0]}.append({operands[1]})"
-            case Apply(Op.MOVE | Op.SET_FIELD, (*_, Apply(op, _, site))) if op in SUMS:
-                # A sum is checked only where it is kept: nothing else can make it grow and grow.
+            case Apply(Op.MOVE | Op.SET_FIELD, (*_, Apply(op, (_, Slot() | Apply()), site))) if (
+                op in SUMS
+            ):
+                # Only a sum of variables that is kept can double, and so outgrow the limit.
                 total = self._temporary()
                 is_small = (
-                    f"({total} := {operands[-1]}).__class__ is not int or LOWEST < {total} < BEYOND"
+                    f"type({total} := {operands[-1]}) is not int or LOWEST < {total} < BEYOND"
                 )
                 operands[-1] = f"{total} if {is_small} else add({total}, 0, {site})"
             case Apply(op) if op in ON_WHOLE_NUMBERS:
@@ -189,10 +193,10 @@ class Source:
                 continue
             if isinstance(operand, Apply):
                 temporary = self._temporary()
-                tests.append(f"({temporary} := {operands[place]}).__class__")
+                tests.append(f"type({temporary} := {operands[place]})")
                 operands[place] = temporary
             else:
-                tests.append(f"{operands[place]}.__class__")
+                tests.append(f"type({operands[place]})")
         quick = ON_WHOLE_NUMBERS[term.op].format(*operands)
         if not tests:
             return f"({quick})"
