@@ -41,7 +41,7 @@ cdef struct Probe:
 
 
 @cython.final
-cdef class Checker:
+cdef class BatchChecker:
     """It needs no GIL, but for what the machine leaves to Python."""
 
     cdef Machine machine

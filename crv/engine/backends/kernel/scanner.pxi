@@ -26,7 +26,7 @@ cdef class Scanner:
     """
 
     cdef Machine machine
-    cdef Checker checker
+    cdef BatchChecker checker
     cdef Route *routes
     cdef int route_count
     cdef bytes block
@@ -49,7 +49,7 @@ cdef class Scanner:
     cdef object failure
 
     def __cinit__(self, Machine machine not None, *_):
-        self.machine, self.checker, self.texts = machine, Checker(), [None] * LOTS
+        self.machine, self.checker, self.texts = machine, BatchChecker(), [None] * LOTS
         self.checker.machine = machine
         self.routes = <Route *> zeroed(MOST_ROUTES, sizeof(Route))
         self.lots = <Lot *> zeroed(LOTS, sizeof(Lot))
@@ -90,7 +90,7 @@ cdef class Scanner:
                 self.send()
             else:
                 self.await_lots(self.sent)
-                self.check(self.lot)
+                self.check(self.lot, True)
         if self.at < self.end or self.is_halted:
             return self.at - self.text, self.line, self.wait()
         return self.at - self.text, self.line, None
@@ -147,7 +147,7 @@ cdef class Scanner:
                         if self.is_closing and self.served == self.sent:
                             break
                         self.served += 1
-                        self.check(lot)
+                        self.check(lot, False)
                         PyThread_release_lock(lot.is_checked)
                 return
             except BaseException as failure:
@@ -155,7 +155,7 @@ cdef class Scanner:
                 PyThread_release_lock(lot.is_checked)
 
     @cython.final
-    cdef int check(self, Lot *lot) except -1 nogil:
+    cdef int check(self, Lot *lot, bint is_main) except -1 nogil:
         cdef int size, last, done = 0
         while done < lot.count and not self.is_halted:
             size = min(lot.count - done, BATCH)
@@ -164,6 +164,8 @@ cdef class Scanner:
             if last < size:
                 self.decisive, self.is_halted = lot.events + done + last, True
             done += size
+            if is_main:
+                check_signals()
         return 0
 
     cdef int cut(self) except -1:
