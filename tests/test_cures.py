@@ -135,3 +135,16 @@ def test_no_benchmark_gets_a_warning():
     assert [
         w for folder in (ROOT / "benchmarks").iterdir() for w in crv.load_spec(folder).warnings
     ] == []
+
+
+@pytest.mark.parametrize(("order", "violations"), [(1, 0), (-1, 1)])
+def test_values_whose_order_matters_are_joined(backend, order, violations):
+    text = """qea { Forall(u, f)
+      accept skip(None) { login(u) -> In  open(f) -> Open }
+      accept skip(In) { open(f) -> InOrder }
+      accept skip(Open) { login(u) -> OutOfOrder }
+      accept skip(InOrder)
+      accept skip(OutOfOrder) { read(u, f) -> Failure } }"""
+    events = [crv.Event("login", ("u",)), crv.Event("open", ("f",))][::order]
+    events.append(crv.Event("read", ("u", "f")))
+    assert len(crv.check(crv.parse_spec(text, backend=backend), events).violations) == violations

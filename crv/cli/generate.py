@@ -1,11 +1,15 @@
-"""`crv generate`. Its imports wait until it runs, since every other command loads this module."""
+"""`crv generate`."""
 
 import os
+import shutil
+import signal
 import sys
+import tempfile
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
 
 from crv.cli.arguments import WRONG_USAGE, Parser
+from crv.generate import Request, generate
 from crv.model import CrvError, Report
 from crv.report.terminal import error_lines, printable
 
@@ -93,11 +97,6 @@ def _output_problem(options: Namespace) -> str | None:
 
 def _generate(options: Namespace) -> tuple[Report, list[CrvError]]:
     """The trace is made out of sight, and handed over only once it is confirmed."""
-    import shutil
-    import signal
-    import tempfile
-
-    from crv.generate import Request, generate
 
     def show(done: int) -> None:
         print(f"\r\x1b[K{done:,} of {options.events:,} events", end="", file=sys.stderr, flush=True)
