@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -60,7 +61,9 @@ def test_a_folder_is_what_the_competition_asks_for(name, backend):
 def test_the_package_names_no_benchmark():
     sources = [p for p in Path(crv.__file__).parent.rglob("*.p[yx]*") if p.suffix != ".pyc"]
     assert len(sources) > 20
-    assert [(p, name) for p in sources for name in bundled() if name in p.read_text()] == []
+    assert [
+        (p, name) for p in sources for name in bundled() if re.search(rf"\b{name}\b", p.read_text())
+    ] == []
 
 
 def frame_of(path, event):

@@ -61,6 +61,16 @@ TIMEOUT = """qea { Forall(x) accept skip(A) { ask(x, t) -> B }
 OWNER = """qea { Forall(x) accept skip(A) { take(x, owner) -> B }
   accept skip(B) { move(a, b) if [ a = owner or b = x ] -> Failure } }"""
 ACCESS = (ROOT / "docs/examples/access.qea").read_text()
+OUTAGES = """qea { Forall(r) accept skip(Idle) { down -> Down  ask(r) -> Waiting }
+  accept skip(Down) { up -> Idle  ask(r) -> Failure }
+  accept skip(Waiting) { answer(r) -> Idle } }"""
+DAILY = """qea { Forall(p) Exists(s) Forall(m)
+  accept skip(A) { send(p, m) -> B }  skip(B) { ack(s, m) -> A  night -> Failure } }"""
+QUOTA = ACCESS.replace("Forall(user, file)", "Forall(user, file) Let n = 0").replace(
+    "logout(user) -> Opened\n    close(file) -> LoggedIn",
+    """logout(user) do [ n = 0 ] -> Opened  close(file) do [ n = 0 ] -> LoggedIn
+    access(user, file) if [ n < 9 ] do [ n += 1 ] -> Both else -> Failure""",
+)
 DELIVERIES = (ROOT / "scripts/workloads/deliveries.qea").read_text()
 
 
@@ -90,8 +100,11 @@ def lines_run(specification, events):
         (OWNER, "take,x{0},o{0} move,a{0},b{0}"),
         (ACCESS, "login,{0} open,{0} access,{0},0"),
         (DELIVERIES, "post,s{0},p{0} deliver,c{0},p{0}"),
+        (OUTAGES, "ask,{0} answer,{0} down up"),
+        (DAILY, "send,p{0},m{0} ack,s,m{0} night"),
+        (QUOTA, "login,{0} open,{0} access,{0},0"),
     ],
-    ids=["a branch for each value", "deadline", "equality", "never meeting", "alternation"],
+    ids=["branches", "deadline", "equality", "access", "alternation", "idle", "daily", "quota"],
 )
 def test_an_events_cost_does_not_grow_with_the_values_seen(text, rows):
     specification = crv.parse_spec(text, backend="python")
@@ -106,6 +119,11 @@ def test_an_events_cost_does_not_grow_with_the_values_seen(text, rows):
 @pytest.mark.parametrize(
     ("states", "cause"),
     [
+        (
+            "Forall(x) accept skip(A) { a(x, low, high) -> B } accept skip(B) {\n"
+            "b(m) if [ low <= m and m < high ] -> Failure }",
+            "'b' can index only one comparison",
+        ),
         (
             "Forall(x) accept skip(A) { a(x, n) -> B } accept skip(B) {\n"
             "b(m) if [ m * n > 5 ] -> Failure }",

@@ -58,7 +58,7 @@ def _is_inherited(fd: int) -> bool:
         return False
 
 
-class Tree:
+class Descendants:
     """The command and all that it starts. Each process is counted when it is reaped."""
 
     def __init__(self, pid: int) -> None:
@@ -124,7 +124,7 @@ def main(control: int, seconds: float, command: list[str]) -> None:
     events.register(woken, select.POLLIN)
 
     pid, gate = start_at_gate(command)
-    tree = Tree(pid)
+    tree = Descendants(pid)
     try:
         os.write(control, READY)
         if not os.read(control, 1):

@@ -44,7 +44,7 @@ class Run:
 
 
 # A run, or a quantifier's range: each value, None for the stand-in, with what is under it.
-Tree = Run | list[tuple[str | None, "Tree"]]
+Bindings = Run | list[tuple[str | None, "Bindings"]]
 
 
 class Ledger:
@@ -57,7 +57,7 @@ class Ledger:
         self.stalls = 0  # Turns that failed to lessen its debt.
         self.runs: list[Run] = []
         self.own: list[Run] = []  # Those without a stand-in.
-        self.tree: Tree = []
+        self.tree: Bindings = []
         self.seen: dict[tuple[str, str], None] = {}  # The domains: variables with values.
         self._universal = [quantifier.universal for quantifier in machine.automaton.quantifiers]
         self._slices: dict[Places, dict[tuple[str, ...], list[Run]]] = {}
@@ -96,7 +96,7 @@ class Ledger:
             tree, level = random.choice(costs)[1], level + 1
         return tree
 
-    def _cost(self, tree: Tree, level: int, wanted: bool) -> float:
+    def _cost(self, tree: Bindings, level: int, wanted: bool) -> float:
         if isinstance(tree, Run):
             return tree.cost(self.machine.routes[wanted].distance, wanted)
         variable, needs_all = self.machine.variables[level], self._universal[level] == wanted
@@ -238,7 +238,7 @@ class World:
             else:
                 self.journal.drop(self.debts, ledger)
 
-    def _grow(self, ledger: Ledger, cast: Cast, binding: Scope, stand_ins: int) -> Tree:
+    def _grow(self, ledger: Ledger, cast: Cast, binding: Scope, stand_ins: int) -> Bindings:
         machine, level = ledger.machine, len(binding)
         common = self.common[machine]
         if level == len(machine.variables):

@@ -44,6 +44,7 @@ def never_meeting(random, careless):
         def branches():
             change = random.choice([(":=", register, U), ("+=", register, U), ("-=", register, U)])
             action = (change,) if random.random() < 0.4 else ()
+            action += ((":=", N, ("number", random.choice("00001"))),) * (random.random() < 0.2)
             guard = (
                 (random.choice(["<", "=", ">="]), U, register) if random.random() < 0.3 else None
             )

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from crv.engine.analysis.graph import Graph, Shape, Symbol
 from crv.engine.analysis.registers import received
 from crv.engine.analysis.shapes import Shapes
-from crv.spec.syntax import spelling, written
+from crv.spec.automaton import Branch
+from crv.spec.syntax import Block, spelling, written
 
 MOST_COMBINATIONS = 5000
 
@@ -57,6 +58,7 @@ class _Proof:
         self.universal = graph.automaton.quantifiers[0].universal
         self.decisive = graph.dead if self.universal else graph.safe
         self.owners: dict[str, int] = {}
+        self.resets: set[object] = set()  # Assignments that a pair feels only once it has met.
         self.choices: dict[tuple[int, Symbol], Choice] = {}
 
     def components(self) -> Components:
@@ -96,8 +98,18 @@ class _Proof:
             if (symbol := graph.symbol(pattern)) in self.symbols
             for branch in branches
         ]
+        firsts = {
+            spelling(u): u.register for u in graph.automaton.initial if not u.value.variables()
+        }
+        changed = {
+            name
+            for _, pattern, branch in uses
+            for name in received(pattern)
+            | written(tuple(s for s in branch.action if spelling(s) not in firsts))
+        }
+        self.resets = {reset for reset, name in firsts.items() if name not in changed}
         for symbol, pattern, branch in uses:
-            for name in (received(pattern) | written(branch.action)) & registers:
+            for name in (received(pattern) | written(self._action(branch))) & registers:
                 if symbol.shape:
                     owner = self.parts.index(symbol.shape)
                     self._require(self.owners.setdefault(name, owner) == owner)
@@ -108,6 +120,9 @@ class _Proof:
                 self._require(
                     name not in self.owners or self.parts[self.owners[name]] == symbol.shape
                 )
+
+    def _action(self, branch: Branch) -> Block:
+        return tuple(step for step in branch.action if spelling(step) not in self.resets)
 
     def _decides(self, state: int) -> bool:
         return (state in self.graph.accepting) != self.universal
@@ -154,11 +169,14 @@ class _Proof:
         pattern, first = branches[0]
         overwrites = graph.is_proper(targets[0]) and received(pattern) & graph.live[targets[0]]
         if len(branches) == 1 and not (
-            first.guard or first.action or overwrites or pattern.constants()
+            first.guard or self._action(first) or overwrites or pattern.constants()
         ):
             return None, targets
         code = tuple(
-            (spelling(t.pattern.arguments), *(spelling((b.guard, b.action)) for b in t.branches))
+            (
+                spelling(t.pattern.arguments),
+                *(spelling((b.guard, self._action(b))) for b in t.branches),
+            )
             for t in transitions
         )
         # A branch that decides its run skips its action, and a fatal one yields to any other.

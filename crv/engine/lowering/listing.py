@@ -65,6 +65,7 @@ class Listing:
         owners = [*self.indexes, *((g, t) for g in self.triggers.values() for t in g.states)]
         self.width = len(owners)
         self.entries = Slot("entries", kept=True)  # Made for triggers since the last rebuild.
+        self.visits = Slot("visits", kept=True)  # To runs, by events that name no value, likewise.
         self._binding = binding
         self._lists: dict[object, Slot] = {owner: Slot("index", kept=True) for owner in owners}
         self._flags: dict[object, int] = {owner: i for i, owner in enumerate(owners, first_flag)}
@@ -73,7 +74,7 @@ class Listing:
         self._relister = self._make_relister()
 
     def empty(self) -> Code:
-        code: Code = [move(self.entries, 0), move(self._incomplete, None)]
+        code: Code = [move(self.entries, 0), move(self.visits, 0), move(self._incomplete, None)]
         for index in self.indexes:
             code.append(move(self._lists[index], apply(Op.TABLE if index.variables else Op.LIST)))
         for group in self.triggers.values():
@@ -115,7 +116,7 @@ class Listing:
         sift = apply(Op.SIFT, listed, self._flags[index], *sorted(index.states))
         loop: Code = [For(run, Op.ITEMS, listed, body), sift]
         if not index.variables:
-            return loop
+            return [move(self.visits, apply(Op.PLUS, self.visits, apply(Op.SIZE, listed))), *loop]
         key = key_of(binding[name] for name in index.variables)
         loop += when(same(apply(Op.SIZE, listed), 0), [apply(Op.DELETE, lists, key)])
         return [move(listed, apply(Op.GET, lists, key, None)), *when(present(listed), loop)]

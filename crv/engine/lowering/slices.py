@@ -44,7 +44,8 @@ class Slices:
     """An entry of the log is these words:
 
     - if it is chained, the position of the chain's previous entry and then its symbol's number
-    - if order matters, the next position in its ring, and the values that a step needs
+    - if order matters, the next position in its ring, the values that a step needs, and the last
+      entry so far of each symbol that is in every slice
     - if it is chained, the rest of its path in the tree
     """
 
@@ -70,6 +71,10 @@ class Slices:
             for symbol in graph.patterns
             if any(self.stepper.may_fault(state, symbol) for state in self.states)
         }
+        # A run that one of these cannot move leaps over its entries, to the next other event.
+        self._everywhere = [
+            s for s in graph.patterns if not s.shape and len(graph.symbols[s.event]) == 1
+        ]
         self._accepted = Slot("accepted", kept=True)
 
     def setup(self) -> Code:
@@ -81,7 +86,8 @@ class Slices:
         keys = [occurrence.binding(symbol)[name] for name in symbol.shape]
         log, new, last = self.log, Slot("new"), Slot("last")
         kept = [self.strategy.logged(occurrence, i) for i in self._positions(symbol)]
-        words: list[Term] = [] if self.unordered else [new, *kept, *self._place(symbol)]
+        marks = [self.nodes[other][0] for other in self._everywhere]
+        words: list[Term] = [] if self.unordered else [new, *kept, *self._place(symbol), *marks]
         start = move(new, apply(Op.SIZE, log))
         if symbol in self.chained:
             return [
@@ -135,6 +141,9 @@ class Slices:
         frame = self.strategy.frame
         return [frame.event, frame.line] if symbol.event in self._fallible else []
 
+    def _first_mark(self, symbol: Symbol) -> int:
+        return 1 + len(self._positions(symbol)) + len(self._place(symbol))
+
     def _word(self, position: Term, offset: int = 0) -> Apply:
         return apply(Op.ITEM, self.log, apply(Op.PLUS, position, offset) if offset else position)
 
@@ -167,7 +176,7 @@ class Slices:
         for number, symbol in enumerate(self.chained):
             root, depth = self.nodes[symbol][1], len(symbol.shape) - 1
             code.append(move(root, apply(Op.RENEW, root) if depth else None))
-            words = 0 if self.unordered else 1 + len(self._positions(symbol) + self._place(symbol))
+            words = 0 if self.unordered else self._first_mark(symbol) + len(self._everywhere)
             keys = [Slot("key") for _ in range(depth)]
             read: Code = [move(key, self._word(cursor, i)) for i, key in enumerate(keys, 2 + words)]
             read += [] if self.unordered else [move(entry, apply(Op.PLUS, cursor, 2))]
@@ -208,12 +217,30 @@ class Slices:
                 same(cursor, last), [move(cursor, NEVER)], [move(cursor, self._word(cursor))]
             )
             is_next = conjunction(apply(Op.BELOW, cursor, other) for other in later)
-            arms.append((is_next, self._replay(symbol, cursor, run) + onward))
+            code = self._replay(symbol, cursor, run) + self._resume(symbol, cursors) + onward
+            if symbol in self._everywhere:
+                moved = self.graph.moved(self.states, [symbol])
+                code = switch(self.stepper.state(run), [(moved, code)], [move(cursor, NEVER)])
+            arms.append((is_next, code))
         body.append(Forever(first_of(arms, [apply(Op.BREAK)])))
         accepts = self.stepper.accepts(run, self.states)
         return Procedure(
             "run_slice", (), body + when(accepts, [move(accepted, 1)], [move(accepted, None)])
         )
+
+    def _resume(self, symbol: Symbol, cursors: dict[Symbol, Slot]) -> Code:
+        """Put each cursor that may have leapt just after the event that has been replayed."""
+        code: Code = []
+        for offset, other in enumerate(self._everywhere, self._first_mark(symbol)):
+            if other != symbol:
+                mark, last, cursor = Slot("mark"), self.nodes[other][0], cursors[other]
+                arms: list[tuple[Apply, Code]] = [
+                    (same(mark, last), [move(cursor, NEVER)]),
+                    (absent(mark), [move(cursor, self._word(last))]),
+                ]
+                code.append(move(mark, self._word(cursors[symbol], offset)))
+                code += first_of(arms, [move(cursor, self._word(mark))])
+        return code
 
     def _replay(self, symbol: Symbol, cursor: Slot, run: Slot) -> Code:
         kept = {position: Slot("value") for position in self._positions(symbol)}

@@ -40,6 +40,7 @@ class Trigger(NamedTuple):
     relation: Op
     run: Side
     event: Side
+    is_whole: bool  # Whether it holds the only test that relates the two sides.
 
 
 class Triggers:
@@ -56,6 +57,9 @@ class Triggers:
         self.states: dict[Trigger, set[int]] = {}
         self.covered: set[int] = set()  # Where nothing happens to a run unless a trigger fires.
         self.blind: set[int] = set()  # Where a run must be visited, though it may not move.
+        self.loose: set[int] = (
+            set()
+        )  # Where a queue may give the same unmoved runs again and again.
         occurrence = Occurrence(graph, stepper.translator, symbol.event, self.values)
         binding = occurrence.binding(symbol) | self.binding
         for state in sorted(filter(graph.is_proper, states)):
@@ -69,6 +73,8 @@ class Triggers:
             (self.blind if triggers is None else self.covered).add(state)
             for trigger in triggers or ():
                 self.states.setdefault(trigger, set()).add(state)
+                if trigger.relation is not Op.SAME and not trigger.is_whole:
+                    self.loose.add(state)
 
     def _knower(self, term: Term) -> Knower:
         leaves = {term, *(operand for part in parts(term) for operand in part.operands)}
@@ -111,7 +117,8 @@ class Triggers:
             test = conjunction(test for test in tests[:end] if self._knower(test) in knowers)
             return Side(test, key, tuple(p for p in probes if self._knower(p) in knowers))
 
-        return Trigger(relation, side(own, Knower.RUN), side(given, Knower.EVENT, Knower.NOBODY))
+        sides = side(own, Knower.RUN), side(given, Knower.EVENT, Knower.NOBODY)
+        return Trigger(relation, *sides, sum(self._knower(t) is Knower.BOTH for t in tests) < 2)
 
     def _probe(self, term: Term, probes: list[Term]) -> bool:
         """Add terms of one side each, of which one faults if this does. False if there are none."""

@@ -22,6 +22,7 @@ from crv.engine.plan import (
     Term,
     Try,
     apply,
+    disjunction,
     first_of,
     move,
     negation,
@@ -30,6 +31,8 @@ from crv.engine.plan import (
     switch,
     when,
 )
+
+VISITS_BETWEEN_SWEEPS = 8  # For each run that a table may hold before its next sweep.
 
 
 class Uniform(Strategy):
@@ -90,9 +93,11 @@ class Uniform(Strategy):
                 work += self.branches.each(Slot("branch"), [move(count, apply(Op.PLUS, count, 1))])
             limit = self._limits[shape]
             doubled = apply(Op.PLUS, apply(Op.PLUS, load, load), self.frame.sweep_floor)
-            code += when(
-                apply(Op.BELOW, limit, load), [*work, move(limit, doubled)] if work else []
-            )
+            is_due = apply(Op.BELOW, limit, load)
+            if self.origin(table):  # Idle runs may be what the visits are spent on.
+                allowance = apply(Op.MULTIPLY, limit, VISITS_BETWEEN_SWEEPS)
+                is_due = disjunction([is_due, apply(Op.BELOW, allowance, table.listing.visits)])
+            code += when(is_due, [*work, move(limit, doubled)] if work else [])
         return code
 
     def origin(self, table: RunTable) -> Origin | None:
@@ -218,6 +223,8 @@ class Uniform(Strategy):
             )
         if sure := set(filter(self.graph.is_proper, moved)) - group.covered - group.blind:
             self.note(symbol, f"moves all {runs}{key} in {names(sure)}")
+        if group.loose:
+            self.warn(symbol, f"can index only one comparison of its guard in {names(group.loose)}")
         if group.blind:
             blind = f"tries its guard on all {runs}{key} in {names(group.blind)}"
             (self.note if symbol.shape else self.warn)(symbol, blind)

@@ -62,7 +62,7 @@ cdef struct Instruction:
     int32_t handler, fault  # Where to go after a Fault, or 0; and the slot that takes it.
 
 cdef enum:
-    CALLS_BETWEEN_SIGNALS = 1 << 16
+    CALLS_BETWEEN_SIGNALS = 256
 
 # Entering a `try` costs as much as a short handler, so errors are fetched only after the fact.
 ctypedef int (*Unchecked)(Machine, int) noexcept nogil
@@ -89,6 +89,7 @@ cdef class Machine:
     cdef int32_t *returns
     cdef int depth, faulted_at
     cdef uint32_t calls
+    cdef bint is_concluding  # Otherwise the caller looks for signals, between events.
     cdef int tidy, tidy_period, until_tidy
     cdef int event_slot, line_slot, stop_slot
     cdef object assembly
@@ -126,7 +127,11 @@ cdef class Machine:
         return <bint> self.handle(address, event, line)
 
     def conclude(self):
-        self.run(self.assembly.conclude)
+        self.is_concluding = True
+        try:
+            self.run(self.assembly.conclude)
+        finally:
+            self.is_concluding = False
         return [to_python(self.slots[slot]) for slot in self.assembly.findings]
 
     def csv_scanner(self, delimiter, name_cell):
@@ -238,7 +243,7 @@ cdef class Machine:
                 self.depth += 1
                 i = before(code, i.d)
                 self.calls += 1
-                if self.calls % CALLS_BETWEEN_SIGNALS == 0:
+                if self.is_concluding and self.calls % CALLS_BETWEEN_SIGNALS == 0:
                     check_signals()
                 self.pause()
             elif i.op == OP_RETURN:
