@@ -76,7 +76,8 @@ class Listing:
     def empty(self) -> Code:
         code: Code = [move(self.entries, 0), move(self.visits, 0), move(self._incomplete, None)]
         for index in self.indexes:
-            code.append(move(self._lists[index], apply(Op.TABLE if index.variables else Op.LIST)))
+            lists = self._lists[index]
+            code.append(move(lists, apply(Op.RENEW, lists) if index.variables else apply(Op.LIST)))
         for group in self.triggers.values():
             code += [move(self._lists[group, t], apply(Op.TABLE)) for t in group.states]
         return code
@@ -91,15 +92,21 @@ class Listing:
         cases = [([state], self.enlist(run, None, state)) for state in states]
         return switch(field(run, 0), cases) + self.relist(run)
 
-    def enlist(self, run: Slot, source: int | None, target: int) -> Code:
-        """Keep the indexes complete when a run goes from one state to another."""
+    def enlist(
+        self, run: Slot, source: int | None, target: int, known: Binding | None = None
+    ) -> Code:
+        """Keep the indexes complete when a run goes from one state to another.
+
+        A key that is `known` from the event's own values can be prefetched.
+        """
+        binding = {**self._binding(run), **(known or {})}
         code: Code = []
         for index in self.indexes:
             if target in index.states and source not in index.states:
                 listed, flag = self._lists[index], field(run, self._flags[index])
                 add: Code = []
                 if index.variables:
-                    key = key_of(self._binding(run)[name] for name in index.variables)
+                    key = key_of(binding[name] for name in index.variables)
                     listed = Slot("listed")
                     add = ensure(listed, self._lists[index], key, apply(Op.LIST))
                 code += when(absent(flag), [*add, apply(Op.PUSH, listed, run), store(flag, 1)])

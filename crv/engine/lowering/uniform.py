@@ -114,12 +114,12 @@ class Uniform(Strategy):
             return self.settle(state == self.graph.safe, table.binding(run))
         return []
 
-    def enter(self, table: RunTable, run: Slot, source: int | None, target: int) -> Code:
-        return table.listing.enlist(run, source, target) + self.alarm(table, run, target)
-
     def announce(self, table: RunTable, run: Slot, states: Iterable[int]) -> Code:
         """For a new run, which is in one of the states."""
-        cases = [([state], self.enter(table, run, None, state)) for state in sorted(states)]
+        cases = [
+            ([state], table.listing.enlist(run, None, state) + self.alarm(table, run, state))
+            for state in sorted(states)
+        ]
         entered = cases[0][1] if len(cases) == 1 else switch(self.stepper.state(run), cases)
         return entered + table.listing.relist(run)
 
@@ -251,7 +251,9 @@ class Uniform(Strategy):
         among: Iterable[int],
     ) -> Code:
         def enter(source: int | None, target: int) -> Code:
-            return self.enter(table, run, source, target)
+            return table.listing.enlist(run, source, target, binding) + self.alarm(
+                table, run, target
+            )
 
         binding, states = table.binding(run) | occurrence.binding(symbol), set(table.states)
         if isinstance(run, Spread):  # The only run: once it is decided, no event reaches it.
