@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import os
 import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
@@ -12,6 +11,7 @@ from shlex import quote
 
 from crv.cli.arguments import Parser
 from crv.cli.signals import stop_signals_interrupt
+from crv.cli.streams import abandon
 from crv.contest import store
 from crv.contest.competition import Competition, read_competition
 from crv.contest.errors import CompetitionError
@@ -165,4 +165,4 @@ def _say(line: str) -> None:
     try:
         print(printable(line).encode(encoding, "backslashreplace").decode(encoding), flush=True)
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        abandon(sys.stdout)

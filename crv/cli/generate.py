@@ -9,6 +9,7 @@ from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
 
 from crv.cli.arguments import WRONG_USAGE, Parser
+from crv.cli.streams import abandon
 from crv.generate import Request, generate
 from crv.model import CrvError, Report
 from crv.report.terminal import error_lines, printable
@@ -23,8 +24,8 @@ def main(arguments: Sequence[str], prog: str) -> int:
         report, warnings = _generate(options)
     except CrvError as bad_input:
         error = bad_input
-    except BrokenPipeError:  # As with `| head`. Python would complain again on leaving.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # As with `| head`.
+        abandon(sys.stdout)
         return WRONG_USAGE
     except OSError as failure:
         error = CrvError(f"cannot write the trace: {failure.strerror}", options.output)

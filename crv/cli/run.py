@@ -8,6 +8,7 @@ from functools import partial
 from typing import TextIO
 
 from crv.cli.arguments import Parser
+from crv.cli.streams import abandon
 from crv.engine.checker import Checker
 from crv.engine.specification import load_spec
 from crv.model import CrvError, Report, Verdict
@@ -85,7 +86,7 @@ def _write(lines: Iterable[str], stream: TextIO) -> bool:
     try:
         print("".join(f"{line}\n" for line in lines), end="", file=stream, flush=True)
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # For the flush at exit.
+        abandon(stream)
         return False
     return True
 
@@ -107,7 +108,7 @@ def _status_line(verdict: Verdict) -> str:
 def _check(options: argparse.Namespace) -> tuple[Report, CrvError | None]:
     path = options.trace
     checker = bar = None
-    if sys.stderr and sys.stderr.isatty():
+    if sys.stderr.isatty():
         from crv.cli.progress import ProgressBar
 
         bar = ProgressBar(path)

@@ -1,13 +1,13 @@
 """`crv-score`, which is also `crv score`."""
 
 import argparse
-import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crv.cli.arguments import Parser
+from crv.cli.streams import abandon
 from crv.contest.results import LARGEST_NUMBER, ResultsError, load_results
 from crv.model import CrvError
 from crv.report.terminal import error_lines, printable
@@ -104,8 +104,7 @@ def _write(text: str, form: str, prog: str) -> int:
         sys.stdout.buffer.write(text.encode(encoding, "backslashreplace"))
         sys.stdout.buffer.flush()
     except OSError as error:
-        # Python would try the write again as it exits, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        abandon(sys.stdout)
         if not isinstance(error, BrokenPipeError):
             _tell([f"{prog}: cannot write the scores: {error.strerror}"])
             return NOT_SCORED

@@ -9,7 +9,7 @@ from crv.model import Event
 from crv.trace.csv_format import row_event
 from crv.trace.csv_layout import Layout
 from crv.trace.matching import Match
-from crv.trace.skeleton import Syntax, find_skeleton, split_holes
+from crv.trace.skeleton import Syntax, find_skeleton, line_breaks, split_holes
 
 if TYPE_CHECKING:
     from crv.engine.checker import Checker
@@ -112,7 +112,7 @@ class Shortcut:
             return offset, line
         text = stop[0].decode()
         (event,) = syntax.read(text)
-        event.line = stop[1] - len(re.findall("\r\n?|\n", text)) + (event.line or 1) - 1
+        event.line = stop[1] - line_breaks(text) + (event.line or 1) - 1
         self._checker.decisive = event
         return None
 

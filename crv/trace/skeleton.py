@@ -52,6 +52,10 @@ class SkeletonShortcut(Protocol):
         """Consume events from an offset that lies in `line`; return both anew, or None to stop."""
 
 
+def line_breaks(text: str) -> int:
+    return len(re.findall("\r\n?|\n", text))
+
+
 def split_holes(syntax: Syntax, text: str) -> tuple[list[str], list[str], list[Hole]]:
     """The text between the holes, the text in them, and their kinds."""
     found = [
@@ -77,5 +81,5 @@ def find_skeleton(syntax: Syntax, text: str, name: str) -> Skeleton | None:
     if any(value and value not in markers for value in event.values):
         return None
     places = [markers.index(value) if value else None for value in event.values]
-    ahead, lines = (event.line or 1) - 1, len(re.findall("\r\n?|\n", text))
+    ahead, lines = (event.line or 1) - 1, line_breaks(text)
     return Skeleton([piece.encode() for piece in pieces], holes, places, ahead, lines)

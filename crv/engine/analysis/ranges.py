@@ -42,14 +42,13 @@ def find_range(graph: Graph, level: int) -> Range | None:
     return Range(relating, alternates or not is_neutral)
 
 
-def pivot_symbols(graph: Graph, level: int) -> list[Symbol]:
+def pivot_symbols(graph: Graph, level: int, found: Range | None) -> list[Symbol]:
     """Symbols that pair a quantifier's values with those of the last alone, as `ack(s, m)` does.
 
     No outer value narrows them. But once an `m` is found that defeats every `s` unrelated to it,
     only the values that they pair with that `m` are worth trying.
     """
     quantifier, *inner = graph.automaton.quantifiers[level:]
-    found = find_range(graph, level)
     if not level or [q.universal for q in inner] != [not quantifier.universal] or not found:
         return []
     variable, states = quantifier.variable, graph.reachable(graph.patterns)

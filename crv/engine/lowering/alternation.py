@@ -43,6 +43,7 @@ class Alternation(Strategy):
         self.values = self.slices.values
         # The first variable's values all have their turn, so it needs no analysis.
         self.ranges = [None, *(find_range(self.graph, n) for n in range(1, len(self.values)))]
+        self.pivots = [pivot_symbols(self.graph, n, found) for n, found in enumerate(self.ranges)]
         for name, found in zip(self.values, self.ranges, strict=True):
             if found and not found.needs_stand_in:
                 del self.domains[name]
@@ -109,7 +110,7 @@ class Alternation(Strategy):
             return first_of([(conjunction([*unseen, self.admits(self.values, [name])]), code)])
 
         body: Code = [move(holds, 1 if quantifier.universal else None)]
-        if pivots := pivot_symbols(self.graph, level):
+        if pivots := self.pivots[level]:
             body += self._pivot(level, pivots, evaluate, decides, unless_among([], visit))
             visit = [move(self.patience, apply(Op.PLUS, self.patience, -2)), *visit]
         found = self.ranges[level]
@@ -172,7 +173,7 @@ class Alternation(Strategy):
         if not found:
             return "all its values", True
         name, last = self.automaton.variables[level], self.automaton.variables[-1]
-        pivots = pivot_symbols(self.graph, level)
+        pivots = self.pivots[level]
         events = " or ".join(dict.fromkeys(f"'{symbol.event}'" for symbol in found.relating))
         pieces = [f"its values in {events}"] if events else []
         pieces += ["one stand-in for the rest"] if found.needs_stand_in else []

@@ -81,7 +81,8 @@ class Uniform(Strategy):
         """Sweep a table only when it has doubled, so that a value may come and go cheaply."""
         code: Code = []
         for shape, table in self.tables.items():
-            work = table.sweep(self.origin(table))
+            origin = self.origin(table)
+            work = table.sweep(origin)
             load: Term = apply(Op.PLUS, table.size(), table.listing.entries)
             if work or table.listing.triggers:
                 work += table.listing.rebuild(table.each)
@@ -94,7 +95,7 @@ class Uniform(Strategy):
             limit = self._limits[shape]
             doubled = apply(Op.PLUS, apply(Op.PLUS, load, load), self.frame.sweep_floor)
             is_due = apply(Op.BELOW, limit, load)
-            if self.origin(table):  # Idle runs may be what the visits are spent on.
+            if origin:  # Idle runs may be what the visits are spent on.
                 allowance = apply(Op.MULTIPLY, limit, VISITS_BETWEEN_SWEEPS)
                 is_due = disjunction([is_due, apply(Op.BELOW, allowance, table.listing.visits)])
             code += when(is_due, [*work, move(limit, doubled)] if work else [])
