@@ -11,6 +11,13 @@ from crv.cli.arguments import Parser
 COMMANDS = {
     "run": ("run", "Check a trace against a specification."),
     "list": ("listing", "List the bundled benchmarks."),
+    "stats": ("stats", "Show how a trace is read, and what a specification matches in it."),
+    "convert": ("convert", "Write a trace in another format."),
+    "draw": ("draw", "Draw a specification as SVG or DOT."),
+    "traces": ("traces", "List the unique slices of a run."),
+    "diff": ("diff", "Compare the slices of two runs."),
+    "record": ("record", "Record a Java program's run as a trace."),
+    "rank": ("rank", "Order violations, most likely bug first."),
     "generate": ("generate", "Make a trace that satisfies or violates a specification."),
     "compete": ("compete", "Run a competition."),
     "score": ("score", "Score a competition's results."),
