@@ -56,7 +56,7 @@ def measured(script: Path, mode: str) -> RunRecord:
     executor, sandbox = MODES[mode]
     request = Request(
         benchmark="Any",
-        trace=os.devnull,
+        traces=[os.devnull],
         limits=LIMITS_OF_2016,
         executor=executor,
         results=None,

@@ -9,11 +9,11 @@ from typing import TextIO
 
 from crv.cli.arguments import Parser
 from crv.cli.streams import abandon
+from crv.cli.trace_options import add_trace_options, open_trace
 from crv.engine.checker import Checker
 from crv.engine.specification import load_spec
 from crv.model import CrvError, Report, Verdict
 from crv.report.terminal import error_lines, plan_lines, printable, report_lines
-from crv.trace import Trace
 
 SUMMARY = "Check a trace against a specification."
 EXIT_STATUS = {Verdict.SATISFIED: 0, Verdict.VIOLATED: 1, Verdict.GAVE_UP: 2, Verdict.TIME_OUT: 3}
@@ -27,27 +27,30 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
     parser.add_argument(
         "benchmark", metavar="BENCHMARK", help="a bundled name, a benchmark folder or a .qea file"
     )
-    trace = parser.add_argument("trace", metavar="TRACE", help="CSV, JSON or XML, maybe gzipped")
-    trace.required = False  # An online package has none.
+    traces = parser.add_argument(
+        "traces", metavar="TRACE", nargs="+", default=[], help="the file or files of one trace"
+    )
+    traces.required = False  # An online package has none.
     parser.add_argument("--report", metavar="FILE.json", help="also write the result as JSON")
     flag = partial(parser.add_argument, action="store_true")
     flag("--allow-unmatched", help="give a verdict even if no event is in the specification")
     flag("--plan", help="show the indexes and the cost of each event; TRACE may be left out")
+    add_trace_options(parser)
     harness = add_harness_options(parser)
     options = parser.parse_args(arguments)
-    if options.plan and options.trace is None:
+    if options.plan and not options.traces:
         return _show_plan(options.benchmark)
-    if options.trace is None and not (options.monitor and os.path.isdir(options.monitor)):
+    if not options.traces and not (options.monitor and os.path.isdir(options.monitor)):
         parser.error("the following arguments are required: TRACE")
-    if options.report is not None and (problem := _report_problem(options.report, options.trace)):
+    if options.report is not None and (problem := _report_problem(options.report, options.traces)):
         parser.error(f"--report {options.report}: {problem}")
     if any(getattr(options, action.dest) is not None for action in harness):
         from crv.cli.supervised import supervise
 
         return supervise(parser, options, arguments)
 
-    report, error = _check(options)
-    lines = error_lines(error) if error else list(report_lines(report, options.trace))
+    report, error, path = _check(options)
+    lines = error_lines(error) if error else list(report_lines(report, path))
     return conclude(report, error, lines, options.report)
 
 
@@ -105,8 +108,9 @@ def _status_line(verdict: Verdict) -> str:
     return f"STATUS: {verdict.value}"
 
 
-def _check(options: argparse.Namespace) -> tuple[Report, CrvError | None]:
-    path = options.trace
+def _check(options: argparse.Namespace) -> tuple[Report, CrvError | None, str]:
+    """The result, and what messages call the trace."""
+    path = options.traces[0]
     checker = bar = None
     if sys.stderr.isatty():
         from crv.cli.progress import ProgressBar
@@ -117,9 +121,11 @@ def _check(options: argparse.Namespace) -> tuple[Report, CrvError | None]:
         # These come first, since a slow check may never end.
         _write(plan_lines(specification._outlines if options.plan else ()), sys.stderr)
         _write(map(printable, specification.warnings), sys.stderr)
+        trace = open_trace(options, options.traces, options.benchmark, bar.update if bar else None)
+        path = trace.path
         checker = Checker(specification, path)
-        checker.feed_file(Trace(path, bar.update if bar else None))
-        return checker.final_report(options.allow_unmatched), None
+        checker.feed_file(trace)
+        return checker.final_report(options.allow_unmatched), None, path
     except CrvError as bad_input:
         error = bad_input
     except MemoryError:
@@ -131,16 +137,17 @@ def _check(options: argparse.Namespace) -> tuple[Report, CrvError | None]:
     finally:
         if bar:
             bar.close()
-    return Report(Verdict.GAVE_UP, checker.events if checker else 0), error
+    return Report(Verdict.GAVE_UP, checker.events if checker else 0), error, path
 
 
-def _report_problem(report: str, trace: str | None) -> str | None:
+def _report_problem(report: str, traces: Sequence[str]) -> str | None:
     """Found before the check, which may be long."""
     if not report.lower().endswith(".json"):
         return "the name must end in .json"
     if not os.path.isdir(os.path.dirname(report) or "."):
         return "there is no such folder"
-    if trace and all(map(os.path.exists, (report, trace))) and os.path.samefile(report, trace):
+    present = filter(os.path.exists, traces)
+    if os.path.exists(report) and any(os.path.samefile(report, trace) for trace in present):
         return "that would overwrite the trace"
     return None
 

@@ -62,8 +62,10 @@ def _check_usage(parser: Parser, options: argparse.Namespace) -> None:
                 parser.error(f"--{flag} {text}: expected a number of {unit} above 0")
             setattr(options, option, amount)
     online = options.monitor is not None and os.path.isdir(options.monitor)
-    if online and options.trace is not None:
+    if online and options.traces:
         parser.error(f"--monitor {options.monitor}: a folder is an online package: give no TRACE")
+    if options.monitor and len(options.traces) > 1:
+        parser.error("--monitor takes one TRACE; `crv convert` joins several")
     if options.tenfold and not online:
         parser.error("--tenfold needs an online package as the --monitor")
 
@@ -80,7 +82,7 @@ def _run(options: argparse.Namespace, arguments: Sequence[str] | None) -> int:
 
     request = single.Request(
         benchmark=options.benchmark,
-        trace=options.trace,
+        traces=options.traces,
         limits=Limits(options.time_limit, options.memory_limit),
         executor=Executor(options.executor or "psutil"),
         results=options.results and Path(options.results),
@@ -98,7 +100,7 @@ def _run(options: argparse.Namespace, arguments: Sequence[str] | None) -> int:
     else:
         record = single.run_own_check(request, [*OWN_CHECK, *_check_arguments(arguments)], _relay)
         cut_short = record.outcome in (Outcome.TIMEOUT, Outcome.OUT_OF_MEMORY, Outcome.CRASH)
-        lines = [printable(f"{options.trace}: {record.detail}")] if cut_short else []
+        lines = [printable(f"{options.traces[0]}: {record.detail}")] if cut_short else []
         if options.results or (options.expect and not cut_short):
             lines = [f"{printable(record.tool)}: {result_line(record)}"]
         report = options.report if cut_short else None  # Otherwise the check has written it.

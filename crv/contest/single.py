@@ -1,6 +1,7 @@
 """A run outside a competition: of a submission, or of our own check."""
 
 import fcntl
+import hashlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +34,7 @@ from crv.model import Verdict
 @dataclass(frozen=True, kw_only=True)
 class Request:
     benchmark: str
-    trace: str | None
+    traces: Sequence[str]  # The files of one trace. An online package has none.
     limits: Limits
     executor: Executor
     results: Path | None
@@ -51,7 +52,7 @@ def run_submission(
     warn: Callable[[str], None],
 ) -> RunRecord:
     here = Path.cwd()
-    trace = None if request.trace is None else absolute(request.trace, here)
+    trace = absolute(request.traces[0], here) if request.traces else None
     secret = [path.absolute() for path in (trace, request.results) if path]
     shown = [existing(path, here) for path in allow_read]
     if trace:
@@ -83,10 +84,8 @@ def run_own_check(
     """It is trusted, so it reads the trace where that lies, and its messages name that file."""
     host = this_host(request.executor, SandboxPolicy.OFF)
     record = begun(_plan(request, "crv"), host, request.executor)
-    if request.results and request.trace and not _is_stream(trace := Path(request.trace)):
-        # A mistyped path is the organiser's slip. It must not be kept as the tool's failure.
-        open_trace(trace).close()
-        record = replace(record, trace_sha256=sha256(trace))
+    if request.results and not any(map(_is_stream, request.traces)):
+        record = replace(record, trace_sha256=_digest(list(map(Path, request.traces))))
     measured = execute(Command(command, relay=relay), request.limits, request.executor)
     return finished(record, measured, judge(measured, request.expected))
 
@@ -115,13 +114,13 @@ def _plan(request: Request, tool: str) -> RunRecord:
         with open_folder(request.results):
             records = map(read_record, find_records(request.results))
             check_executor([r for r in records if r.competition is None], request.executor)
-    online = request.trace is None
+    online = not request.traces
     return RunRecord(
         track=text(request.track or ("online" if online else "offline")),
         benchmark=text(_benchmark_name(request.benchmark)),
         tool=text(request.tool or tool),
         outcome=None,
-        trace=ONLINE_TRACE if online else text(os.path.basename(request.trace or "")),
+        trace=ONLINE_TRACE if online else text(os.path.basename(request.traces[0])),
         expected=request.expected,
         time_limit_s=request.limits.time_s,
         memory_limit_mb=request.limits.memory_mb,
@@ -137,6 +136,17 @@ def _benchmark_name(benchmark: str) -> str:
     return next((known for known in bundled() if known.casefold() == name.casefold()), name)
 
 
-def _is_stream(trace: Path) -> bool:
+def _digest(files: Sequence[Path]) -> str:
+    """Of a lone file, or of the digests of several."""
+    for file in files:
+        # A mistyped path is the organiser's slip. It must not be kept as the tool's failure.
+        open_trace(file).close()
+    digests = [sha256(file) for file in files]
+    return digests[0] if len(files) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+def _is_stream(trace: str) -> bool:
     """A pipe or a device, which gives its trace only once."""
+    if trace == "-":
+        return True
     return os.path.exists(trace) and not (os.path.isfile(trace) or os.path.isdir(trace))
