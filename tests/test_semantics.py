@@ -9,9 +9,10 @@ from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
 import crv
+from crv.engine.checker import Checker
 from oracle import generation, shapes
 from oracle.evaluation import Fault
-from oracle.semantics import judge
+from oracle.semantics import judge, judge_all
 
 SPECIFICATIONS = int(os.environ.get("CRV_TEST_SPECIFICATIONS", 400))
 TRACES = 8
@@ -21,7 +22,7 @@ def draw(random, careless):
     return random.choice([generation, shapes]).document(random, careless)
 
 
-def load(document, backend, eager):
+def load(document, backend, eager, exhaustive=False):
     """Unless eager, a short trace never reaches a sweep, a pivot or the kernel's collector."""
     with pytest.MonkeyPatch.context() as patch:
         if eager:
@@ -29,7 +30,10 @@ def load(document, backend, eager):
             patch.setattr("crv.engine.lowering.TIDY_PERIOD", 1)
         if eager and backend == "kernel":
             patch.setattr("crv.engine.backends.kernel.assembler.LEAST_BUDGET", 0)
-        return crv.parse_spec(str(document), backend=backend)
+        specification = crv.parse_spec(str(document), backend=backend)
+        if exhaustive:
+            Checker(specification, exhaustive=True)  # Its plan is made while the patches hold.
+        return specification
 
 
 def alternates(document):
@@ -65,6 +69,28 @@ def compare(specification, document, trace):
         assert violation.binding in expected.culprits[violation.property]
 
 
+def compare_all(specification, document, trace):
+    expected, fault = judge_all(document, trace)
+    checker, stopped = Checker(specification, exhaustive=True), None
+    try:
+        for name, *values in trace:
+            if not checker.decisive:
+                checker.feed(crv.Event(name, tuple(values)))
+    except crv.CrvError as error:
+        assert (fault and checker.events <= fault) or repr(generation.WORD) in error.message
+        stopped = checker.events
+    if fault and not stopped:
+        assert alternates(document)
+        return
+    violations = checker._violations(False) if stopped else checker.report().violations
+    found = [(v.event, v.property, tuple(v.binding.values())) for v in violations]
+    assert len(found) == len(set(found))
+    assert found == sorted(found, key=lambda one: one[0] or len(trace) + 1)
+    if stopped:
+        found, expected = ([v for v in vs if v[0] and v[0] < stopped] for vs in (found, expected))
+    assert set(found) == set(expected)
+
+
 # Drawing each choice from Hypothesis gave mostly trivial automata, so it draws a seed.
 @pytest.mark.parametrize("careless", [False, True], ids=["sound", "faulty"])
 @settings(max_examples=SPECIFICATIONS)
@@ -78,6 +104,20 @@ def test_the_engine_agrees_with_the_literal_evaluator(backend, careless, seed):
         trace = generation.trace(random, document, careless)
         note(trace)
         compare(specification, document, trace)
+
+
+@settings(max_examples=SPECIFICATIONS // 2)
+@given(seed=st.integers(0, 1 << 64))
+def test_an_exhaustive_check_finds_the_literal_evaluators_failing_bindings(backend, seed):
+    random = Random(seed)
+    careless = random.random() < 0.25
+    document = draw(random, careless)
+    note(str(document))
+    specification = load(document, backend, eager=random.random() < 0.7, exhaustive=True)
+    for _ in range(TRACES // 2):
+        trace = generation.trace(random, document, careless)
+        note(trace)
+        compare_all(specification, document, trace)
 
 
 def test_the_generated_specifications_reach_every_cure():

@@ -3,22 +3,28 @@
 from contextlib import closing
 
 from crv.engine.faults import Cause, Fault
+from crv.engine.routes import Router
 from crv.engine.shortcut import Shortcut
 from crv.engine.specification import Specification
 from crv.model import CrvError, Event, Report, TraceError, Verdict, Violation
 from crv.trace import Trace
-from crv.trace.matching import Match, Matcher
+from crv.trace.matching import Match
 
 
 class Checker:
-    def __init__(self, specification: Specification, path: str | None = None) -> None:
+    """An exhaustive one goes on after a violation, and reports every failing binding once."""
+
+    def __init__(
+        self, specification: Specification, path: str | None = None, exhaustive: bool = False
+    ) -> None:
         self.specification = specification
         self.path = path
-        self.matcher = Matcher(specification._alphabet)
+        self.matcher = Router(specification._routes)
         self.events = 0
-        self.decisive: Event | None = None  # The event that made the verdict strong.
+        self.decisive: Event | None = None  # The event after which no other could matter.
+        self._obstacle: CrvError | None = None  # Bad input that came after a violation.
         try:
-            self.machine = specification._start()
+            self.machine = specification._start(exhaustive)
         except Fault as fault:
             raise self._explain(fault) from None
 
@@ -35,6 +41,18 @@ class Checker:
         return match
 
     def feed_file(self, trace: Trace) -> None:
+        try:
+            self._feed_file(trace)
+        except CrvError as error:
+            self.meet(error)
+
+    def meet(self, error: CrvError) -> None:
+        """Bad input ends the check. It is raised, unless a violation came first."""
+        if not self._violations(with_owed=False):
+            raise error
+        self._obstacle = error
+
+    def _feed_file(self, trace: Trace) -> None:
         with closing(Shortcut(self)) as shortcut:
             try:
                 try:
@@ -57,21 +75,32 @@ class Checker:
                 shortcut.learn(event, match)
 
     def report(self) -> Report:
-        try:
-            findings = self.machine.conclude()
-        except Fault as fault:
-            raise self._explain(fault) from None
-        number = self.events if self.decisive else None
-        violations = tuple(
-            Violation(name, dict(zip(variables, found, strict=True)), number, self.decisive)
-            for (name, variables), found in zip(
-                self.specification._reported.items(), findings, strict=True
-            )
-            if found is not None
-        )
+        if not self._obstacle:
+            try:
+                self.machine.conclude()
+            except Fault as fault:
+                self.meet(self._explain(fault))
+        violations = self._violations(with_owed=not self._obstacle)
         warnings = self.matcher.warnings() if self.events else ["the trace has no events"]
+        if self._obstacle:
+            cause = self._obstacle.lines()[0]
+            warnings.insert(0, f"there may be more violations, for the check ended early: {cause}")
         verdict = Verdict.VIOLATED if violations else Verdict.SATISFIED
-        return Report(verdict, self.events, violations, tuple(warnings), self.decisive is not None)
+        is_strong = bool(self.decisive or (violations and violations[0].event))
+        return Report(verdict, self.events, tuple(violations), tuple(warnings), is_strong)
+
+    def _violations(self, with_owed: bool) -> list[Violation]:
+        """In order of events, and then what is owed at the end."""
+        findings = iter(self.machine.findings())
+        failures, owed = list[Violation](), list[Violation]()
+        for name, variables in self.specification._reported.items():
+            for values, place in next(findings).items():
+                event, line = place or (self.events, 0)
+                trigger = self.decisive if event == self.events else None
+                binding = dict(zip(variables, values, strict=True))
+                failures.append(Violation(name, binding, event, trigger, line or None))
+            owed += [Violation(name, dict(zip(variables, v, strict=True))) for v in next(findings)]
+        return sorted(failures, key=lambda v: v.event or 0) + (owed if with_owed else [])
 
     def final_report(self, allow_unmatched: bool = False) -> Report:
         if not allow_unmatched:
@@ -79,13 +108,13 @@ class Checker:
         return self.report()
 
     def _explain(self, fault: Fault) -> CrvError:
-        source = self.specification._source
+        source, at = self.specification._locate(fault.site)
         cause = fault.cause.format(fault.subject[:200])
         if not fault.event:
-            return source.error(fault.site, cause)
+            return source.error(at, cause)
         if fault.cause in Cause.IN_THE_SPECIFICATION:
             place = f" ({self.path}:{fault.line})" if self.path and fault.line else ""
-            return source.error(fault.site, f"{cause}, at event {fault.event}{place}")
-        reader = f"{source.path}:{source.line(fault.site)}"
+            return source.error(at, f"{cause}, at event {fault.event}{place}")
+        reader = f"{source.path}:{source.line(at)}"
         message = f"event {fault.event}: {cause} (at {reader})"
         return TraceError(message, self.path, fault.line or None)

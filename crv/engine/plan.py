@@ -186,7 +186,7 @@ class Plan(NamedTuple):
     event: Slot
     line: Slot
     stop: Slot
-    # After `conclude`, each property's violating binding as a tuple, or None where it holds.
+    # What a back end hands over: a table as a dict, and a list or a record as a list.
     findings: tuple[Slot, ...]
 
 

@@ -1,41 +1,43 @@
 """A specification, ready to check any number of traces."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 from crv import spec
-from crv.benchmark import find_spec
+from crv.benchmark import SPEC, find_spec
 from crv.engine.backends import Machine, choose_backend, prepare
-from crv.engine.lowering import lower
+from crv.engine.lowering import SITES_OF_A_FILE, Lowered, bounded_depth, lower
 from crv.engine.lowering.strategy import reported_variables
-from crv.model import SpecError
-from crv.spec.alphabet import alphabet
+from crv.model import BenchmarkError
+from crv.spec.automaton import Document
 from crv.spec.slips import slips
-from crv.spec.sorts import Sorts
 from crv.spec.source import Source
+
+MOST_FILES = 2000  # The kernel's sites have 31 bits.
 
 
 class Specification:
-    """Made by `load_spec` or `parse_spec`. It holds nothing of any trace."""
+    """Made by `load_spec` or `parse_spec`. It holds nothing of any trace.
 
-    def __init__(self, source: Source, backend: str | None) -> None:
+    It is made ready at once for a plain check or an exhaustive one, and for the other on demand.
+    """
+
+    def __init__(
+        self, sources: Source | Sequence[Source], backend: str | None, exhaustive: bool = False
+    ) -> None:
         self.backend = choose_backend(backend)
-        self._source = source
-        with _bounded_depth(source):
-            document = spec.parse(source)
-            sorts = Sorts(document)
-            self._alphabet = alphabet(document, sorts)
-            plan, self._outlines = lower(document, sorts, self._alphabet)
-            self._start: Callable[[], Machine] = prepare(plan, self.backend)
-        slow = (w for outline in self._outlines for w in outline.warnings)
-        notes = [*slips(document), *((at, f"may be slow: {cause}") for at, cause in slow)]
-        self.warnings = tuple(
-            f"{source.path}:{source.line(at)}: warning: {text}" for at, text in notes
-        )
-        self._reported = {
-            a.name: reported_variables(a) for a in document.automata if not a.is_stage
-        }
+        self._documents = list(map(_parse, [sources] if isinstance(sources, Source) else sources))
+        self._reported = _reported(self._documents)
+        self._starters: dict[bool, Callable[[], Machine]] = {}
+        _, self._routes, outlines = self._prepare(exhaustive)
+        self._alphabet = self._routes.alphabet
+        self._outlines = [outline for own in outlines for outline in own]
+        warnings = []
+        for document, own in zip(self._documents, outlines, strict=True):
+            source, slow = document.source, (w for outline in own for w in outline.warnings)
+            notes = [*slips(document), *((at, f"may be slow: {cause}") for at, cause in slow)]
+            warnings += [f"{source.path}:{source.line(at)}: warning: {text}" for at, text in notes]
+        self.warnings = tuple(warnings)
 
     @property
     def properties(self) -> tuple[str, ...]:
@@ -44,20 +46,57 @@ class Specification:
     def __repr__(self) -> str:
         return f"<Specification {', '.join(self.properties)}>"
 
+    def _start(self, exhaustive: bool) -> Machine:
+        if exhaustive not in self._starters:
+            self._prepare(exhaustive)
+        return self._starters[exhaustive]()
 
-@contextmanager
-def _bounded_depth(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except RecursionError:
-        raise SpecError("the specification is nested too deeply", source.path) from None
+    def _prepare(self, exhaustive: bool) -> Lowered:
+        with bounded_depth(self._documents[0].source.path):
+            lowered = lower(self._documents, exhaustive)
+            self._starters[exhaustive] = prepare(lowered.plan, self.backend)
+        return lowered
+
+    def _locate(self, site: int) -> tuple[Source, int]:
+        """The file of a fault's site, and the offset there."""
+        number, at = divmod(site, SITES_OF_A_FILE)
+        return self._documents[number].source, at
 
 
 def load_spec(benchmark: str | os.PathLike[str], *, backend: str | None = None) -> Specification:
-    """Load a `.qea` file, a benchmark folder, or a bundled benchmark by its name."""
-    return Specification(spec.read_source(find_spec(os.fspath(benchmark))), backend)
+    """Load a file, a folder of them, a benchmark folder, or a bundled benchmark by its name."""
+    return Specification(read_sources(os.fspath(benchmark)), backend)
 
 
 def parse_spec(text: str, *, backend: str | None = None) -> Specification:
     """Load a specification from its text."""
     return Specification(Source("<spec>", text.replace("\r\n", "\n")), backend)
+
+
+def read_sources(benchmark: str) -> list[Source]:
+    is_folder = os.path.isdir(benchmark) and not os.path.exists(os.path.join(benchmark, SPEC))
+    paths = spec.find_files(benchmark) if is_folder else []
+    if len(paths) > MOST_FILES:
+        raise BenchmarkError(f"a folder may hold at most {MOST_FILES:,} specifications", benchmark)
+    return list(map(spec.read_source, paths or [find_spec(benchmark)]))
+
+
+def _parse(source: Source) -> Document:
+    with bounded_depth(source.path):
+        return spec.parse(source)
+
+
+def _reported(documents: list[Document]) -> dict[str, tuple[str, ...]]:
+    """The variables that each property's violations bind."""
+    paths: dict[str, str] = {}
+    reported = {}
+    for document in documents:
+        source = document.source
+        for automaton in document.automata:
+            if automaton.is_stage:
+                continue
+            if (other := paths.setdefault(automaton.name, source.path)) != source.path:
+                message = f"there is already a property '{automaton.name}', in {other}"
+                raise source.error(automaton.at, message)
+            reported[automaton.name] = reported_variables(automaton)
+    return reported

@@ -26,9 +26,10 @@ class Event(_Comparable):
     """One entry of a trace. An empty value is an absent one.
 
     `fields` names the values, where the trace does; `line` is where the event starts in its file.
+    `file` names that file, where a trace has several.
     """
 
-    __slots__ = ("name", "values", "fields", "line")  # noqa: RUF023 (the order of the repr)
+    __slots__ = ("name", "values", "fields", "line", "file")  # noqa: RUF023 (the order of the repr)
 
     def __init__(
         self,
@@ -36,11 +37,13 @@ class Event(_Comparable):
         values: tuple[str, ...] = (),
         fields: tuple[str, ...] = (),
         line: int | None = None,
+        file: str | None = None,
     ) -> None:
         self.name = name
         self.values = values
         self.fields = fields
         self.line = line
+        self.file = file
 
 
 class Signature(NamedTuple):
@@ -65,7 +68,10 @@ class Verdict(Enum):
 
 
 class Violation(_Comparable):
-    """`event` counts from 1. It and `line` are None for what is owed at the end of the trace."""
+    """`event` counts from 1. It and `line` are None for what is owed at the end of the trace.
+
+    `trigger` is the event itself, if the check ended with it.
+    """
 
     __slots__ = ("property", "binding", "event", "line", "trigger")  # noqa: RUF023
 
@@ -75,11 +81,12 @@ class Violation(_Comparable):
         binding: dict[str, str],
         event: int | None = None,
         trigger: Event | None = None,
+        line: int | None = None,
     ) -> None:
         self.property = property
         self.binding = binding
         self.event = event
-        self.line = trigger.line if trigger else None
+        self.line = trigger.line if trigger else line
         self.trigger = trigger
 
 

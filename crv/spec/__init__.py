@@ -1,5 +1,7 @@
 """Text to the automaton model, with every mistake located."""
 
+import os
+
 from crv.model import SpecError
 from crv.spec import qea
 from crv.spec.automaton import Document
@@ -7,6 +9,21 @@ from crv.spec.checks import check_names
 from crv.spec.source import Source
 
 LARGEST = 1 << 20  # characters
+ENDINGS = (".qea",)
+
+
+def find_files(folder: str) -> list[str]:
+    """The specifications in a folder, at any depth, but for hidden ones."""
+
+    def refuse(error: OSError) -> None:
+        raise SpecError(f"cannot read this folder: {error.strerror}", error.filename)
+
+    paths = []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        wanted = (n for n in names if n.lower().endswith(ENDINGS) and not n.startswith("."))
+        paths += [os.path.join(parent, name) for name in wanted]
+    return sorted(paths)
 
 
 def read_source(path: str) -> Source:

@@ -184,3 +184,39 @@ def judge(document, trace):
             return Outcome(strong, count)
     owed = {meaning.automaton.name: meaning.culprits(seen) for meaning in undecided}
     return Outcome({name: culprits for name, culprits in owed.items() if culprits}, None)
+
+
+def judge_all(document, trace):
+    """Every failing binding as (event, property, values), and the event of a fault, if any.
+
+    The event is None for what is owed at the end.
+    """
+    stage = Meaning(document.stage) if document.stage else None
+    configuration = stage and stage.start()
+    undecided = [Meaning(automaton) for automaton in document.properties]
+    seen, blamed, count = [], {}, 0
+
+    def blame(meaning, culprits, event):
+        for binding in culprits:
+            values = tuple(binding[variable] for variable in meaning.reported)
+            blamed.setdefault((meaning.automaton.name, values), event)
+
+    fault = None
+    try:
+        while undecided and count < len(trace):
+            event, arrivals, count = trace[count], [], count + 1
+            if stage:
+                (configuration,) = stage.successors(configuration, event, {}, arrivals)
+            for arrival in [*arrivals, event]:
+                seen.append(arrival)
+                for meaning in undecided.copy():
+                    meaning.check_numbers([arrival])
+                    if (culprits := meaning.strong_culprits(seen)) is not None:
+                        blame(meaning, culprits, count)
+                        if not meaning.reported:
+                            undecided.remove(meaning)
+        for meaning in undecided:
+            blame(meaning, meaning.culprits(seen), None)
+    except Fault:
+        fault = count
+    return {(event, *culprit) for culprit, event in blamed.items()}, fault

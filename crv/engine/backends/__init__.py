@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
-from typing import Protocol
+from typing import Any, Protocol
 
 from crv.engine.plan import Plan
 from crv.model import CrvError
@@ -55,8 +55,10 @@ class Machine(Protocol):
     def feed(self, handler: int, values: Sequence[str], event: int, line: int) -> bool:
         """Whether to stop. `values` has one for each of the handler's readings."""
 
-    def conclude(self) -> list[tuple[str, ...] | None]:
-        """The plan's findings."""
+    def conclude(self) -> None: ...
+
+    def findings(self) -> list[Any]:
+        """As they stand. They may change when the machine goes on."""
 
     def csv_scanner(self, delimiter: str, name_cell: int) -> CsvScanner: ...
 

@@ -1,137 +1,99 @@
 """Automata to a plan. All the thinking happens here, once; a back end only executes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
-from crv.engine.analysis.graph import Graph
-from crv.engine.analysis.shapes import stored_shapes
-from crv.engine.lowering.expressions import Translator
-from crv.engine.lowering.occurrence import Occurrence
-from crv.engine.lowering.partial import PartialBindings
-from crv.engine.lowering.steps import Stepper
-from crv.engine.lowering.strategy import Frame, Strategy
-from crv.engine.outline import Outline, first_outline
+from crv.engine.lowering.document import DocumentLowering
+from crv.engine.lowering.strategy import Frame
+from crv.engine.outline import Outline
 from crv.engine.plan import (
     Call,
     Code,
     Handler,
+    Op,
     Plan,
     Procedure,
-    Reading,
     Slot,
-    Spread,
     absent,
+    apply,
+    conjunction,
     move,
     when,
 )
-from crv.model import Signature
+from crv.engine.routes import Routes
+from crv.model import SpecError
+from crv.spec import LARGEST
 from crv.spec.automaton import Document
-from crv.spec.sorts import Sorts
 
 SWEEP_FLOOR = 1024
 TIDY_PERIOD = 512
+SITES_OF_A_FILE = LARGEST + 1
 
 
-def lower(
-    document: Document, sorts: Sorts, alphabet: Sequence[Signature]
-) -> tuple[Plan, list[Outline]]:
-    lowering = _Lowering(document, sorts)
-    stages = [first_outline(a, sorts) for a in document.automata if a.is_stage]
-    return lowering.plan(alphabet), stages + [strategy.outline for strategy in lowering.strategies]
+class Lowered(NamedTuple):
+    """The plan has two findings for each property: its failures, and what it owes at the end.
+
+    Each maps the tuple of a binding's values to its event and line, or to None where that is the
+    end of the trace or the event at which the plan stopped.
+    """
+
+    plan: Plan
+    routes: Routes
+    outlines: list[list[Outline]]  # For each document.
 
 
-class _Lowering:
-    def __init__(self, document: Document, sorts: Sorts) -> None:
-        self.patterns = document.patterns()
-        self.translator = Translator(sorts, self._emitted)
-        self.receivers: dict[str, Procedure] = {}
-        steppers = [Stepper(Graph(automaton), self.translator) for automaton in document.automata]
-        self.stages = {s: Spread("stage") for s in steppers if s.graph.automaton.is_stage}
-        properties = {s: Slot("settled", kept=True) for s in steppers if s not in self.stages}
-        event, line, stop = (Slot(name, kept=True) for name in ("event", "line", "stop"))
-        self.frame = Frame(event, line, stop, list(properties.values()), SWEEP_FLOOR)
-        self.strategies = [self._strategy(s, settled) for s, settled in properties.items()]
-
-    def plan(self, alphabet: Sequence[Signature]) -> Plan:
-        handlers = tuple(map(self._handler, alphabet))
+def lower(documents: Sequence[Document], exhaustive: bool) -> Lowered:
+    """An exhaustive plan goes on after a violation."""
+    names = [[a.name for a in document.automata if not a.is_stage] for document in documents]
+    settled = [[Slot("settled", kept=True) for _ in properties] for properties in names]
+    event, line, stop = (Slot(name, kept=True) for name in ("event", "line", "stop"))
+    frame = Frame(event, line, stop, [s for own in settled for s in own], SWEEP_FLOOR, exhaustive)
+    parts = []
+    for number, document in enumerate(documents):
+        with bounded_depth(document.source.path):
+            parts.append(
+                DocumentLowering(document, frame, settled[number], number * SITES_OF_A_FILE)
+            )
+    routes = Routes([part.alphabet for part in parts], names)
+    handlers = [_joined([parts[p].handlers[s] for p, s in route]) for route in routes.handlers]
+    strategies = [strategy for part in parts for strategy in part.strategies]
+    conclude: Code = []
+    for strategy in strategies:
         # After a stop the trace has not ended, so nothing is owed: only strong verdicts count.
-        conclude: Code = []
-        for strategy in self.strategies:
-            conclusion = Procedure("conclude", (), strategy.conclude())
-            forget: Code = [move(strategy.finding, None)]
-            owed = when(absent(self.frame.stop), [Call(conclusion)], forget)
-            conclude += when(absent(strategy.settled), owed)
-        setup = [line for stepper, run in self.stages.items() for line in stepper.start(run)]
-        setup += [line for strategy in self.strategies for line in strategy.setup()]
-        return Plan(
-            Procedure("setup", (), self.translator.setup + setup),
-            handlers,
-            Procedure(
-                "tidy", (), [line for strategy in self.strategies for line in strategy.tidy()]
-            ),
-            TIDY_PERIOD,
-            Procedure("conclude", (), conclude),
-            self.frame.event,
-            self.frame.line,
-            self.frame.stop,
-            tuple(strategy.finding for strategy in self.strategies),
-        )
+        is_open = conjunction([absent(strategy.settled), absent(stop)])
+        conclude.append(move(strategy.owed, apply(Op.TABLE)))
+        conclude += when(is_open, [Call(Procedure("conclude", (), strategy.conclude()))])
+    tidy = [statement for strategy in strategies for statement in strategy.tidy()]
+    findings = tuple(slot for strategy in strategies for slot in (strategy.failures, strategy.owed))
+    setup: Code = [move(finding, apply(Op.TABLE)) for finding in findings]
+    setup += [statement for part in parts for statement in part.setup()]
+    plan = Plan(
+        Procedure("setup", (), setup),
+        tuple(handlers),
+        Procedure("tidy", (), tidy),
+        TIDY_PERIOD,
+        Procedure("conclude", (), conclude),
+        event,
+        line,
+        stop,
+        findings,
+    )
+    return Lowered(plan, routes, [part.outlines() for part in parts])
 
-    def _strategy(self, stepper: Stepper, settled: Slot) -> Strategy:
-        # The rarer strategies are imported on demand, to keep start-up short.
-        if len({quantifier.universal for quantifier in stepper.graph.automaton.quantifiers}) > 1:
-            from crv.engine.lowering.alternation import Alternation
 
-            return Alternation(stepper, self.frame, settled)
-        shapes = stored_shapes(stepper.graph, stepper.may_fault_alone)
-        if shapes is None or any(b and not set(b) & set(s.shape) for b, s in shapes.splits):
-            from crv.engine.analysis.components import find_components
-            from crv.engine.lowering.independent import Independent
+@contextmanager
+def bounded_depth(path: str) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise SpecError("the specification is nested too deeply", path) from None
 
-            if components := find_components(stepper.graph, stepper.may_fault_alone):
-                return Independent(stepper, self.frame, settled, components)
-        if shapes:
-            return PartialBindings(stepper, self.frame, settled, shapes)
-        from crv.engine.lowering.product import Product
 
-        return Product(stepper, self.frame, settled)
-
-    def _handler(self, signature: Signature) -> Handler:
-        event = signature.name
-        values = [Slot("value") for _ in range(signature.arity)]
-        body: Code = []
-        for stepper, run in self.stages.items():
-            graph = stepper.graph
-            if event in graph.symbols:
-                occurrence = Occurrence(graph, self.translator, event, values)
-                (symbol,) = occurrence.symbols
-                step = stepper.step(occurrence, symbol, run, {}, graph.reachable(graph.patterns))
-                body += occurrence.check_numbers() + when(occurrence.is_active(symbol), step)
-        body += self._observe(event, values)
-        readings = tuple(self._reading(event, position) for position in range(signature.arity))
-        return Handler(Procedure(f"on_{event}", values, body), readings)
-
-    def _reading(self, event: str, position: int) -> Reading:
-        if not any(any(p.arguments[position : position + 1]) for p in self.patterns[event]):
-            return Reading.UNUSED
-        sort = self.translator.sorts.field(event, position)
-        only_number = sort.read_as_number and not sort.read_as_text
-        return Reading.NUMBER_IF_ANY if only_number else Reading.TEXT
-
-    def _observe(self, event: str, values: list[Slot]) -> Code:
-        code: Code = []
-        for strategy in self.strategies:
-            if event in strategy.graph.symbols:
-                taken = values[: strategy.graph.arity(event)]
-                occurrence = Occurrence(strategy.graph, self.translator, event, taken)
-                observe = occurrence.check_numbers() + strategy.observe(occurrence)
-                # A lone property is settled only on the last event, unless a stage emitted first.
-                is_lone = len(self.strategies) == 1 and not self.stages
-                code += observe if is_lone else when(absent(strategy.settled), observe)
-        return code
-
-    def _emitted(self, event: str) -> Procedure:
-        if event not in self.receivers:
-            arity = max(strategy.graph.arity(event) for strategy in self.strategies)
-            values = [Slot("value") for _ in range(arity)]
-            self.receivers[event] = Procedure(f"emit_{event}", values, self._observe(event, values))
-        return self.receivers[event]
+def _joined(handlers: list[Handler]) -> Handler:
+    """Each takes its own values, since files may find them in different fields."""
+    procedures = [handler.procedure for handler in handlers]
+    parameters = (parameter for procedure in procedures for parameter in procedure.parameters)
+    body = [statement for procedure in procedures for statement in procedure.body]
+    readings = tuple(reading for handler in handlers for reading in handler.readings)
+    return Handler(Procedure(procedures[0].name, parameters, body), readings)

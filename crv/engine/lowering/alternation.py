@@ -47,7 +47,7 @@ class Alternation(Strategy):
         for name, found in zip(self.values, self.ranges, strict=True):
             if found and not found.needs_stand_in:
                 del self.domains[name]
-        self.witness = Slot("witness", kept=True)
+        self.reported = reported_variables(self.automaton)
         # Set when a value that may be read as a number is none. The walk then takes no early exit,
         # which might pass over the bad value.
         self.thorough = Slot("thorough", kept=True)
@@ -82,14 +82,12 @@ class Alternation(Strategy):
         for level in reversed(range(len(self.values))):
             formula = self._level(level, formula)
         walk, holds = formula
-        reported = reported_variables(self.automaton)
-        binding = {name: apply(Op.FIELD, self.witness, i) for i, name in enumerate(reported)}
+        whole = when(holds, self.find(True, {}), self.find(False, {})) if not self.reported else []
         return [
-            move(self.witness, None),
             move(self.partners, None),
             move(self.patience, apply(Op.PLUS, self.frame.event, self.frame.sweep_floor)),
             *walk,
-            *when(holds, self.find(True, binding), self.find(False, binding)),
+            *whole,
         ]
 
     def _level(self, level: int, inner: Formula) -> Formula:
@@ -98,11 +96,11 @@ class Alternation(Strategy):
         evaluate, inner_holds = inner
         decides = negation(inner_holds) if quantifier.universal else inner_holds
         decide: Code = [move(holds, None if quantifier.universal else 1)]
-        reported = reported_variables(self.automaton)
-        if reported[-1:] == (name,):
-            binding = apply(Op.TUPLE, *(self.values[variable] for variable in reported))
-            decide += when(absent(self.witness), [move(self.witness, binding)])
-        decide += when(absent(self.thorough), [apply(Op.RETURN)])
+        collects = self.collects and name in self.reported
+        if self.reported[-1:] == (name,):
+            is_wanted = TRUE if collects else same(apply(Op.SIZE, self.owed), 0)
+            decide += when(is_wanted, self.find(not quantifier.universal, self.values))
+        decide += [] if collects else when(absent(self.thorough), [apply(Op.RETURN)])
         visit = [*self.slices.descend(name), *evaluate, *when(decides, decide)]
 
         def unless_among(nodes: list[Slot], code: Code) -> Code:
@@ -118,7 +116,9 @@ class Alternation(Strategy):
         for count, node in enumerate(related):
             body.append(For(value, Op.KEYS, node, unless_among(related[:count], visit)))
         if name in self.domains:
-            rest = [*visit, apply(Op.BREAK)] if found else visit
+            # If a stand-in is to blame then so are the rest, and each may be wanted by name.
+            is_enough = negation(decides) if collects else TRUE
+            rest = visit + when(is_enough, [apply(Op.BREAK)]) if found else visit
             body.append(For(value, Op.KEYS, self.domains[name], unless_among(related, rest)))
         return [Call(Procedure(f"range_{name}", (), body))], present(holds)
 

@@ -68,11 +68,15 @@ def may_misfire(code: object) -> bool:
 class Translator:
     """`setup` gathers the code that builds constant collections. `emitted` takes emitted events."""
 
-    def __init__(self, sorts: Sorts, emitted: Callable[[str], Procedure]) -> None:
+    def __init__(self, sorts: Sorts, emitted: Callable[[str], Procedure], first_site: int) -> None:
         self.sorts = sorts
+        self.first_site = first_site
         self.setup: Code = []
         self._emitted = emitted
         self._constants: dict[Expression, Slot] = {}
+
+    def site(self, at: int) -> int:
+        return self.first_site + at
 
     def conditions(self, conditions: Iterable[Expression], scope: Scope) -> Apply:
         return conjunction(self.condition(condition, scope) for condition in conditions)
@@ -98,10 +102,12 @@ class Translator:
         if operator == "=":
             sorts = [self.sorts.of(operand) for operand in operands]
             if any(sort.maybe_number for sort in sorts):
-                return apply(Op.EQUAL, *values, site=at)
+                return apply(Op.EQUAL, *values, site=self.site(at))
             return _alike(values[0], values[1], sorts[0])
         ordered = values if operator.startswith("<") else values[::-1]
-        return apply(Op.AT_MOST if operator.endswith("=") else Op.LESS, *ordered, site=at)
+        return apply(
+            Op.AT_MOST if operator.endswith("=") else Op.LESS, *ordered, site=self.site(at)
+        )
 
     def value(self, expression: Expression, scope: Scope) -> Term:
         """A collection is only lent: see `owned`."""
@@ -115,7 +121,9 @@ class Translator:
                 raise self.sorts.source.error(at, fault.cause) from None
         if operator in ("variable", "local"):
             home = scope.homes[text]
-            return home if text in scope.assured else apply(Op.ASSURE, home, text, site=at)
+            return (
+                home if text in scope.assured else apply(Op.ASSURE, home, text, site=self.site(at))
+            )
         if operator == "tuple":
             parts = zip(operands, self.sorts.of(expression).parts, strict=True)
             return apply(Op.TUPLE, *(self._key(operand, part, scope) for operand, part in parts))
@@ -126,7 +134,9 @@ class Translator:
         if operator == "size":
             return apply(Op.SIZE, self.value(operands[0], scope))
         if operator in ARITHMETIC:
-            return apply(ARITHMETIC[operator], *(self.value(o, scope) for o in operands), site=at)
+            return apply(
+                ARITHMETIC[operator], *(self.value(o, scope) for o in operands), site=self.site(at)
+            )
         table = self.owned(expression, scope)
         if may_fault(table) or any(p.operator in ("variable", "local") for p in expression.walk()):
             return table
@@ -176,7 +186,7 @@ class Translator:
         """Where numbers are kept, text is read as a number, just as `=` would read it."""
         value = self.value(expression, scope)
         if place.maybe_number and expression.operator not in (*ARITHMETIC, "number", "size"):
-            return apply(Op.NUMBER, value, site=expression.at)
+            return apply(Op.NUMBER, value, site=self.site(expression.at))
         return value
 
     def _default(self, sort: Sort) -> Term:
@@ -228,7 +238,7 @@ class Translator:
             return [store(home, operand)]
         if not self.sorts.of(update.target).is_collection:
             op = Op.ADD if update.operator == "+=" else Op.SUBTRACT
-            return [store(home, apply(op, old, operand, site=update.at))]
+            return [store(home, apply(op, old, operand, site=self.site(update.at)))]
         if update.operator == "+=":
             return [apply(Op.PUT, old, operand, None)]
         return [apply(Op.DELETE, old, operand)]

@@ -47,7 +47,7 @@ class Occurrence:
     def check_numbers(self) -> Code:
         """A value that a pattern compares with a number must be one, whatever the state."""
         sites = {
-            position: constant.at
+            position: self._translator.site(constant.at)
             for symbol in self.symbols
             for pattern in self._graph.patterns[symbol]
             for position, constant in pattern.constants().items()

@@ -1,6 +1,7 @@
 """Checks a uniform prefix with runs for partial bindings, as `analysis.shapes` describes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import pairwise
 
 from crv.engine.analysis.graph import Shape, Symbol
@@ -51,7 +52,6 @@ class PartialBindings(Uniform):
             if table.states & {self.decisive, self.graph.faulted}
         }
         self.needs_domains = bool(self.watched) or any(map(self.may_decide, self.partial))
-        self.completion = Slot("completion", kept=True)
         self._completers: dict[tuple[Shape, str | None], Procedure] = {}
         if len(self.complete) == 1 and self.complete in self.tables:
             self.tables[self.complete].final = self._final_states(self.tables[self.complete])
@@ -131,8 +131,7 @@ class PartialBindings(Uniform):
         code = self.search_complete()
         for table in filter(self.may_decide, self.partial):
             run = Slot("run")
-            found = [*self.find(not self.universal, self._completed()), apply(Op.RETURN)]
-            search = [self._complete(table, run), *when(present(self.completion), found)]
+            search = self._completions(table, run, {}, partial(self.finish, not self.universal))
             code += table.each(run, when(self.decides(table, run), search))
         return code + self.find(self.universal, {})
 
@@ -206,44 +205,45 @@ class PartialBindings(Uniform):
         run = Slot("run")
         for shape, (newly, earlier) in self.watched.items():
             table = self.tables[shape]
-            report = self.settle(not self.universal, self._completed())
-            if self.graph.faulted in table.states:
-                is_fault = same(self.stepper.state(run), self.graph.faulted)
-                report = when(is_fault, [apply(Op.RAISE, self.stepper.extra(run))], report)
-            report = when(present(self.completion), report)
             for (position, name), flag in is_new.items():
                 if name not in shape:
-                    search = self._complete(table, run, name, occurrence.text(position))
-                    code += when(present(flag), [For(run, Op.ITEMS, earlier, [search, *report])])
+                    search = self._report(table, run, name, occurrence.text(position))
+                    code += when(present(flag), [For(run, Op.ITEMS, earlier, [search])])
             if not shape or any(within(symbol.shape, shape) for symbol in occurrence.symbols):
-                body = [self._complete(table, run), *report, apply(Op.PUSH, earlier, run)]
+                body: Code = [self._report(table, run), apply(Op.PUSH, earlier, run)]
                 code += [For(run, Op.ITEMS, newly, body), apply(Op.TRUNCATE, newly, 0)]
         return code
 
-    def _completed(self) -> Binding:
-        return {name: apply(Op.FIELD, self.completion, i) for i, name in enumerate(self.complete)}
-
-    def _complete(
+    def _report(
         self, table: RunTable, run: Slot, fixed: str | None = None, value: Term = None
     ) -> Call:
-        """Set `completion` to a complete binding that has this run and no other, if any does."""
+        """For a run that is decided or has faulted, if it now stands for a complete binding."""
         if (table.shape, fixed) not in self._completers:
-            self._completers[table.shape, fixed] = self._completer(table, fixed)
+            own, given = Slot("run"), Slot("value")
+
+            def report(binding: Binding) -> Code:
+                code = self.settle(not self.universal, binding)
+                if self.graph.faulted in table.states:
+                    is_fault = same(self.stepper.state(own), self.graph.faulted)
+                    fault: Code = [apply(Op.RAISE, self.stepper.extra(own))]
+                    code = when(is_fault, when(self.is_blameless(binding), fault), code)
+                return code + ([] if self.collects else [apply(Op.RETURN)])
+
+            body = self._completions(table, own, {fixed: given} if fixed else {}, report)
+            self._completers[table.shape, fixed] = Procedure("complete", (own, given), body)
         return Call(self._completers[table.shape, fixed], (run, value))
 
-    def _completer(self, table: RunTable, fixed: str | None) -> Procedure:
-        run, value = Slot("run"), Slot("value")
-        missing = sorted(
-            (x for x in self.complete if x not in table.shape), key=lambda x: x != fixed
-        )
-        slots = {name: value if name == fixed else Slot(name) for name in missing}
-        binding = table.binding(run) | slots
-        found = move(self.completion, apply(Op.TUPLE, *(binding[name] for name in self.complete)))
-        code = first_of([(self.admits(binding), [found, apply(Op.RETURN)])])
+    def _completions(
+        self, table: RunTable, run: Slot, fixed: dict[str, Slot], visit: Callable[[Binding], Code]
+    ) -> Code:
+        """Visit the complete bindings that have these values, and this run and no other."""
+        slots = fixed | {x: Slot(x) for x in self.complete if x not in (*table.shape, *fixed)}
+        binding, missing = table.binding(run) | slots, list(slots)
+        code = first_of([(self.admits(binding), visit(binding))])
         for depth, name in reversed(list(enumerate(missing, 1))):
             known = (*table.shape, *missing[:depth])
             rivals = [t for t in self.rivals(table) if name in t.shape and within(t.shape, known)]
             code = when(conjunction(negation(rival.has(binding)) for rival in rivals), code)
-            if name != fixed:
+            if name not in fixed:
                 code = [For(slots[name], Op.KEYS, self.domains[name], code)]
-        return Procedure("complete", (run, value), [move(self.completion, None), *code])
+        return code

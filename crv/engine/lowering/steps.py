@@ -215,7 +215,7 @@ class Stepper(RunLayout):
         return [*released, self.set_state(step.run, sink), *step.enter(state, sink)]
 
     def _refuse(self, cause: str, state: int) -> Code:
-        at, name = self.graph.automaton.at, self.graph.states[state].name
+        at, name = self.translator.site(self.graph.automaton.at), self.graph.states[state].name
         return [apply(Op.RAISE, apply(Op.TUPLE, cause, at, name, 0, 0))]
 
     def _step_alone(self, step: _Step, state: int) -> Code:

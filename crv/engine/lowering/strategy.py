@@ -11,6 +11,7 @@ from crv.engine.lowering.occurrence import Binding, Occurrence
 from crv.engine.lowering.steps import Stepper
 from crv.engine.outline import first_outline
 from crv.engine.plan import (
+    TRUE,
     Apply,
     Code,
     Op,
@@ -35,6 +36,7 @@ class Frame(NamedTuple):
     stop: Slot
     settled: list[Slot]  # One for each property: None until its verdict is strong.
     sweep_floor: int  # A table of fewer runs is not worth sweeping.
+    exhaustive: bool  # Whether to go on after a violation.
 
 
 def reported_variables(automaton: Automaton) -> tuple[str, ...]:
@@ -51,7 +53,10 @@ class Strategy(ABC):
         self.frame = frame
         self.settled = settled
         self.outline = first_outline(self.automaton, stepper.translator.sorts)
-        self.finding = Slot("finding", kept=True)
+        self.failures = Slot("failures", kept=True)
+        self.owed = Slot("owed", kept=True)
+        # Whether to look for more bindings to blame, after the first.
+        self.collects = frame.exhaustive and bool(reported_variables(self.automaton))
         self.domains = {
             name: Slot(f"domain_{name}", kept=True) for name in self.automaton.variables
         }
@@ -64,7 +69,7 @@ class Strategy(ABC):
 
     @abstractmethod
     def conclude(self) -> Code:
-        """Set the finding for the trace so far, and disturb nothing else."""
+        """Record what the trace so far owes, and disturb nothing else."""
 
     def tidy(self) -> Code:
         return []
@@ -82,20 +87,40 @@ class Strategy(ABC):
         self.note(symbol, cost)
 
     def find(self, holds: bool, binding: Binding) -> Code:
-        """Record the value of the prefix, before any negation, and the binding that decided it."""
+        """Record the prefix's value at the end, before any negation, and the binding to blame."""
         if holds != self.automaton.negated:
-            return [move(self.finding, None)]
-        values = (binding[name] for name in reported_variables(self.automaton))
-        return [move(self.finding, apply(Op.TUPLE, *values))]
+            return []
+        return when(
+            self.is_blameless(binding), [apply(Op.PUT, self.owed, self._key(binding), None)]
+        )
+
+    def finish(self, holds: bool, binding: Binding) -> Code:
+        """The same, within a search, which ends there unless more bindings are wanted."""
+        return self.find(holds, binding) + ([] if self.collects else [apply(Op.RETURN)])
 
     def settle(self, holds: bool, binding: Binding) -> Code:
         """The same for a strong verdict. The first one stands."""
-        stop: Code = [move(self.frame.stop, 1)]
-        if holds != self.automaton.negated:
-            stop = when(conjunction(map(present, self.frame.settled)), stop)
-        return when(
-            absent(self.settled), [move(self.settled, 1), *self.find(holds, binding), *stop]
+        frame, is_violated = self.frame, holds == self.automaton.negated
+        place = apply(Op.TUPLE, frame.event, frame.line) if frame.exhaustive else None
+        code: Code = (
+            [apply(Op.PUT, self.failures, self._key(binding), place)] if is_violated else []
         )
+        if self.collects:
+            return when(self.is_blameless(binding), code)
+        is_over = (
+            TRUE
+            if is_violated and not frame.exhaustive
+            else conjunction(map(present, frame.settled))
+        )
+        code += when(is_over, [move(frame.stop, 1)])
+        return when(absent(self.settled), [move(self.settled, 1), *code])
+
+    def is_blameless(self, binding: Binding) -> Apply:
+        """Whether a binding has not yet been reported."""
+        return negation(apply(Op.HAS, self.failures, self._key(binding))) if self.collects else TRUE
+
+    def _key(self, binding: Binding) -> Apply:
+        return apply(Op.TUPLE, *(binding[name] for name in reported_variables(self.automaton)))
 
     def admits(self, binding: Binding, variables: Iterable[str] | None = None) -> Apply:
         """The global guards of some quantifiers, or of all."""

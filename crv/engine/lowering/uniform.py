@@ -164,18 +164,17 @@ class Uniform(Strategy):
 
     def may_decide(self, table: RunTable) -> bool:
         states = table.states - {self.graph.many, self.graph.faulted}
-        # A complete run that was decided for good has already ended the check.
+        # A complete run that was decided for good has already been reported.
         states -= {self.decisive} if table.shape and table.shape == self.complete else set()
         return any((state in self.graph.accepting) != self.universal for state in states)
 
     def search_complete(self) -> Code:
-        """Return with the finding if a stored complete binding decides the verdict."""
+        """Look for stored complete bindings that decide the verdict."""
         table = self.tables.get(self.complete)
         if not table or not self.may_decide(table):
             return []
         run = Slot("run") if table.shape else table.runs
-        found = [*self.find(not self.universal, table.binding(run)), apply(Op.RETURN)]
-        search = when(self.decides(table, run), found)
+        search = when(self.decides(table, run), self.finish(not self.universal, table.binding(run)))
         return table.each(run, search) if table.shape else search
 
     def _branch_triggers(self, states: set[int]) -> dict[Symbol, Triggers]:

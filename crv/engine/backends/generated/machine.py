@@ -70,13 +70,14 @@ class Machine:
         self.tidy(event)
         return stop
 
-    def conclude(self) -> list[tuple[str, ...] | None]:
-        plan = self.program.plan
+    def conclude(self) -> None:
         try:
-            self._value(plan.conclude)()
+            self._value(self.program.plan.conclude)()
         except Fault as fault:
             raise self.placed(fault, 0, 0) from None
-        return [self._value(finding) for finding in plan.findings]
+
+    def findings(self) -> list[Any]:
+        return [self._value(finding) for finding in self.program.plan.findings]
 
     def csv_scanner(self, delimiter: str, name_cell: int) -> "CsvScanner":
         return CsvScanner(self, delimiter, name_cell)

@@ -76,6 +76,23 @@ cdef int check_signals() except -1 with gil:
 cdef int reraise() except -1:
     return -1
 
+cdef object handed_over(Word word):
+    cdef Object *item = as_object(word)
+    cdef Word cursor = 0
+    cdef Entry *entry
+    if not is_object(word) or item.kind not in (TABLE, LIST, RECORD):
+        return to_python(word)
+    if item.kind == RECORD:
+        return [handed_over(fields_of(item)[i]) for i in range(item.size)]
+    if item.kind == LIST:
+        return [handed_over((<List *> item).items[i]) for i in range(item.size)]
+    table = {}
+    entry = next_entry(<Table *> item, &cursor)
+    while entry != NULL:
+        table[to_python(entry.key)] = handed_over(entry.value)
+        entry = next_entry(<Table *> item, &cursor)
+    return table
+
 
 @cython.final
 cdef class Machine:
@@ -132,7 +149,9 @@ cdef class Machine:
             self.run(self.assembly.conclude)
         finally:
             self.is_concluding = False
-        return [to_python(self.slots[slot]) for slot in self.assembly.findings]
+
+    def findings(self):
+        return [handed_over(self.slots[slot]) for slot in self.assembly.findings]
 
     def csv_scanner(self, delimiter, name_cell):
         return CsvScanner(self, delimiter, name_cell)
