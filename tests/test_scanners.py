@@ -135,7 +135,7 @@ def specification(request, backend):
 def test_a_file_reads_alike(specification, tmp_path_factory, files, data, block):
     path = tmp_path_factory.getbasetemp() / "scanned"
     path.write_bytes(data.draw(files()).encode())
-    with mock.patch("crv.trace.text.BLOCK", block), mock.patch("crv.engine.shortcut.LEAD_IN", 0):
+    with mock.patch("crv.trace.blocks.BLOCK", block), mock.patch("crv.engine.shortcut.LEAD_IN", 0):
         assert outcome(specification, path, Checker.feed_file) == outcome(
             specification, path, plainly
         )
@@ -199,7 +199,7 @@ def test_fuzzed_files_read_alike(specification, write):
             text = re.sub(r'"([0-9]+)"', r"\1", text)
         path = write(bytes(mutated(random, text.encode())))
         with (
-            mock.patch("crv.trace.text.BLOCK", random.choice([64, 500, 1 << 16])),
+            mock.patch("crv.trace.blocks.BLOCK", random.choice([64, 500, 1 << 16])),
             mock.patch("crv.engine.shortcut.LEAD_IN", random.choice([0, 100])),
         ):
             expected = outcome(specification, path, plainly)

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from crv.trace import Trace
-from crv.trace.text import Progress
+from crv.trace.blocks import Progress
 
 
 def add_trace_options(parser: argparse.ArgumentParser) -> None:

@@ -7,9 +7,10 @@ from itertools import chain
 from typing import Protocol
 
 from crv.model import Event, Signature, TraceError
+from crv.trace.blocks import BLOCK, STANDARD_INPUT, Progress, file_blocks, file_size, unpacked
 from crv.trace.csv_format import RowShortcut, read_csv
 from crv.trace.skeleton import SkeletonShortcut
-from crv.trace.text import BLOCK, Progress, byte_blocks, text_blocks
+from crv.trace.text import text_blocks
 
 FILLER = b"\xef\xbb\xbf \t\r\n"  # A byte order mark, and blanks.
 
@@ -28,7 +29,9 @@ class Trace:
         alphabet: Sequence[Signature] = (),
     ) -> None:
         self._alphabet = alphabet
-        self.path = os.fspath(path)
+        self.paths = (os.fspath(path),)
+        self.path = "<stdin>" if path == STANDARD_INPUT else self.paths[0]  # For messages.
+        self.can_reread = all(file_size(path) is not None for path in self.paths)
         self._progress = progress
 
     def __iter__(self) -> Iterator[Event]:
@@ -38,8 +41,8 @@ class Trace:
         self, alphabet: Sequence[Signature] = (), shortcut: Shortcut | None = None
     ) -> Generator[Event, None, None]:
         """The alphabet helps to tell a CSV header from an event."""
-        blocks = byte_blocks(self.path, self._progress)
         try:
+            _, blocks = unpacked(file_blocks(self.paths[0], self._progress))
             head = b""
             for block in blocks:
                 head += block

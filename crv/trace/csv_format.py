@@ -7,8 +7,9 @@ from typing import Protocol
 
 from crv.model import Event, Signature, TraceError
 from crv.trace.csv_layout import Layout, find_layout, split_row
+from crv.trace.limits import LONGEST_EVENT
 from crv.trace.names import Names, fold
-from crv.trace.text import LONGEST_EVENT, TOO_LONG
+from crv.trace.text import Lines
 
 BLANKS = " \t"
 HEADER_SEARCH = 1000  # lines
@@ -26,9 +27,9 @@ class RowShortcut(Protocol):
 def read_csv(
     text: Iterator[str], alphabet: Sequence[Signature], shortcut: RowShortcut | None
 ) -> Iterator[Event]:
-    lines = _Lines(text)
+    lines = Lines(text)
     try:
-        layout = lines.find_layout(alphabet)
+        layout = _layout(lines, alphabet)
         for _ in range(layout.lines_above):
             next(lines)
         yield from _Rows(lines, layout, alphabet).events(shortcut)
@@ -48,64 +49,19 @@ def _event(cells: list[str], layout: Layout, line: int) -> Event:
     return Event(name, tuple(cells), header[:column] + header[column + 1 :], line)
 
 
-class _Lines:
-    """A cursor over blocks of whole lines, in UTF-8 so that a shortcut can share it."""
-
-    def __init__(self, text: Iterator[str]) -> None:
-        self._text = text
-        self._unfinished = ""
-        self.block = b""
-        self.offset = 0
-        self.number = 0
-
-    def __iter__(self) -> "_Lines":
-        return self
-
-    def __next__(self) -> str:
-        if not self.remain():
-            raise StopIteration
-        start = self.offset
-        self.offset = self.block.index(b"\n", start) + 1
-        self.number += 1
-        return self.block[start : self.offset].decode()
-
-    def remain(self) -> bool:
-        if self.offset == len(self.block):
-            self.block, self.offset = self._next_block(self.number + 1), 0
-        return bool(self.block)
-
-    def find_layout(self, alphabet: Sequence[Signature]) -> Layout:
-        """Looks ahead without moving the cursor."""
-        while more := self._next_block(self.block.count(b"\n") + 1):
-            self.block += more
-            head = self.block.decode().split("\n", HEADER_SEARCH)
-            if layout := find_layout(head[:HEADER_SEARCH], alphabet):
-                return layout
-            if len(head) > HEADER_SEARCH or len(self.block) > LONGEST_EVENT // 16:
-                break
-        return Layout()
-
-    def _next_block(self, line: int) -> bytes:
-        pieces, length = [self._unfinished], len(self._unfinished)
-        try:
-            for text in self._text:
-                end = text.rfind("\n") + 1
-                length += text.index("\n") if end else len(text)
-                if length > LONGEST_EVENT:
-                    raise TraceError(TOO_LONG)
-                if end:
-                    self._unfinished = text[end:]
-                    return "".join([*pieces, text[:end]]).encode()
-                pieces.append(text)
-        except TraceError as error:
-            error.line = line
-            raise
-        self._unfinished = ""
-        return "".join([*pieces, "\n"]).encode() if length else b""
+def _layout(lines: Lines, alphabet: Sequence[Signature]) -> Layout:
+    """Looks ahead without moving the cursor."""
+    while lines.look_further():
+        head = lines.block.decode().split("\n", HEADER_SEARCH)
+        if layout := find_layout(head[:HEADER_SEARCH], alphabet):
+            return layout
+        if len(head) > HEADER_SEARCH or len(lines.block) > LONGEST_EVENT // 16:
+            break
+    return Layout()
 
 
 class _Rows:
-    def __init__(self, lines: _Lines, layout: Layout, alphabet: Sequence[Signature]) -> None:
+    def __init__(self, lines: Lines, layout: Layout, alphabet: Sequence[Signature]) -> None:
         self.lines = lines
         self.layout = layout
         self.known = Names(signature.name for signature in alphabet)

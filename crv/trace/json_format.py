@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from crv.model import Event, TraceError
+from crv.trace.limits import LONGEST_EVENT, TOO_LONG
 from crv.trace.names import fold
 from crv.trace.skeleton import SkeletonShortcut, Syntax
-from crv.trace.text import LONGEST_EVENT, TOO_LONG
 
 SHAPES = '{"name": "lock", "fields": {"door": "d1"}} or {"lock": {"door": "d1"}}'
 TOKEN = re.compile(r"[^ \t\n]")

@@ -1,45 +1,18 @@
-"""A file's bytes and text, a block at a time."""
+"""Bytes to text, and text to whole lines."""
 
 import codecs
 import io
-import os
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from crv.model import TraceError
+from crv.trace.limits import LONGEST_EVENT, TOO_LONG
 
-BLOCK = 1 << 16
-LONGEST_EVENT = 16 << 20
-TOO_LONG = "an event may be at most 16 MB long"
-
-# Called with the bytes read so far and the file's size, which is 0 for a pipe.
-Progress = Callable[[int, int], None]
+UTF8 = "utf-8-sig"
 
 
-def byte_blocks(path: str, progress: Progress | None = None) -> Iterator[bytes]:
-    try:
-        with open(path, "rb") as file:
-            size = os.fstat(file.fileno()).st_size if file.seekable() else 0
-            stream: io.BufferedIOBase = file
-            if file.peek(2).startswith(b"\x1f\x8b"):
-                import gzip
-
-                stream = gzip.GzipFile(fileobj=file)
-            done = 0
-            while block := stream.read1(BLOCK):
-                yield block
-                if progress:
-                    done = file.tell() if size else done + len(block)
-                    progress(done, size)
-    except (EOFError, zlib.error) as error:
-        raise TraceError(f"the gzip file is damaged or cut off: {error}") from None
-    except OSError as error:
-        raise TraceError(f"cannot read the trace: {error.strerror or error}") from None
-
-
-def text_blocks(blocks: Iterator[bytes]) -> Iterator[str]:
+def text_blocks(blocks: Iterator[bytes], encoding: str = UTF8) -> Iterator[str]:
     """Every line ends in \\n. The text before a bad byte comes first: it may hold the verdict."""
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(), True)
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), True)
     while True:
         block = next(blocks, b"")
         problem = None
@@ -49,14 +22,73 @@ def text_blocks(blocks: Iterator[bytes]) -> Iterator[str]:
             decoder.setstate((b"", decoder.getstate()[1]))
             text = decoder.decode(error.object[: error.start], final=True)
             problem = (
-                f"byte 0x{error.object[error.start]:02x} is not UTF-8; save the trace as UTF-8"
+                f"byte 0x{error.object[error.start]:02x} is not "
+                f"{encoding.removesuffix('-sig').upper()}: this is binary data, or text in "
+                "another encoding, which --encoding can name"
             )
+        except UnicodeError as error:
+            text, problem = "", f"this is not {encoding.upper()}: {error}"
         if "\0" in text:
             text = text.partition("\0")[0]
-            problem = "a NUL byte: this is binary data or UTF-16, not UTF-8 text"
+            problem = "a NUL byte: this is binary data, or text that needs --encoding utf-16"
         if text:
             yield text
         if problem:
             raise TraceError(problem)
         if not block:
             return
+
+
+def as_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    return (text.encode(errors="surrogatepass") for text in text_blocks(blocks, encoding))
+
+
+class Lines:
+    """A cursor over blocks of whole lines, in UTF-8 so that a shortcut can share it."""
+
+    def __init__(self, text: Iterator[str]) -> None:
+        self._text = text
+        self._unfinished = b""
+        self.block = b""
+        self.offset = 0
+        self.number = 0
+
+    def __iter__(self) -> "Lines":
+        return self
+
+    def __next__(self) -> str:
+        if not self.remain():
+            raise StopIteration
+        start = self.offset
+        self.offset = self.block.index(b"\n", start) + 1
+        self.number += 1
+        return self.block[start : self.offset].decode()
+
+    def remain(self) -> bool:
+        if self.offset == len(self.block):
+            self.block, self.offset = self._next_block(self.number + 1), 0
+        return bool(self.block)
+
+    def look_further(self) -> bool:
+        """Before the first line is taken: add to the block, if there is more."""
+        more = self._next_block(self.block.count(b"\n") + 1)
+        self.block += more
+        return bool(more)
+
+    def _next_block(self, line: int) -> bytes:
+        pieces, length = [self._unfinished], len(self._unfinished)
+        try:
+            for data in map(str.encode, self._text):
+                end = data.rfind(b"\n") + 1
+                length += data.index(b"\n") if end else len(data)
+                if length > LONGEST_EVENT:
+                    raise TraceError(TOO_LONG)
+                if end:
+                    self._unfinished = data[end:]
+                    return b"".join([*pieces, memoryview(data)[:end]])
+                pieces.append(data)
+        except TraceError as error:
+            error.line = line
+            raise
+        self._unfinished = b""
+        return b"".join([*pieces, b"\n"]) if length else b""

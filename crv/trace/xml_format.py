@@ -6,8 +6,8 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from crv.model import Event, TraceError
+from crv.trace.limits import LONGEST_EVENT, TOO_LONG
 from crv.trace.skeleton import SkeletonShortcut, Syntax
-from crv.trace.text import LONGEST_EVENT, TOO_LONG
 
 ROOT = "root"  # It may have any name.
 CHILDREN = {ROOT: ("event",), "event": ("name", "field"), "field": ("name", "value")}

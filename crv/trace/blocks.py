@@ -1,0 +1,117 @@
+"""A file's bytes, unpacked, a block at a time. A pipe's come as soon as they are written."""
+
+import os
+import stat
+import sys
+import zlib
+from collections.abc import Callable, Generator, Iterator
+from contextlib import nullcontext
+from io import BufferedReader
+from itertools import chain
+from typing import Any, cast
+
+from crv.model import TraceError
+
+BLOCK = 1 << 16
+STANDARD_INPUT = "-"
+UNREAD = {
+    b"PK\x03\x04": "a ZIP archive or a workbook; unpack it, or save the sheet as CSV",
+    b"\xfd7zXZ": "packed with xz; pipe it in through xzcat",
+    b"BZh91AY": "packed with bzip2; pipe it in through bzcat",
+}
+
+# Called with the bytes read so far and the file's size, which is 0 for a pipe.
+Progress = Callable[[int, int], None]
+
+
+def file_blocks(path: str, progress: Progress | None = None) -> Generator[bytes, None, None]:
+    if path == STANDARD_INPUT and sys.stdin is None:
+        raise TraceError("cannot read the trace: standard input is closed")
+    try:
+        with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb") as file:
+            size, done = file_size(path) or 0, 0
+            while block := cast(BufferedReader, file).read1(BLOCK):
+                yield block
+                if progress:
+                    done += len(block)
+                    progress(done, size)
+    except OSError as error:
+        raise TraceError(f"cannot read the trace: {error.strerror or error}") from None
+
+
+def file_size(path: str) -> int | None:
+    """None unless it is a regular file, which can be read twice."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size if path != STANDARD_INPUT and stat.S_ISREG(status.st_mode) else None
+
+
+def peek(blocks: Iterator[bytes], enough: Callable[[bytes], bool]) -> tuple[bytes, Iterator[bytes]]:
+    """The first bytes, and all the blocks again. A fault waits until the reader reaches it."""
+    head = b""
+    try:
+        for block in blocks:
+            head += block
+            if enough(head):
+                break
+    except TraceError as error:
+        if not head:
+            raise
+        return head, _failing(head, error)
+    return head, chain([head] if head else [], blocks)
+
+
+def _failing(head: bytes, error: TraceError) -> Iterator[bytes]:
+    yield head
+    raise error
+
+
+def unpacked(blocks: Iterator[bytes]) -> tuple[str | None, Iterator[bytes]]:
+    """The compression, if there is any, and the plain bytes."""
+    head, blocks = peek(blocks, lambda head: len(head) >= 8 or b"\n" in head)
+    for magic, cause in UNREAD.items():
+        if head.startswith(magic):
+            raise TraceError(f"this is {cause}")
+    if head.startswith(b"\x1f\x8b"):
+        return "gzip", _inflate("gzip", blocks, lambda: zlib.decompressobj(31), zlib.error, 4096)
+    if head.startswith((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")):  # A frame, or pzstd's note.
+        import zstandard
+
+        start = zstandard.ZstdDecompressor().decompressobj
+        return "zstd", _inflate("zstd", blocks, start, zstandard.ZstdError, 256)
+    return None, blocks
+
+
+def _inflate(
+    name: str, blocks: Iterator[bytes], start: Callable[[], Any], damage: type[Exception], sip: int
+) -> Iterator[bytes]:
+    """`sip` bytes swell to a few megabytes at most.
+
+    The libraries' file objects would wait for a full buffer from a pipe, and zstandard's takes a
+    cut-off file for a whole one.
+    """
+    member, plain = start(), bytearray()
+    for block in blocks:
+        for offset in range(0, len(block), sip):
+            packed = block[offset : offset + sip]
+            try:
+                while packed := packed.lstrip(b"\0") if member.eof else packed:
+                    member = start() if member.eof else member
+                    plain += member.decompress(packed)
+                    packed = member.unused_data
+            except damage as error:
+                yield from _drained(plain)
+                raise TraceError(f"the {name} file is damaged: {error}") from None
+            if len(plain) >= BLOCK:
+                yield from _drained(plain)
+        yield from _drained(plain)
+    if not member.eof:
+        raise TraceError(f"the {name} file is cut off")
+
+
+def _drained(plain: bytearray) -> Iterator[bytes]:
+    for offset in range(0, len(plain), 2 * BLOCK):
+        yield bytes(plain[offset : offset + 2 * BLOCK])
+    plain.clear()
