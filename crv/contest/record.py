@@ -21,7 +21,6 @@ import dataclasses
 import hashlib
 import os
 import re
-import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum
@@ -31,6 +30,7 @@ from typing import Annotated
 import msgspec
 
 from crv.model import CrvError, Verdict
+from crv.model.files import write_whole
 
 VERSION = 1
 SUFFIX = ".run.json"
@@ -187,17 +187,9 @@ def private_path(results: Path, public: Path) -> Path:
 
 def write_atomically(path: Path, record: RunRecord) -> None:
     """After a kill or a power cut, the file is whole or is not there."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with open(draft, "xb") as file:
-                file.write(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
     except OSError as error:
         raise RecordError(f"cannot write the record: {error.strerror}", str(path)) from None
 

@@ -21,8 +21,9 @@ from crv.contest.record import (
     published,
     read_record,
 )
-from crv.contest.table import NotATableError, Reading, Run, read_table
+from crv.contest.table import Reading, Run, read_table
 from crv.model import CrvError, Verdict
+from crv.model.table import NotATableError
 
 TABLES = (".csv", ".tsv")
 # Files that someone may have meant to be scored, and what to do about them.
@@ -89,7 +90,7 @@ def load_results(path: Path, gave_up_points: float | None = None) -> Results:
     else:
         try:
             _read(path, reading)
-        except RecordError as error:
+        except CrvError as error:
             reading.errors.append(error)
     if not reading.runs and not reading.errors:
         message = f"no results: there is no record (*{SUFFIX}) and no table with a row"
@@ -132,7 +133,7 @@ def _read_if_results(path: Path, reading: Reading) -> None:
             reading.warnings.append(CrvError(f"not scored: {NEAR_MISSES[ending]}", str(path)))
     except NotATableError as error:
         reading.warnings.append(CrvError(f"not scored: {error.message}", str(path)))
-    except RecordError as error:
+    except CrvError as error:
         reading.errors.append(error)
 
 
