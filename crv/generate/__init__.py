@@ -6,8 +6,8 @@ from typing import NamedTuple
 from crv import spec
 from crv.benchmark import find_spec
 from crv.engine.monitor import check
+from crv.engine.replay.evaluation import Occurrence
 from crv.engine.specification import Specification
-from crv.generate.evaluation import Occurrence
 from crv.generate.model import Model
 from crv.generate.search import Search
 from crv.model import CrvError, Report

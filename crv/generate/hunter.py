@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 from math import inf
 
-from crv.generate.evaluation import Occurrence
+from crv.engine.replay.evaluation import Occurrence
 from crv.generate.machine import Machine
 from crv.generate.moves import Move, Route
 from crv.generate.referee import PATIENCE, Referee

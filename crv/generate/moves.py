@@ -8,7 +8,8 @@ from math import inf
 from typing import NamedTuple
 
 from crv.engine import numbers
-from crv.generate.evaluation import ARITHMETIC, FAULTS, ORDERINGS, Scope, reader
+from crv.engine.replay.evaluation import ARITHMETIC, FAULTS, ORDERINGS, Scope, reader
+from crv.engine.replay.interpreter import Places
 from crv.spec.automaton import Automaton, Pattern, Transition
 from crv.spec.sorts import Sorts
 from crv.spec.syntax import Block, Expression, Update, statements
@@ -17,7 +18,6 @@ MOST_WAYS = 12  # of making one branch fire
 UNKNOWN_GAP = 50.0
 
 Condition = tuple[Expression, bool]
-Places = tuple[tuple[int, str], ...]
 
 
 class Literal:

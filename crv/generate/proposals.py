@@ -8,7 +8,7 @@ from math import inf
 from typing import NamedTuple
 
 from crv.engine import numbers
-from crv.generate.evaluation import FAULTS, Occurrence, Scope
+from crv.engine.replay.evaluation import FAULTS, Occurrence, Scope
 from crv.generate.machine import Machine
 from crv.generate.moves import Move
 from crv.generate.steering import Steering

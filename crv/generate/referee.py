@@ -4,8 +4,9 @@ from math import inf
 from random import Random
 from typing import NamedTuple
 
-from crv.generate.evaluation import FAULTS, Occurrence
-from crv.generate.machine import Configuration, Machine
+from crv.engine.replay.evaluation import FAULTS, Occurrence
+from crv.engine.replay.interpreter import Configuration
+from crv.generate.machine import Machine
 from crv.generate.model import Model
 from crv.generate.moves import Route
 from crv.generate.proposals import Proposer, Record

@@ -7,8 +7,8 @@ from math import inf, isqrt
 from random import Random
 
 from crv.engine.monitor import check
+from crv.engine.replay.evaluation import Occurrence
 from crv.engine.specification import Specification
-from crv.generate.evaluation import Occurrence
 from crv.generate.machine import Machine
 from crv.generate.model import Model
 from crv.generate.moves import Move

@@ -7,7 +7,7 @@ from typing import Any
 
 from crv.engine import numbers
 from crv.engine.faults import Fault
-from crv.generate.evaluation import FAULTS, NUMBERS, Scope, bind
+from crv.engine.replay.evaluation import FAULTS, Scope, bind, number
 from crv.generate.kinds import Kind
 from crv.generate.moves import Literal, Move
 from crv.generate.values import Cast, Values, spelled
@@ -93,15 +93,15 @@ class Steering:
         places, top = self.values.range(self.kinds[name])
         places += finer
         start, before = scope[name], literal.difference(scope)
-        slope = literal.difference(scope | {name: NUMBERS[start] + 1}) - before
+        slope = literal.difference(scope | {name: number(start) + 1}) - before
         if not slope:
             return False
         if places or type(before) is not int or slope not in (1, -1):
             root = round(
-                (Fraction(NUMBERS[start]) - Fraction(before) / Fraction(slope)) * 10**places
+                (Fraction(number(start)) - Fraction(before) / Fraction(slope)) * 10**places
             )
         else:
-            root = int(NUMBERS[start] - before * slope)
+            root = int(number(start) - before * slope)
         if abs(root) > 10**100:
             return False
         far = 1 + int(random.random() * top ** (self.cast.scale * random.random()))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from math import inf
 
-from crv.generate.evaluation import Occurrence
+from crv.engine.replay.evaluation import Occurrence
 from crv.generate.hunter import FEINT, Hunter
 from crv.generate.referee import PATIENCE, TRIES, DeadEndError, Referee
 from crv.generate.world import Group, Ledger, Run

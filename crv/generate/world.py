@@ -10,11 +10,12 @@ from random import Random
 from typing import Any
 
 from crv.engine import numbers
-from crv.generate.evaluation import FAULTS, Journal, Occurrence, Scope
+from crv.engine.replay.evaluation import FAULTS, Journal, Occurrence, Scope
+from crv.engine.replay.interpreter import Configuration, Places, fork
 from crv.generate.kinds import Kind
-from crv.generate.machine import Configuration, Machine, fork
+from crv.generate.machine import Machine
 from crv.generate.model import Model
-from crv.generate.moves import Places, Route
+from crv.generate.moves import Route
 from crv.generate.values import Cast
 
 STAND_IN = 987_654_321_000  # A number, in case a guard reads it as one.

@@ -1,7 +1,7 @@
 """Guards and actions as closures, whose effects can be undone.
 
-A check only goes forward. The generator must try an event and take it back, so it has an evaluator
-of its own. A set is a dict of Nones: its order then owes nothing to hashing.
+A plan only goes forward. The generator must try an event and take it back, and a witness must look
+inside a step. As in a plan, a set is a dict of Nones, and a map's default is known from its sort.
 """
 
 import operator
@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from crv.engine import numbers
+from crv.engine.backends.generated.runtime import Numerals, copy
 from crv.engine.faults import Fault
 from crv.spec.sorts import Sort, Sorts
 from crv.spec.syntax import Block, Conditional, Expression, Loop, Statement, Update
@@ -21,25 +22,20 @@ Reader = Callable[[Scope], Any]
 Action = Callable[[Scope, "Journal", list[Occurrence]], None]
 
 
-class _Numbers(dict[Any, numbers.Number]):
-    """Values read as numbers. The same few come again and again, and reading one is slow."""
-
-    def __missing__(self, value: numbers.Value) -> numbers.Number:
-        if len(self) > 10_000:
-            self.clear()
-        number = self[value] = numbers.number(value, 0)
-        return number
+def number(value: numbers.Value) -> numbers.Number:
+    known = NUMERALS[value] if isinstance(value, str) else value
+    return numbers.number(known, 0) if isinstance(known, str) else known
 
 
 def _quick(whole: Callable[[int, int], int], exact: Callable[..., Any]) -> Callable[..., Any]:
     def calculate(left: numbers.Value, right: numbers.Value) -> numbers.Number:
-        a, b = NUMBERS[left], NUMBERS[right]
+        a, b = number(left), number(right)
         return whole(a, b) if type(a) is type(b) is int else exact(a, b, 0)
 
     return calculate
 
 
-NUMBERS = _Numbers()
+NUMERALS = Numerals()
 ARITHMETIC: dict[str, Callable[[numbers.Value, numbers.Value], numbers.Number]] = {
     "+": _quick(operator.add, numbers.add),
     "-": _quick(operator.sub, numbers.subtract),
@@ -75,27 +71,6 @@ class Journal(list[tuple[dict[Any, Any], Any, Any]]):
                 table[key] = value
 
 
-class Map(dict[Any, Any]):
-    def __init__(self, default: Any, entries: Any = ()) -> None:
-        super().__init__(entries)
-        self.default = default
-
-    def __missing__(self, key: Any) -> Any:
-        return self.default
-
-
-def copied(value: Any) -> Any:
-    if isinstance(value, Map):
-        return Map(value.default, ((key, copied(entry)) for key, entry in value.items()))
-    return value.copy() if isinstance(value, dict) else value
-
-
-def frozen(value: Any) -> Any:
-    if isinstance(value, dict):
-        return frozenset((key, frozen(entry)) for key, entry in value.items())
-    return value
-
-
 def bind(member: Expression, value: Any, scope: Scope) -> None:
     """Give a member of a collection to a loop's variable, or to its tuple of variables."""
     if member.operator == "tuple":
@@ -121,14 +96,14 @@ def reader(expression: Expression, sorts: Sorts) -> Reader:
             members = [_key(operand, expression, sorts) for operand in operands]
             return lambda scope: {member(scope): None for member in members}
         case "map":
-            return lambda scope: Map(first(scope))
+            return lambda _: {}
         case "size":
             return lambda scope: len(first(scope))
         case "abs":
             return lambda scope: numbers.absolute(first(scope), at)
         case "lookup":
-            key = _key(operands[1], operands[0], sorts)
-            return lambda scope: first(scope)[key(scope)]
+            key, default = _key(operands[1], operands[0], sorts), _default(operands[0], sorts)
+            return lambda scope: first(scope).get(key(scope), default)
         case "in":
             key = _key(operands[0], operands[1], sorts)
             return lambda scope: key(scope) in last(scope)
@@ -153,7 +128,7 @@ def reader(expression: Expression, sorts: Sorts) -> Reader:
             return lambda scope: first(scope) == last(scope)
         case _ if kind in ORDERINGS:
             ordered = ORDERINGS[kind]
-            return lambda scope: ordered(NUMBERS[first(scope)], NUMBERS[last(scope)])
+            return lambda scope: ordered(number(first(scope)), number(last(scope)))
     calculate = ARITHMETIC[kind]
     return lambda scope: calculate(first(scope), last(scope))
 
@@ -177,6 +152,11 @@ def _search(member: Expression, collection: Reader, condition: Reader) -> Reader
         return False
 
     return search
+
+
+def _default(collection: Expression, sorts: Sorts) -> Any:
+    default = sorts.of(collection).default
+    return reader(default, sorts)({}) if default else None
 
 
 def _key(key: Expression, collection: Expression, sorts: Sorts) -> Reader:
@@ -212,7 +192,7 @@ def _statement(statement: Statement, sorts: Sorts) -> Action:
     arguments = [reader(argument, sorts) for argument in statement.arguments]
 
     def emit(scope: Scope, _: Journal, emitted: list[Occurrence]) -> None:
-        emitted.append((statement.event, [copied(argument(scope)) for argument in arguments]))
+        emitted.append((statement.event, [copy(argument(scope)) for argument in arguments]))
 
     return emit
 
@@ -221,25 +201,25 @@ def _update(update: Update, sorts: Sorts) -> Action:
     _, target, sign, _ = update
     grows = sign != "=" and sorts.of(target).is_collection
     operand = _key(update.value, target, sorts) if grows else reader(update.value, sorts)
-    keys: list[Reader] = []
+    keys: list[tuple[Reader, Any]] = []
     while target.operator == "lookup":
         target, key = target.operands
-        keys.insert(0, _key(key, target, sorts))
+        keys.insert(0, (_key(key, target, sorts), _default(target, sorts)))
     register, name, replaces = reader(target, sorts), target.text, update.replaces
 
     def changed(old: Any, depth: int, scope: Scope, journal: Journal) -> Any:
         if depth < len(keys):
-            key = keys[depth](scope)
-            entry = old[key] if key in old else copied(old.default)
+            key, default = keys[depth][0](scope), keys[depth][1]
+            entry = old[key] if key in old else copy(default)
             entry = changed(entry, depth + 1, scope, journal)
-            plain = numbers.number_if_any(entry) if type(old.default) is int else entry
-            if plain == old.default:
+            plain = numbers.number_if_any(entry) if type(default) is int else entry
+            if plain == default:
                 journal.drop(old, key)
             else:
                 journal.put(old, key, entry)
         elif not grows:
             value = operand(scope)
-            return copied(value) if sign == "=" else ARITHMETIC[sign[0]](old, value)
+            return copy(value) if sign == "=" else ARITHMETIC[sign[0]](old, value)
         elif sign == "+=":
             journal.put(old, operand(scope), None)
         else:
