@@ -64,15 +64,11 @@ def report_of(trace, tmp_path, backend):
 
 
 def test_the_report_of_a_violation(write, tmp_path, backend):
-    assert report_of(write("endOfDay\n\nsold,lamp\nendOfDay\n"), tmp_path, backend) == {
-        "version": 1,
-        "status": "Violated",
-        "events": 2,
-        "violations": [
-            {"property": "AuctionBidding", "event": 2, "line": 3, "binding": {"item": "lamp"}}
-        ],
-        "warnings": [],
-    }
+    report = report_of(write("endOfDay\n\nsold,lamp\nendOfDay\n"), tmp_path, backend)
+    (violation,) = report["violations"]
+    assert report.items() >= {"version": 1, "status": "Violated", "events": 2}.items()
+    expected = {"property": "AuctionBidding", "event": 2, "line": 3, "binding": {"item": "lamp"}}
+    assert violation.items() >= expected.items()
 
 
 def test_the_report_of_what_is_owed(write, tmp_path, backend):

@@ -5,15 +5,18 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from crv.cli.arguments import Parser
 from crv.cli.streams import abandon
 from crv.cli.trace_options import add_trace_options, open_trace
 from crv.engine.checker import Checker
-from crv.engine.specification import load_spec
+from crv.engine.specification import Specification, load_spec, read_sources
 from crv.model import CrvError, Report, Verdict
-from crv.report.terminal import error_lines, plan_lines, printable, report_lines
+from crv.report.terminal import error_lines, plan_lines, printable
+
+if TYPE_CHECKING:
+    from crv.report.document import ReportDocument
 
 SUMMARY = "Check a trace against a specification."
 EXIT_STATUS = {Verdict.SATISFIED: 0, Verdict.VIOLATED: 1, Verdict.GAVE_UP: 2, Verdict.TIME_OUT: 3}
@@ -25,14 +28,21 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
     parser = Parser(prog, SUMMARY, on_error=_status_line(Verdict.GAVE_UP))
     parser.epilog = "Exit status: 0 Satisfied, 1 Violated, 2 GaveUp, 3 TimeOut."
     parser.add_argument(
-        "benchmark", metavar="BENCHMARK", help="a bundled name, a benchmark folder or a .qea file"
+        "benchmark", metavar="BENCHMARK", help="a bundled name, a specification or a folder"
     )
     traces = parser.add_argument(
         "traces", metavar="TRACE", nargs="+", default=[], help="the file or files of one trace"
     )
     traces.required = False  # An online package has none.
-    parser.add_argument("--report", metavar="FILE.json", help="also write the result as JSON")
     flag = partial(parser.add_argument, action="store_true")
+    flag("--all", help="every violation, not only the first")
+    parser.add_argument(
+        "--report",
+        metavar="FILE",
+        action="append",
+        default=[],
+        help=".json, .html or .sarif; may be repeated",
+    )
     flag("--allow-unmatched", help="give a verdict even if no event is in the specification")
     flag("--plan", help="show the indexes and the cost of each event; TRACE may be left out")
     add_trace_options(parser)
@@ -42,16 +52,26 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
         return _show_plan(options.benchmark)
     if not options.traces and not (options.monitor and os.path.isdir(options.monitor)):
         parser.error("the following arguments are required: TRACE")
-    if options.report is not None and (problem := _report_problem(options.report, options.traces)):
-        parser.error(f"--report {options.report}: {problem}")
+    for path in options.report:
+        from crv.report.writing import report_problem
+
+        if problem := report_problem(path, [options.benchmark, *options.traces]):
+            parser.error(f"--report {path}: {problem}")
     if any(getattr(options, action.dest) is not None for action in harness):
         from crv.cli.supervised import supervise
 
         return supervise(parser, options, arguments)
 
-    report, error, path = _check(options)
-    lines = error_lines(error) if error else list(report_lines(report, path))
-    return conclude(report, error, lines, options.report)
+    report, checker = _check(options)
+    if isinstance(checker, CrvError):
+        return conclude(report, checker, error_lines(checker), options.report)
+    lines = [printable(f"{checker.path}: warning: {warning}") for warning in report.warnings]
+    if not (report.violations or options.report):
+        return conclude(report, None, lines, ())
+    from crv.report.violations_text import violation_lines
+
+    document = _document(report, checker)
+    return conclude(report, None, [*lines, *violation_lines(document)], options.report, document)
 
 
 def add_harness_options(parser: argparse.ArgumentParser) -> list[argparse.Action]:
@@ -74,12 +94,24 @@ def add_harness_options(parser: argparse.ArgumentParser) -> list[argparse.Action
     ]
 
 
-def conclude(report: Report, error: CrvError | None, lines: list[str], path: str | None) -> int:
-    """Write the report if there is a path for it, print the result, and give the exit status."""
+def conclude(
+    report: Report,
+    error: CrvError | None,
+    lines: list[str],
+    paths: Sequence[str],
+    document: "ReportDocument | None" = None,
+) -> int:
+    """Write the reports, print the result, and give the exit status."""
     verdict = report.verdict
-    if path and (failure := _write_report(path, report, error)):
-        lines += error_lines(failure)
-        verdict = Verdict.GAVE_UP
+    for path in paths:
+        from crv.report.document import report_document
+        from crv.report.writing import write_report
+
+        try:
+            write_report(path, document or report_document(report, error))
+        except CrvError as failure:
+            lines += error_lines(failure)
+            verdict = Verdict.GAVE_UP
     _write(lines, sys.stderr)
     return EXIT_STATUS[verdict if _write([_status_line(verdict)], sys.stdout) else Verdict.GAVE_UP]
 
@@ -98,7 +130,7 @@ def _show_plan(benchmark: str) -> int:
     try:
         specification = load_spec(benchmark)
     except CrvError as error:
-        return conclude(Report(Verdict.GAVE_UP, 0), error, error_lines(error), None)
+        return conclude(Report(Verdict.GAVE_UP, 0), error, error_lines(error), ())
     _write(plan_lines(specification._outlines), sys.stdout)
     _write(map(printable, specification.warnings), sys.stderr)
     return 0
@@ -108,8 +140,7 @@ def _status_line(verdict: Verdict) -> str:
     return f"STATUS: {verdict.value}"
 
 
-def _check(options: argparse.Namespace) -> tuple[Report, CrvError | None, str]:
-    """The result, and what messages call the trace."""
+def _check(options: argparse.Namespace) -> tuple[Report, Checker | CrvError]:
     path = options.traces[0]
     checker = bar = None
     if sys.stderr.isatty():
@@ -117,15 +148,15 @@ def _check(options: argparse.Namespace) -> tuple[Report, CrvError | None, str]:
 
         bar = ProgressBar(path)
     try:
-        specification = load_spec(options.benchmark)
+        specification = Specification(read_sources(options.benchmark), None, options.all)
         # These come first, since a slow check may never end.
         _write(plan_lines(specification._outlines if options.plan else ()), sys.stderr)
         _write(map(printable, specification.warnings), sys.stderr)
         trace = open_trace(options, options.traces, options.benchmark, bar.update if bar else None)
         path = trace.path
-        checker = Checker(specification, path)
+        checker = Checker(specification, path, options.all)
         checker.feed_file(trace)
-        return checker.final_report(options.allow_unmatched), None, path
+        return checker.final_report(options.allow_unmatched), checker
     except CrvError as bad_input:
         error = bad_input
     except MemoryError:
@@ -137,27 +168,12 @@ def _check(options: argparse.Namespace) -> tuple[Report, CrvError | None, str]:
     finally:
         if bar:
             bar.close()
-    return Report(Verdict.GAVE_UP, checker.events if checker else 0), error, path
+    return Report(Verdict.GAVE_UP, checker.events if checker else 0), error
 
 
-def _report_problem(report: str, traces: Sequence[str]) -> str | None:
-    """Found before the check, which may be long."""
-    if not report.lower().endswith(".json"):
-        return "the name must end in .json"
-    if not os.path.isdir(os.path.dirname(report) or "."):
-        return "there is no such folder"
-    present = filter(os.path.exists, traces)
-    if os.path.exists(report) and any(os.path.samefile(report, trace) for trace in present):
-        return "that would overwrite the trace"
-    return None
+def _document(report: Report, checker: Checker) -> "ReportDocument":
+    from crv.explain.diagram import diagrams
+    from crv.report.document import report_document
 
-
-def _write_report(path: str, report: Report, error: CrvError | None) -> CrvError | None:
-    from crv.report.json_report import json_report
-
-    try:
-        with open(path, "w", encoding="utf-8") as file:
-            file.write(json_report(report, error))
-    except OSError as failure:
-        return CrvError(f"cannot write the report: {failure.strerror}", path)
-    return None
+    automata = diagrams(checker.specification, {v.property for v in report.violations})
+    return report_document(report, None, checker.path, (), automata)

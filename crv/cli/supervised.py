@@ -103,7 +103,7 @@ def _run(options: argparse.Namespace, arguments: Sequence[str] | None) -> int:
         lines = [printable(f"{options.traces[0]}: {record.detail}")] if cut_short else []
         if options.results or (options.expect and not cut_short):
             lines = [f"{printable(record.tool)}: {result_line(record)}"]
-        report = options.report if cut_short else None  # Otherwise the check has written it.
+        report = options.report if cut_short else []  # Otherwise the check has written it.
     for line in lines:
         print(line, file=sys.stderr)
     if request.results:
@@ -113,7 +113,7 @@ def _run(options: argparse.Namespace, arguments: Sequence[str] | None) -> int:
     return _conclude(record, report)
 
 
-def _conclude(record: "RunRecord", report: str | None) -> int:
+def _conclude(record: "RunRecord", report: Sequence[str]) -> int:
     status = record.status or Verdict.GAVE_UP
     error = None if status in (Verdict.SATISFIED, Verdict.VIOLATED) else CrvError(record.detail)
     return conclude(Report(status, 0), error, [], report)

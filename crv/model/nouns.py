@@ -70,10 +70,10 @@ class Verdict(Enum):
 class Violation(_Comparable):
     """`event` counts from 1. It and `line` are None for what is owed at the end of the trace.
 
-    `trigger` is the event itself, if the check ended with it.
+    `trigger` is the event itself, if the check ended with it. `file` is as for an Event.
     """
 
-    __slots__ = ("property", "binding", "event", "line", "trigger")  # noqa: RUF023
+    __slots__ = ("property", "binding", "event", "line", "trigger", "file")  # noqa: RUF023
 
     def __init__(
         self,
@@ -82,12 +82,14 @@ class Violation(_Comparable):
         event: int | None = None,
         trigger: Event | None = None,
         line: int | None = None,
+        file: str | None = None,
     ) -> None:
         self.property = property
         self.binding = binding
         self.event = event
         self.line = trigger.line if trigger else line
         self.trigger = trigger
+        self.file = trigger.file if trigger else file
 
 
 class Report(_Comparable):

@@ -1,36 +1,22 @@
 """The results page: one HTML file that needs nothing else."""
 
-import base64
-import hashlib
 from collections.abc import Sequence
-from importlib.resources import files
 
-import jinja2
-
-from crv import __version__
 from crv.contest import scoring
 from crv.contest.conditions import conditions, notes
 from crv.contest.scoring import Scores
 from crv.report import score_plots, score_tables
+from crv.report.pages import assets, page_environment
 from crv.report.terminal import printable
 
 
 def scores_page(competitions: Sequence[Scores]) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("crv.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters.update(printable=printable, log=_log, digest=_digest)
-    templates = files("crv.report.templates")
+    environment = page_environment()
+    environment.filters.update(log=_log)
     return environment.get_template("scores.html").render(
         competitions=competitions,
-        style=(templates / "scores.css").read_text(encoding="utf-8"),
-        script=(templates / "sorting.js").read_text(encoding="utf-8"),
-        version=__version__,
+        style=assets("colours.css", "scores.css"),
+        script=assets("sorting.js"),
         conditions=conditions,
         notes=notes,
         tables=score_tables,
@@ -45,8 +31,3 @@ def _log(text: str) -> str:
         line if line.isprintable() else "\t".join(map(printable, line.split("\t")))
         for line in text.replace("\r\n", "\n").split("\n")
     )
-
-
-def _digest(text: str) -> str:
-    """How the page's security policy names the only style sheet and script that may run."""
-    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

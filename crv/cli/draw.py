@@ -1,0 +1,43 @@
+"""`crv draw`."""
+
+from collections.abc import Sequence
+
+from crv.cli.arguments import Parser
+from crv.cli.outcome import attempt, show
+from crv.engine.specification import load_spec
+from crv.explain.diagram import diagrams
+from crv.model import CrvError, suggestion
+from crv.report.drawing import dot_text, svg_file
+from crv.report.writing import report_problem, write_output
+
+SUMMARY = "Draw a specification as SVG or DOT."
+FORMATS = {"svg": svg_file, "dot": dot_text}
+ENDINGS = {".svg": "svg", ".dot": "dot", ".gv": "dot"}
+
+
+def main(arguments: Sequence[str], prog: str) -> int:
+    parser = Parser(prog, SUMMARY)
+    parser.add_argument("benchmark", metavar="BENCHMARK", help="as for crv-run")
+    parser.add_argument("-o", "--output", metavar="FILE", help=".svg or .dot (standard output)")
+    parser.add_argument("--format", choices=FORMATS, help="by the file's ending, or svg")
+    parser.add_argument("--property", metavar="NAME", action="append", help="draw only this one")
+    options = parser.parse_args(arguments)
+    output, form = options.output, options.format
+    if output is not None:
+        if problem := report_problem(output, [options.benchmark], [""] if form else ENDINGS):
+            parser.error(f"--output {output}: {problem}")
+        form = form or ENDINGS[output[output.rindex(".") :].lower()]
+    return attempt(lambda: _draw(options.benchmark, options.property, form or "svg", output))
+
+
+def _draw(benchmark: str, names: list[str] | None, form: str, output: str | None) -> int:
+    drawn = diagrams(load_spec(benchmark))
+    for name in names or ():
+        if name not in drawn:
+            raise CrvError(f"there is no property '{name}'{suggestion(name, drawn)}")
+    text = FORMATS[form]({name: drawn[name] for name in names or drawn})
+    if output is None:
+        show([text.rstrip("\n")], "utf-8")
+    else:
+        write_output(output, text, "drawing")
+    return 0

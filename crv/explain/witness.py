@@ -1,0 +1,73 @@
+"""A witness, as the reports hold it. docs/reports.md describes each key."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any, NamedTuple, NotRequired, TypedDict
+
+from crv.engine import numbers
+
+LONGEST_VALUE = 200
+MOST_MEMBERS = 6
+
+
+class Guard(TypedDict):
+    guard: str
+    holds: bool
+    values: dict[str, str]
+    line: int
+
+
+class Step(TypedDict):
+    event: int
+    text: str
+    file: NotRequired[str]
+    line: NotRequired[int]
+    place: NotRequired[str]
+    omitted: NotRequired[int]  # Events of the slice between the step before and this one.
+    states: NotRequired[list[str]]
+    registers: NotRequired[dict[str, str]]  # Those that changed since the step before.
+    transitions: NotRequired[list[int]]
+    guards: NotRequired[list[Guard]]
+
+
+class Witness(TypedDict):
+    reason: str
+    length: int
+    steps: list[Step]
+    start: NotRequired[str]
+    expected: NotRequired[list[str]]
+    candidate: NotRequired[dict[str, str]]
+    notes: NotRequired[list[str]]
+
+
+class Explanation(NamedTuple):
+    """What a second reading adds to a violation."""
+
+    trigger: str | None = None
+    place: str | None = None
+    test: str | None = None
+    witness: Witness | None = None
+
+
+def event_text(name: str, fields: Sequence[str | None], values: Iterable[Any]) -> str:
+    parts = []
+    for position, value in enumerate(values):
+        field = fields[position] if position < len(fields) else None
+        if value is not None and value != "":
+            parts.append(f"{field}={value_text(value)}" if field else value_text(value))
+    return f"{name}({', '.join(parts)})"
+
+
+def value_text(value: Any) -> str:
+    if isinstance(value, dict):
+        members = [
+            value_text(key) if entry is None else f"{value_text(key)}: {value_text(entry)}"
+            for key, entry in islice(value.items(), MOST_MEMBERS)
+        ]
+        members += [f"... {len(value):,} in all"] if len(value) > MOST_MEMBERS else []
+        text = f"{{{', '.join(members)}}}"
+    elif isinstance(value, tuple):
+        text = f"({', '.join(map(value_text, value))})"
+    else:
+        text = str(value) if isinstance(value, int) else numbers.text(value)
+    return text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "..."

@@ -1,0 +1,119 @@
+"""A check's result as the JSON report has it. The other reports are made from this."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
+from typing import Literal, NotRequired, TypedDict, cast
+
+from crv.explain.diagram import Diagram
+from crv.explain.witness import Explanation, Witness, event_text, value_text
+from crv.model import CrvError, Report, Violation
+
+VERSION = 1
+
+
+class ReportedViolation(TypedDict):
+    property: str
+    event: int | None
+    binding: dict[str, str]
+    line: NotRequired[int | None]
+    file: NotRequired[str]
+    trigger: NotRequired[str]
+    place: NotRequired[str]
+    tests: NotRequired[list[str]]
+    handler: NotRequired[str]
+    message: NotRequired[str]
+    severity: NotRequired[str]
+    witness: NotRequired[Witness]
+    # From `crv rank`.
+    probability: NotRequired[float]
+    reasons: NotRequired[list[str]]
+    mark: NotRequired[Literal["bug", "false-alarm"]]
+
+
+class ReportedError(TypedDict):
+    message: str
+    file: str | None
+    line: int | None
+    column: int | None
+
+
+class ReportDocument(TypedDict):
+    version: int
+    status: str
+    events: int
+    violations: list[ReportedViolation]
+    warnings: NotRequired[list[str]]
+    trace: NotRequired[str]
+    automata: NotRequired[dict[str, Diagram]]
+    error: NotRequired[ReportedError]
+
+
+def report_document(
+    report: Report,
+    error: CrvError | None = None,
+    trace: str | None = None,
+    explanations: Sequence[Explanation] = (),
+    automata: Mapping[str, Diagram] = {},
+) -> ReportDocument:
+    pairs = zip_longest(report.violations, explanations, fillvalue=Explanation())
+    document = ReportDocument(
+        version=VERSION,
+        status=report.verdict.value,
+        events=report.events,
+        violations=[_reported(*cast(tuple[Violation, Explanation], pair)) for pair in pairs],
+        warnings=list(report.warnings),
+    )
+    if trace:
+        document["trace"] = trace
+    if automata:
+        document["automata"] = dict(automata)
+    if error:
+        document["error"] = ReportedError(
+            message=error.message, file=error.path, line=error.line, column=error.column
+        )
+    return document
+
+
+def read_report(path: str) -> ReportDocument:
+    """Keys that are not known here are kept."""
+    from crv.explain.stored import read_versioned
+
+    return read_versioned(path, "report", ReportDocument, VERSION)
+
+
+def by_place(violations: Iterable[ReportedViolation]) -> list[list[ReportedViolation]]:
+    """Those of one property at one place go together, where the first of them stood."""
+    groups: dict[object, list[ReportedViolation]] = {}
+    for number, violation in enumerate(violations):
+        place = violation.get("place") or number
+        groups.setdefault((violation["property"], place), []).append(violation)
+    return list(groups.values())
+
+
+def tests_of(violations: Iterable[ReportedViolation]) -> list[str]:
+    return list(dict.fromkeys(test for one in violations for test in one.get("tests", ())))
+
+
+def assignments_text(values: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} = {value_text(value)}" for name, value in values.items())
+
+
+def _reported(violation: Violation, explanation: Explanation) -> ReportedViolation:
+    trigger, place, test, witness = explanation
+    if event := violation.trigger:
+        trigger = event_text(event.name, event.fields, event.values)
+    known = {
+        "file": violation.file,
+        "trigger": trigger,
+        "place": place,
+        "tests": test and [test],
+        "witness": witness,
+    }
+    reported = {
+        "property": violation.property,
+        "event": violation.event,
+        "line": violation.line,
+        "binding": violation.binding,
+        **{key: value for key, value in known.items() if value},
+    }
+    return cast(ReportedViolation, reported)

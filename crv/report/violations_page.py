@@ -1,0 +1,99 @@
+"""The report as a page.
+
+Its script shows one batch of violations at a time, so a long report opens as fast as a short one.
+"""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from crv.model import CrvError
+from crv.report import drawing
+from crv.report.document import ReportDocument, ReportedViolation, tests_of
+from crv.report.pages import assets, page_environment
+from crv.report.terminal import counted, error_lines, listed
+
+BATCH = 250
+PLAIN_BATCHES = 4  # The others are compressed.
+MOST_TESTS = 20
+
+
+class Automaton(NamedTuple):
+    name: str
+    heading: str
+    svg: str
+    excuse: str  # For having no drawing.
+
+
+def violations_page(document: ReportDocument) -> str:
+    groups = _grouped(document["violations"])
+    ordered = [violation for group in groups for violation in group]
+    names = dict.fromkeys(group[0]["property"] for group in groups)
+    error = document.get("error")
+    return (
+        page_environment()
+        .get_template("violations.html")
+        .render(
+            document=document,
+            counted=counted,
+            properties=len(names),
+            error=error and error_lines(CrvError(error["message"], error["file"], error["line"])),
+            index=_embedded({"batch": BATCH, "groups": list(map(_summary, groups))}),
+            batches=_batches(ordered),
+            automata=_automata(document, list(names)),
+            legend=drawing.LEGEND,
+            style=assets("colours.css") + drawing.STYLE + assets("violations.css"),
+            script=assets("violations.js"),
+        )
+    )
+
+
+def _grouped(violations: list[ReportedViolation]) -> list[list[ReportedViolation]]:
+    """By property, and by place or else by cause. A group stands where its first violation did."""
+    groups: dict[tuple[str, str], list[ReportedViolation]] = {}
+    for violation in violations:
+        groups.setdefault((violation["property"], _cause(violation)), []).append(violation)
+    return list(groups.values())
+
+
+def _cause(violation: ReportedViolation) -> str:
+    witness = violation.get("witness")
+    return violation.get("place") or (witness["reason"] if witness else "")
+
+
+def _summary(group: list[ReportedViolation]) -> dict[str, object]:
+    first = group[0]
+    return {
+        "property": first["property"],
+        "cause": _cause(first),
+        "count": len(group),
+        "tests": listed(tests_of(group), MOST_TESTS),
+        **{key: first.get(key) for key in ("severity", "probability", "mark")},
+    }
+
+
+def _batches(violations: list[ReportedViolation]) -> Iterator[str]:
+    for number, start in enumerate(range(0, len(violations), BATCH)):
+        text = _embedded(violations[start : start + BATCH])
+        yield text if number < PLAIN_BATCHES else _compressed(text)
+
+
+def _compressed(text: str) -> str:
+    return base64.b64encode(zlib.compress(text.encode())).decode()
+
+
+def _embedded(data: object) -> str:
+    """JSON that cannot end the element that holds it."""
+    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _automata(document: ReportDocument, names: list[str]) -> Iterator[Automaton]:
+    for name in names:
+        if diagram := document.get("automata", {}).get(name):
+            heading = f"{diagram['heading']}   {diagram['file']}:{diagram['line']}".strip()
+            try:
+                yield Automaton(name, heading, drawing.svg_element(name, diagram), "")
+            except CrvError as error:
+                yield Automaton(name, heading, "", error.message)

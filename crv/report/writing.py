@@ -1,0 +1,67 @@
+"""A report, in the format that its file's name asks for."""
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from crv.model import CrvError
+from crv.model.files import write_whole
+from crv.report.document import ReportDocument
+
+MOST_INDENTED = 1000  # violations. Indenting takes ten times as long.
+
+
+def _json(document: ReportDocument) -> str:
+    return json.dumps(document, indent=_indent(document)) + "\n"
+
+
+def _html(document: ReportDocument) -> str:
+    from crv.report.violations_page import violations_page
+
+    return violations_page(document)
+
+
+def _sarif(document: ReportDocument) -> str:
+    from crv.report.sarif import sarif_log
+
+    return json.dumps(sarif_log(document), indent=_indent(document)) + "\n"
+
+
+FORMATS: dict[str, Callable[[ReportDocument], str]] = {
+    ".json": _json,
+    ".html": _html,
+    ".sarif": _sarif,
+}
+
+
+def write_report(path: str, document: ReportDocument) -> None:
+    """The violations keep their order."""
+    written = next(text for ending, text in FORMATS.items() if path.lower().endswith(ending))
+    write_output(path, written(document), "report")
+
+
+def write_output(path: str, text: str, noun: str) -> None:
+    try:
+        write_whole(Path(path), text.encode())
+    except OSError as failure:
+        raise CrvError(f"cannot write the {noun}: {failure.strerror}", path) from None
+
+
+def report_problem(
+    path: str, inputs: Iterable[str], endings: Iterable[str] = FORMATS
+) -> str | None:
+    """Why this name will not do. It is found before the work, which may be long."""
+    *others, last = known = tuple(endings)
+    if not path.lower().endswith(known):
+        return f"the name must end in {', '.join(others)}{' or ' * bool(others)}{last}"
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        return "there is no such folder"
+    present = filter(os.path.exists, inputs)
+    if os.path.exists(path) and any(os.path.samefile(path, one) for one in present):
+        return "that would overwrite the trace or another input"
+    return None
+
+
+def _indent(document: ReportDocument) -> int | None:
+    return 2 if len(document["violations"]) <= MOST_INDENTED else None
