@@ -91,18 +91,18 @@ class Checker:
 
     def _violations(self, with_owed: bool) -> list[Violation]:
         """In order of events, and then what is owed at the end."""
-        findings = iter(self.machine.findings())
-        failures, owed = list[Violation](), list[Violation]()
-        for name, variables in self.specification._reported.items():
-            for values, place in next(findings).items():
-                event, line = place or (self.events, 0)
-                trigger = self.decisive if event == self.events else None
-                binding = dict(zip(variables, values, strict=True))
-                failures.append(Violation(name, binding, event, trigger, line or None))
-            owed += [Violation(name, dict(zip(variables, v, strict=True))) for v in next(findings)]
+        failures, owed = self.specification._violations(self.machine.findings(), self.events)
+        for violation in failures:
+            if self.decisive and violation.event == self.events:
+                violation.trigger, violation.line = self.decisive, self.decisive.line
         return sorted(failures, key=lambda v: v.event or 0) + (owed if with_owed else [])
 
     def final_report(self, allow_unmatched: bool = False) -> Report:
+        if not (self.decisive or self._obstacle):
+            try:
+                self.matcher.require_whole(self.path)
+            except CrvError as error:
+                self.meet(error)
         if not allow_unmatched:
             self.matcher.require_a_match(self.path)
         return self.report()

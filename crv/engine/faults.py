@@ -10,6 +10,8 @@ class Cause:
     UNSET: Final = "the register '{}' is read before it is set"
     AMBIGUOUS_STAGE: Final = "a stage must be deterministic, but two transitions of '{}' fire"
     STUCK_STAGE: Final = "the stage is stuck: no transition of the next state '{}' fires"
+    ONLY_JAVA: Final = "only its Java can tell {}, which a trace cannot; use crv record"
+    UNSURE_RESET: Final = "the trace cannot tell whether the handler @{} resets its monitor"
     IN_THE_SPECIFICATION: Final = (UNSET, AMBIGUOUS_STAGE, STUCK_STAGE)
 
 

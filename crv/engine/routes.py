@@ -1,23 +1,40 @@
 """Which files of a specification an event reaches, and which handler of the plan takes it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from crv.model import Event, Signature
+from crv.model import Event, Signature, TraceError
+from crv.model.recording import THREAD
 from crv.trace.matching import MOST_REMEMBERED, MOST_SHOWN, Match, Matcher
-from crv.trace.names import Names, fold
+from crv.trace.names import Names, field_names, fold
+
+if TYPE_CHECKING:
+    from crv.engine.markers import Markers
 
 # The number of each file that an event reaches, and of the event in that file's alphabet.
 Route = tuple[tuple[int, int], ...]
+
+
+class Dialect(NamedTuple):
+    """What a file that can be recorded adds to its alphabet, by the numbers of its signatures."""
+
+    # Only a recorder writes these, always after the property's name. Some are `event:variant`.
+    private: frozenset[int] = frozenset()
+    caveats: Mapping[int, str] = {}  # Warnings, for an event that was not recorded.
+    digest: str = ""
 
 
 class Routes:
     """An event reaches each file that knows its name. `Property.event` reaches only one."""
 
     def __init__(
-        self, alphabets: Sequence[Sequence[Signature]], properties: Sequence[Sequence[str]]
+        self,
+        alphabets: Sequence[Sequence[Signature]],
+        properties: Sequence[Sequence[str]],
+        dialects: Sequence[Dialect] = (),
     ) -> None:
         self.alphabets = alphabets
-        self.alphabet = tuple(signature for alphabet in alphabets for signature in alphabet)
+        self.dialects = dialects or [Dialect()] * len(alphabets)
         self.properties = properties
         self._events = [Names(signature.name for signature in alphabet) for alphabet in alphabets]
         self._properties = Names(name for names in properties for name in names)
@@ -25,10 +42,14 @@ class Routes:
         routes: list[Route] = [
             ((file, number),) for file, own in enumerate(alphabets) for number in range(len(own))
         ]
-        namesakes: dict[str, list[tuple[int, int]]] = {}
-        for (place,), signature in zip(routes, self.alphabet, strict=True):
-            namesakes.setdefault(fold(signature.name), []).append(place)
-        for places in namesakes.values():
+        public = [
+            (f, number) for ((f, number),) in routes if number not in self.dialects[f].private
+        ]
+        self.alphabet = tuple(alphabets[file][number] for file, number in public)
+        self._namesakes: dict[str, list[tuple[int, int]]] = {}
+        for place, signature in zip(public, self.alphabet, strict=True):
+            self._namesakes.setdefault(fold(signature.name), []).append(place)
+        for places in self._namesakes.values():
             # A spelling that no file has reaches those that do not tell any two apart by case.
             files = [file for file, _ in places]
             routes.append(tuple(place for place in places if files.count(place[0]) == 1))
@@ -46,9 +67,22 @@ class Routes:
                 return event, ((file, signature),)
         return name, ()
 
+    def variants(self, route: Route) -> list[int]:
+        """The signatures of a lone file's event that take further fields."""
+        if len(route) != 1:
+            return []
+        ((file, number),) = route
+        alphabet = self.alphabets[file]
+        prefix, arity = f"{alphabet[number].name}:", alphabet[number].arity
+        private = sorted(self.dialects[file].private)
+        return [
+            n for n in private if alphabet[n].name.startswith(prefix) and alphabet[n].arity > arity
+        ]
+
     def _shared(self, name: str) -> Route:
-        found = (events.find(name) for events in self._events)
-        return tuple((file, number) for file, number in enumerate(found) if number is not None)
+        files = dict.fromkeys(file for file, _ in self._namesakes.get(fold(name), ()))
+        found = ((file, self._events[file].find(name)) for file in files)
+        return tuple((file, number) for file, number in found if number is not None)
 
 
 class Router:
@@ -62,8 +96,11 @@ class Router:
         self._found: dict[str, tuple[str, Route]] = {}
         self._matches: dict[tuple[object, ...], Match] = {}
         self._reached: set[int] = set()
+        self._caveats: dict[str, None] = {}
+        self._markers: Markers | None = None
 
     def match(self, event: Event) -> Match | None:
+        is_marker = "@" in event.name and self._read_marker(event)
         key = (event.name, event.fields, *map(bool, event.values))
         if match := self._matches.get(key):
             return match
@@ -71,21 +108,38 @@ class Router:
         if len(self._found) < MOST_REMEMBERED:
             self._found[event.name] = found
         if not route:
-            self._strangers.match(event)
+            if not is_marker:
+                self._strangers.match(event)
             return None
+        if (variant := self._variant(event, route)) is not None:
+            name, route = (
+                self._routes.alphabets[route[0][0]][variant].name,
+                ((route[0][0], variant),),
+            )
+        for file, number in route if THREAD not in event.fields else ():
+            if caveat := self._routes.dialects[file].caveats.get(number):
+                self._caveats[caveat] = None
         plain = Event(name, event.values, event.fields, event.line, event.file)
         matches = [match for file, _ in route if (match := self._matchers[file].match(plain))]
         self._reached.update(file for file, _ in route)
         match = Match(
             self._routes.handlers[route],
             tuple(position for match in matches for position in match.positions),
-            all(match.by_name for match in matches),
+            # With variants, every filled cell has a say in the handler.
+            all(match.by_name for match in matches) and not self._routes.variants(found[1]),
         )
         if len(self._matches) < MOST_REMEMBERED:
             self._matches[key] = match
         return match
 
+    def require_whole(self, path: str | None) -> None:
+        if self._markers:
+            self._markers.require_whole(path)
+
     def require_a_match(self, path: str | None) -> None:
+        if self._markers and not self._reached:
+            names = [name for names in self._routes.properties for name in names]
+            raise TraceError(f"this recording was made without {_listed(names)}", path)
         if not self._reached:
             self._strangers.require_a_match(path)
 
@@ -95,6 +149,33 @@ class Router:
         files = enumerate(self._routes.properties)
         idle = [name for file, names in files if file not in self._reached for name in names]
         if idle and self._reached:
-            more = f" and {len(idle) - MOST_SHOWN} more" if len(idle) > MOST_SHOWN else ""
-            warnings.insert(0, f"the trace has no event for {', '.join(idle[:MOST_SHOWN])}{more}")
+            lack = (
+                "the recording was made without" if self._markers else "the trace has no event for"
+            )
+            warnings.insert(0, f"{lack} {_listed(idle)}")
+        warnings[:0] = [*(self._markers.warnings if self._markers else ()), *self._caveats]
         return warnings[:MOST_SHOWN]
+
+    def _read_marker(self, event: Event) -> bool:
+        from crv.engine.markers import Markers
+
+        markers = self._markers
+        if markers is None:
+            files = zip(self._routes.properties, self._routes.dialects, strict=True)
+            markers = Markers({names[0]: own.digest for names, own in files if own.digest})
+        if is_marker := markers.read(event):
+            self._markers = markers
+        return is_marker
+
+    def _variant(self, event: Event, route: Route) -> int | None:
+        """The one variant for which an event has all the fields."""
+        filled = {fold(f) for f, value in zip(event.fields, event.values, strict=False) if value}
+        alphabet = self._routes.alphabets[route[0][0]]
+        variants = self._routes.variants(route)
+        fitting = [n for n in variants if filled >= field_names([alphabet[n]])]
+        return fitting[0] if len(fitting) == 1 else None
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_SHOWN} more" if len(names) > MOST_SHOWN else ""
+    return ", ".join(names[:MOST_SHOWN]) + more

@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from crv import spec
 from crv.benchmark import SPEC, find_spec
 from crv.engine.backends import Machine, choose_backend, prepare
-from crv.engine.lowering import SITES_OF_A_FILE, Lowered, bounded_depth, lower
+from crv.engine.lowering import SITES_OF_A_FILE, Lowered, bounded_depth, lower, property_names
 from crv.engine.lowering.strategy import reported_variables
-from crv.model import BenchmarkError
+from crv.model import BenchmarkError, Violation
 from crv.spec.automaton import Document
 from crv.spec.slips import slips
 from crv.spec.source import Source
+
+if TYPE_CHECKING:
+    from crv.spec.mop import MopSpec
 
 MOST_FILES = 2000  # The kernel's sites have 31 bits.
 
@@ -26,16 +30,19 @@ class Specification:
         self, sources: Source | Sequence[Source], backend: str | None, exhaustive: bool = False
     ) -> None:
         self.backend = choose_backend(backend)
-        self._documents = list(map(_parse, [sources] if isinstance(sources, Source) else sources))
-        self._reported = _reported(self._documents)
+        self._files = list(map(_parse, [sources] if isinstance(sources, Source) else sources))
+        self._documents = [file for file in self._files if isinstance(file, Document)]
+        self._mop_specs = [file for file in self._files if not isinstance(file, Document)]
+        self._reported = _reported(self._files)
         self._starters: dict[bool, Callable[[], Machine]] = {}
         _, self._routes, outlines = self._prepare(exhaustive)
         self._alphabet = self._routes.alphabet
         self._outlines = [outline for own in outlines for outline in own]
         warnings = []
-        for document, own in zip(self._documents, outlines, strict=True):
+        for document, own in zip(self._files, outlines, strict=True):
             source, slow = document.source, (w for outline in own for w in outline.warnings)
-            notes = [*slips(document), *((at, f"may be slow: {cause}") for at, cause in slow)]
+            notes = [*slips(document)] if isinstance(document, Document) else []
+            notes += [(at, f"may be slow: {cause}") for at, cause in slow]
             warnings += [f"{source.path}:{source.line(at)}: warning: {text}" for at, text in notes]
         self.warnings = tuple(warnings)
 
@@ -52,15 +59,33 @@ class Specification:
         return self._starters[exhaustive]()
 
     def _prepare(self, exhaustive: bool) -> Lowered:
-        with bounded_depth(self._documents[0].source.path):
-            lowered = lower(self._documents, exhaustive)
+        with bounded_depth(self._files[0].source.path):
+            lowered = lower(self._files, exhaustive)
             self._starters[exhaustive] = prepare(lowered.plan, self.backend)
         return lowered
 
     def _locate(self, site: int) -> tuple[Source, int]:
         """The file of a fault's site, and the offset there."""
         number, at = divmod(site, SITES_OF_A_FILE)
-        return self._documents[number].source, at
+        return self._files[number].source, at
+
+    def _violations(
+        self, findings: Sequence[Any], events: int
+    ) -> tuple[list[Violation], list[Violation]]:
+        """The failures in a machine's findings after some events, and what is owed."""
+        found, failures, owed = iter(findings), list[Violation](), list[Violation]()
+        for name in (name for document in self._documents for name in property_names(document)):
+            variables = self._reported[name]
+            for values, place in next(found).items():
+                event, line = place or (events, 0)
+                binding = dict(zip(variables, values, strict=True))
+                failures.append(Violation(name, binding, event, line=line or None))
+            owed += [Violation(name, dict(zip(variables, v, strict=True))) for v in next(found)]
+        for mop_spec in self._mop_specs:
+            from crv.engine.lowering.mop import violations
+
+            failures += violations(mop_spec, next(found))
+        return failures, owed
 
 
 def load_spec(benchmark: str | os.PathLike[str], *, backend: str | None = None) -> Specification:
@@ -76,27 +101,29 @@ def parse_spec(text: str, *, backend: str | None = None) -> Specification:
 def read_sources(benchmark: str) -> list[Source]:
     is_folder = os.path.isdir(benchmark) and not os.path.exists(os.path.join(benchmark, SPEC))
     paths = spec.find_files(benchmark) if is_folder else []
+    if not paths and not os.path.isfile(benchmark):
+        paths = spec.find_bundled(benchmark)
     if len(paths) > MOST_FILES:
         raise BenchmarkError(f"a folder may hold at most {MOST_FILES:,} specifications", benchmark)
     return list(map(spec.read_source, paths or [find_spec(benchmark)]))
 
 
-def _parse(source: Source) -> Document:
+def _parse(source: Source) -> "Document | MopSpec":
     with bounded_depth(source.path):
-        return spec.parse(source)
+        return spec.parse_any(source)
 
 
-def _reported(documents: list[Document]) -> dict[str, tuple[str, ...]]:
+def _reported(files: "list[Document | MopSpec]") -> dict[str, tuple[str, ...]]:
     """The variables that each property's violations bind."""
     paths: dict[str, str] = {}
     reported = {}
-    for document in documents:
-        source = document.source
-        for automaton in document.automata:
-            if automaton.is_stage:
-                continue
-            if (other := paths.setdefault(automaton.name, source.path)) != source.path:
-                message = f"there is already a property '{automaton.name}', in {other}"
-                raise source.error(automaton.at, message)
-            reported[automaton.name] = reported_variables(automaton)
+    for file in files:
+        if isinstance(file, Document):
+            own = [(a.at, a.name, reported_variables(a)) for a in file.automata if not a.is_stage]
+        else:
+            own = [(file.at, file.name, file.parameters)]
+        for at, name, variables in own:
+            if (other := paths.setdefault(name, file.source.path)) != file.source.path:
+                raise file.source.error(at, f"there is already a property '{name}', in {other}")
+            reported[name] = variables
     return reported

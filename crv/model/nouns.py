@@ -70,10 +70,11 @@ class Verdict(Enum):
 class Violation(_Comparable):
     """`event` counts from 1. It and `line` are None for what is owed at the end of the trace.
 
-    `trigger` is the event itself, if the check ended with it. `file` is as for an Event.
+    `trigger` is the event itself, if the check ended with it. `file` is as for an Event. With
+    JavaMOP, `handler` is the category that fired, and `since` the event that created its monitor.
     """
 
-    __slots__ = ("property", "binding", "event", "line", "trigger", "file")  # noqa: RUF023
+    __slots__ = ("property", "binding", "event", "line", "trigger", "file", "handler", "since")  # noqa: RUF023
 
     def __init__(
         self,
@@ -83,6 +84,8 @@ class Violation(_Comparable):
         trigger: Event | None = None,
         line: int | None = None,
         file: str | None = None,
+        handler: str | None = None,
+        since: int | None = None,
     ) -> None:
         self.property = property
         self.binding = binding
@@ -90,6 +93,8 @@ class Violation(_Comparable):
         self.line = trigger.line if trigger else line
         self.trigger = trigger
         self.file = trigger.file if trigger else file
+        self.handler = handler
+        self.since = since
 
 
 class Report(_Comparable):

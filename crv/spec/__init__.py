@@ -1,6 +1,7 @@
 """Text to the automaton model, with every mistake located."""
 
 import os
+from typing import TYPE_CHECKING
 
 from crv.model import SpecError
 from crv.spec import qea
@@ -8,8 +9,12 @@ from crv.spec.automaton import Document
 from crv.spec.checks import check_names
 from crv.spec.source import Source
 
+if TYPE_CHECKING:
+    from crv.spec.mop import MopSpec
+
 LARGEST = 1 << 20  # characters
-ENDINGS = (".qea",)
+ENDINGS = (".qea", ".mop")
+JAVA = "Java"  # The name of the bundled properties, all together.
 
 
 def find_files(folder: str) -> list[str]:
@@ -26,6 +31,14 @@ def find_files(folder: str) -> list[str]:
     return sorted(paths)
 
 
+def find_bundled(name: str) -> list[str]:
+    """The files of the bundled Java properties, or of one of them, if this is the name."""
+    paths = find_files(os.path.join(os.path.dirname(__file__), "java"))
+    wanted = f"{name}.mop".casefold()
+    chosen = [path for path in paths if os.path.basename(path).casefold() == wanted]
+    return paths if name.casefold() == JAVA.casefold() else chosen
+
+
 def read_source(path: str) -> Source:
     try:
         with open(path, encoding="utf-8-sig") as file:
@@ -38,8 +51,21 @@ def read_source(path: str) -> Source:
 
 
 def parse(source: Source) -> Document:
+    """For what works on QEA alone."""
+    document = parse_any(source)
+    if not isinstance(document, Document):
+        raise SpecError("this needs a QEA specification, not a JavaMOP one", source.path)
+    return document
+
+
+def parse_any(source: Source) -> "Document | MopSpec":
+    """The file's ending tells its language."""
     if len(source.text) > LARGEST:
         raise SpecError("a specification may be at most 1 MB long", source.path)
+    if source.path.lower().endswith(".mop"):
+        from crv.spec import mop
+
+        return mop.parse(source)
     document = qea.parse(source)
     check_names(document)
     return document

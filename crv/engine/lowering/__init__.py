@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from crv.engine.lowering.document import DocumentLowering
 from crv.engine.lowering.strategy import Frame
@@ -21,10 +21,14 @@ from crv.engine.plan import (
     move,
     when,
 )
-from crv.engine.routes import Routes
+from crv.engine.routes import Dialect, Routes
 from crv.model import SpecError
 from crv.spec import LARGEST
 from crv.spec.automaton import Document
+
+if TYPE_CHECKING:
+    from crv.engine.lowering.mop import MopLowering
+    from crv.spec.mop import MopSpec
 
 SWEEP_FLOOR = 1024
 TIDY_PERIOD = 512
@@ -35,7 +39,8 @@ class Lowered(NamedTuple):
     """The plan has two findings for each property: its failures, and what it owes at the end.
 
     Each maps the tuple of a binding's values to its event and line, or to None where that is the
-    end of the trace or the event at which the plan stopped.
+    end of the trace or the event at which the plan stopped. After those, each JavaMOP
+    specification has one, which is its reports.
     """
 
     plan: Plan
@@ -43,21 +48,22 @@ class Lowered(NamedTuple):
     outlines: list[list[Outline]]  # For each document.
 
 
-def lower(documents: Sequence[Document], exhaustive: bool) -> Lowered:
+def lower(documents: "Sequence[Document | MopSpec]", exhaustive: bool) -> Lowered:
     """An exhaustive plan goes on after a violation."""
-    names = [[a.name for a in document.automata if not a.is_stage] for document in documents]
+    names = list(map(property_names, documents))
     settled = [[Slot("settled", kept=True) for _ in properties] for properties in names]
     event, line, stop = (Slot(name, kept=True) for name in ("event", "line", "stop"))
     frame = Frame(event, line, stop, [s for own in settled for s in own], SWEEP_FLOOR, exhaustive)
-    parts = []
+    parts: list[DocumentLowering | MopLowering] = []
     for number, document in enumerate(documents):
         with bounded_depth(document.source.path):
-            parts.append(
-                DocumentLowering(document, frame, settled[number], number * SITES_OF_A_FILE)
-            )
-    routes = Routes([part.alphabet for part in parts], names)
+            parts.append(_part(document, frame, settled[number], number * SITES_OF_A_FILE))
+    dialects = [Dialect() if isinstance(p, DocumentLowering) else p.dialect() for p in parts]
+    routes = Routes([part.alphabet for part in parts], names, dialects)
     handlers = [_joined([parts[p].handlers[s] for p, s in route]) for route in routes.handlers]
-    strategies = [strategy for part in parts for strategy in part.strategies]
+    strategies = [
+        s for part in parts if isinstance(part, DocumentLowering) for s in part.strategies
+    ]
     conclude: Code = []
     for strategy in strategies:
         # After a stop the trace has not ended, so nothing is owed: only strong verdicts count.
@@ -77,9 +83,25 @@ def lower(documents: Sequence[Document], exhaustive: bool) -> Lowered:
         event,
         line,
         stop,
-        findings,
+        (*findings, *(part.reports for part in parts if not isinstance(part, DocumentLowering))),
     )
     return Lowered(plan, routes, [part.outlines() for part in parts])
+
+
+def property_names(document: "Document | MopSpec") -> list[str]:
+    if isinstance(document, Document):
+        return [automaton.name for automaton in document.automata if not automaton.is_stage]
+    return [document.name]
+
+
+def _part(
+    document: "Document | MopSpec", frame: Frame, settled: list[Slot], first_site: int
+) -> "DocumentLowering | MopLowering":
+    if isinstance(document, Document):
+        return DocumentLowering(document, frame, settled, first_site)
+    from crv.engine.lowering.mop import MopLowering
+
+    return MopLowering(document, frame, first_site)
 
 
 @contextmanager

@@ -139,12 +139,28 @@ cdef Word intern(Heap *heap, Kind kind, const char *data, size_t size) except AL
     return from_object(item)
 
 
-cdef size_t mark(Word word) noexcept nogil:
-    """Returns about how many bytes it found alive. Plans nest objects only a few deep."""
+cdef enum:
+    DEEPEST_MARK = 200
+
+cdef struct Unscanned:  # Marked objects whose fields must wait, for a long chain would fill the stack.
+    Object **items
+    size_t count
+
+
+cdef size_t mark(Word word, int depth, Unscanned *unscanned) noexcept nogil:
+    """Returns about how many bytes it found alive."""
     cdef Object *item = as_object(word)
     if item.marked:
         return 0
     item.marked = True
+    if depth < DEEPEST_MARK:
+        return mark_fields(item, depth, unscanned)
+    unscanned.items[unscanned.count] = item
+    unscanned.count += 1
+    return 0
+
+
+cdef size_t mark_fields(Object *item, int depth, Unscanned *unscanned) noexcept nogil:
     cdef Word *words = fields_of(item)
     cdef size_t i, count = item.size
     if item.kind == LONG_TEXT or item.kind == LONG_NUMBER:
@@ -158,7 +174,7 @@ cdef size_t mark(Word word) noexcept nogil:
         if i + AHEAD < count and is_object(words[i + AHEAD]):
             prefetch(as_object(words[i + AHEAD]))
         if is_object(words[i]) and words[i] != ALL_BITS:
-            alive += mark(words[i])
+            alive += mark(words[i], depth + 1, unscanned)
     return alive
 
 
@@ -179,9 +195,18 @@ cdef void release(Pool *pool, Object *item) noexcept nogil:
 
 cdef int collect(Heap *heap, Word *roots, size_t count) except -1 nogil:
     cdef size_t i, alive = 0, kept = 0
+    # Its pages are touched only by a deep chain.
+    cdef Unscanned unscanned = Unscanned(<Object **> PyMem_RawMalloc(8 * heap.count + 8), 0)
+    if unscanned.items == NULL:
+        with gil:
+            raise MemoryError
     for i in range(count):
         if is_object(roots[i]):
-            alive += mark(roots[i])
+            alive += mark(roots[i], 0, &unscanned)
+    while unscanned.count:
+        unscanned.count -= 1
+        alive += mark_fields(unscanned.items[unscanned.count], 0, &unscanned)
+    PyMem_RawFree(unscanned.items)
     rehash_interned(heap, True)
     for i in range(heap.count):
         prefetch(heap.objects[min(i + AHEAD, heap.count - 1)])

@@ -1,0 +1,1 @@
+"""The bundled properties of the Java API."""

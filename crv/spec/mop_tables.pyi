@@ -1,0 +1,3 @@
+from crv.spec.lalr import Tables
+
+TABLES: Tables
