@@ -1,16 +1,15 @@
 """`crv-score`, which is also `crv score`."""
 
 import argparse
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crv.cli.arguments import Parser
-from crv.cli.streams import abandon
+from crv.cli.streams import show, tell, warn
 from crv.contest.results import LARGEST_NUMBER, ResultsError, load_results
 from crv.model import CrvError
-from crv.report.terminal import error_lines, printable
+from crv.report.terminal import error_lines
 
 if TYPE_CHECKING:
     from crv.contest.scoring import Scores
@@ -63,11 +62,11 @@ def _score(options: argparse.Namespace, prog: str) -> int:
     try:
         results = load_results(Path(options.results), options.gave_up_points)
     except ResultsError as failure:
-        _warn(failure.warnings)
-        _tell(line for error in failure.errors for line in error_lines(error))
-        _tell([f"{prog}: nothing was scored"])
+        warn(failure.warnings)
+        tell(line for error in failure.errors for line in error_lines(error))
+        tell([f"{prog}: nothing was scored"])
         return NOT_SCORED
-    _warn(results.warnings)
+    warn(results.warnings)
 
     # Help and errors need not wait for polars.
     from crv.contest.conditions import notes
@@ -77,8 +76,14 @@ def _score(options: argparse.Namespace, prog: str) -> int:
     if options.format != "table":  # The other formats go to a file, where a note would be missed.
         for scores in competitions:
             name = scores.competition.name or prog
-            _tell(f"{name}: note: {note}" for note in notes(scores))
-    return _write(_render(competitions, options.format, options.rows), options.format, prog)
+            tell(f"{name}: note: {note}" for note in notes(scores))
+    text = _render(competitions, options.format, options.rows)
+    try:
+        show(text, "scores", is_file=options.format != "table")
+    except CrvError as error:
+        tell([f"{prog}: {error.message}"])
+        return NOT_SCORED
+    return 0
 
 
 def _render(competitions: Sequence["Scores"], form: str, rows: str | None) -> str:
@@ -95,26 +100,3 @@ def _render(competitions: Sequence["Scores"], form: str, rows: str | None) -> st
     from crv.report.score_text import scores_markdown, scores_terminal
 
     return (scores_terminal if form == "table" else scores_markdown)(competitions, rows)
-
-
-def _write(text: str, form: str, prog: str) -> int:
-    """A file is UTF-8 whatever the locale. A terminal gets escapes for what it cannot show."""
-    encoding = sys.stdout.encoding if form == "table" else "utf-8"
-    try:
-        sys.stdout.buffer.write(text.encode(encoding, "backslashreplace"))
-        sys.stdout.buffer.flush()
-    except OSError as error:
-        abandon(sys.stdout)
-        if not isinstance(error, BrokenPipeError):
-            _tell([f"{prog}: cannot write the scores: {error.strerror}"])
-            return NOT_SCORED
-    return 0
-
-
-def _warn(warnings: Iterable[CrvError]) -> None:
-    _tell(str(CrvError(f"warning: {w.message}", w.path, w.line)) for w in warnings)
-
-
-def _tell(lines: Iterable[str]) -> None:
-    for line in lines:
-        print(printable(line), file=sys.stderr)

@@ -3,12 +3,14 @@
 import csv
 import io
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from crv.model.errors import CrvError
 
 DELIMITERS = ",;\t|"
+LONGEST_TITLE = 5  # lines
 SAVED_AS = "CSV in UTF-8"
 NO_VALUE = {"", "-", "--", "\u2013", "\u2014", "n/a", "#n/a", "na", "nan", "null", "none"}
 
@@ -72,18 +74,18 @@ def _find_header(
     lines: list[str], path: str, naming: Naming, required: Sequence[str], evidence: int
 ) -> tuple[str, int]:
     """The delimiter, and the number of title lines above the header."""
-    best, found = evidence - 1, None
+    best, found = (evidence - 1, sys.maxsize), None
     for above, line in enumerate(lines):
-        if "\0" in line:
+        # A title may name the required columns too. The header below it then names more.
+        if found and best[0] == len(required) and above > found[1] + LONGEST_TITLE:
+            break
+        if "\0" in line and not (found and best[0] == len(required)):
             message = f"a NUL byte: this is binary data or UTF-16; save the table as {SAVED_AS}"
             raise CrvError(message, path, above + 1)
         for delimiter in [d for d in DELIMITERS if d in line] or DELIMITERS[:1]:
-            names = {naming(word(cell)) for cell in line.split(delimiter)}
-            count = len(names.intersection(required))
-            if count == len(required):
-                return delimiter, above
-            if count > best:
-                best, found = count, (delimiter, above)
+            names = {naming(word(cell)) for cell in line.split(delimiter)} - {None}
+            if (fit := (len(names.intersection(required)), len(names))) > best:
+                best, found = fit, (delimiter, above)
     if found is None:
         raise NotATableError(f"no row is the header {','.join(required)}", path)
     return found

@@ -1,0 +1,155 @@
+"""What `crv rank` does: rank, train or evaluate. Only the last two wait for scikit-learn."""
+
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import cast
+
+from crv.cli.streams import show, tell, warn
+from crv.model import CrvError
+from crv.model.stored import in_form
+from crv.rank import ranking
+from crv.rank.alarms import Alarm
+from crv.rank.inputs import read_violations
+from crv.rank.listing import Listing
+from crv.rank.marks import BUG, FALSE_ALARM, Judgement, Mark, Sites, amended, load_marks, save_marks
+from crv.rank.model import BUNDLED, load_model, save_model
+from crv.report import rank_data, rank_text
+from crv.report.document import ReportDocument
+from crv.report.writing import report_problem, write_report
+
+# Of each label: every training fold must hold both.
+FEWEST_TO_EVALUATE = 3
+
+
+def rank(options: Namespace, marks_file: Path) -> None:
+    if options.report:
+        _check_report(options, marks_file)
+    model = load_model(options.model or BUNDLED)
+    listing = _read(options, labelled=False)
+    sites = Sites(listing.alarms)
+    changes = _changes(options, sites)
+    is_new = not os.path.exists(marks_file)
+    if is_new and options.marks and not changes:
+        warn([CrvError("there are no marks here yet", str(marks_file))])
+    marks = amended([] if is_new else load_marks(marks_file), sites, changes)
+    order = ranking.rank(listing.entries, model, marks)
+    if changes:
+        save_marks(marks, marks_file)
+    _tell_of_marks(marks, sites, marks_file)
+    if options.report:
+        document = rank_data.ranking_document(listing, order)
+        # Ranking checks only the keys that it reads, and the page shows the witnesses too.
+        in_form(document, ReportDocument, str(options.violations[0]), "report")
+        write_report(str(options.report), cast(ReportDocument, document))
+    if options.format in ("csv", "json"):
+        render = rank_data.ranking_csv if options.format == "csv" else rank_data.ranking_json
+        show(render(listing, order), "order", is_file=True)
+    else:
+        show(rank_text.ranking_terminal(order), "order", is_file=False)
+
+
+def _check_report(options: Namespace, marks_file: Path) -> None:
+    inputs = [*options.violations, options.model or BUNDLED, marks_file]
+    problem = report_problem(str(options.report), map(str, inputs))
+    if os.path.realpath(options.report) == os.path.realpath(marks_file):
+        problem = "that would overwrite the marks"
+    if problem:
+        raise CrvError(f"--report {options.report}: {problem}")
+
+
+def _changes(options: Namespace, sites: Sites) -> dict[Alarm, Judgement | None]:
+    changes: dict[Alarm, Judgement | None] = {}
+    asked = (options.bug, BUG), (options.false_alarm, FALSE_ALARM), (options.unmark, None)
+    for names, judgement in asked:
+        for name in names or ():
+            if changes.setdefault(sites.named(name), judgement) != judgement:
+                raise CrvError(f"'{name}' is given two different marks")
+    return changes
+
+
+def _tell_of_marks(marks: list[Mark], sites: Sites, path: Path) -> None:
+    if not marks:
+        return
+    placed = [sites.find(mark) is not None for mark in marks]
+    for mark, is_placed in zip(marks, placed, strict=True):
+        if not is_placed and sites.has_site(mark):
+            message = (
+                f"the violation of {mark.property} that was marked at {mark.alarm().where} "
+                "has gone, or cannot be told from its neighbours"
+            )
+            tell([f"{path}: {message}"])
+    elsewhere = f", {placed.count(False)} on no violation here" * (not all(placed))
+    tell([f"{path}: {len(marks)} mark{'s' * (len(marks) > 1)}{elsewhere}"])
+
+
+def train(options: Namespace) -> None:
+    target: Path = options.train
+    # A table would be lost to `crv rank a.csv --train b.csv`, meant the other way round.
+    if os.path.isfile(target) and os.path.getsize(target):
+        try:
+            load_model(target)
+        except CrvError:
+            raise CrvError("this is not a model, so it is not overwritten", str(target)) from None
+    alarms, labels = _labelled(options, fewest=1)
+
+    from crv.rank import training
+
+    content = training.train(alarms, labels)
+    save_model(content, target)
+    basis = "properties and metrics" if content.trees else "properties alone, for lack of metrics"
+    tell([f"{target}: {len(labels)} violations, {sum(labels)} bugs; it ranks by {basis}"])
+
+
+def evaluate(options: Namespace) -> None:
+    alarms, labels = _labelled(options, FEWEST_TO_EVALUATE)
+
+    from crv.rank import evaluation
+
+    def progress(done: int, total: int) -> None:
+        print(f"\r\x1b[K{done} of {total} rankers", end="", file=sys.stderr, flush=True)
+
+    is_watched = sys.stderr.isatty()
+    try:
+        result = evaluation.evaluate(
+            alarms,
+            labels,
+            options.protocol or "method",
+            options.repeats or 3,
+            progress=progress if is_watched else None,
+        )
+    finally:
+        print("\r\x1b[K" * is_watched, end="", file=sys.stderr)
+    if options.format in ("csv", "json"):
+        render = rank_data.evaluation_csv if options.format == "csv" else rank_data.evaluation_json
+        show(render(result), "evaluation", is_file=True)
+    else:
+        show(rank_text.evaluation_terminal(result), "evaluation", is_file=False)
+
+
+def _labelled(options: Namespace, fewest: int) -> tuple[list[Alarm], list[bool]]:
+    entries = _read(options, labelled=True).entries
+    alarms = [entry.alarm for entry in entries if entry.is_bug is not None]
+    labels = [entry.is_bug for entry in entries if entry.is_bug is not None]
+    bugs, others = labels.count(True), labels.count(False)
+    if min(bugs, others) < fewest:
+        raise CrvError(
+            f"this needs bugs and false alarms, at least {fewest} of each, and the labels have "
+            f"{bugs} and {others}; give a table with a column 'bug' of 1 and 0"
+        )
+    if len(labels) < len(entries):
+        tell([f"{len(entries) - len(labels)} of {len(entries)} rows are left out: no label"])
+    return alarms, labels
+
+
+def _read(options: Namespace, labelled: bool) -> Listing:
+    listing = read_violations(options.violations, labelled)
+    if options.sources:
+        from crv.rank.sources import measure
+
+        alarms, warnings = measure(listing.alarms, options.sources)
+        listing.replace_alarms(alarms)
+        listing.warnings += warnings
+    warn(listing.warnings)
+    return listing

@@ -1,0 +1,1 @@
+"""Violations to an order of inspection. Most modules need the `rank` extra."""

@@ -1,0 +1,86 @@
+"""An alarm is a violation as ranking sees it: a bug or a false alarm, not yet known which."""
+
+import builtins
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from crv.model.table import word
+
+KEY_LENGTH = 8
+LARGEST_NUMBER = 10**9
+Number = Annotated[int, msgspec.Meta(ge=0, le=LARGEST_NUMBER)]
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+
+
+class Metrics(NamedTuple):
+    """Of the method that holds an alarm, as lizard counts them."""
+
+    lines: int
+    complexity: int
+    tokens: int
+    parameters: int
+
+
+@dataclass(frozen=True, slots=True)
+class Alarm:
+    """All but the property may be unknown, and is then empty or None."""
+
+    property: str
+    severity: str = ""
+    project: str = ""
+    path: str = ""
+    line: int | None = None
+    method: str = ""
+    # What tells it from others where it has no place: its binding, or its row.
+    subject: str = ""
+    metrics: Metrics | None = None
+    # The text of its line, where the source was found.
+    code: str = ""
+    # The file that it was read from.
+    origin: str = ""
+
+    @builtins.property
+    def site(self) -> tuple[str, ...]:
+        """Its identity, but for the line."""
+        subject = "" if self.path else self.subject
+        return self.project, word(self.property), self.path, self.method, subject
+
+    @builtins.property
+    def key(self) -> str:
+        """What the user types to mark it. Repeats of a violation at one place share a key."""
+        identity = json.dumps([*self.site, self.line]).encode()
+        return hashlib.sha256(identity).hexdigest()[:KEY_LENGTH]
+
+    @builtins.property
+    def enclosure(self) -> tuple[object, ...] | None:
+        """What the alarms of one method share. With no file, equal metrics are taken for one."""
+        if not self.path:
+            return (self.project, self.metrics) if self.metrics else None
+        # A Java class has one name in all the projects that use its library.
+        project = "" if self.path.endswith(".java") and "/" in self.path else self.project
+        return project, self.path, self.method, self.metrics or (not self.method and self.line)
+
+    @builtins.property
+    def where(self) -> str:
+        """Its place in a few characters, for people."""
+        name = self.path.removesuffix("/").rpartition("/")[2]
+        return f"{name}:{self.line}" if name and self.line else name or self.subject
+
+
+@cache
+def name_parts(property: str) -> tuple[frozenset[str], frozenset[str]]:
+    """The words of what a property is about, and of its rule: `Iterator`, and `Has Next`.
+
+    A name with no underscore stands for both.
+    """
+    spaced = _WORD_START.sub(" ", property).casefold()
+    topic, _, rule = spaced.partition("_")
+    first, second = (frozenset(re.findall(r"[^\W_]+", part)) for part in (topic, rule))
+    whole = first | second or frozenset([property])
+    return first or whole, second or whole

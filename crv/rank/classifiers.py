@@ -1,0 +1,130 @@
+"""The rankers that an evaluation compares: ours, the plain bug rate, and RVPrio's ten."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.gaussian_process import GaussianProcessClassifier
+from sklearn.gaussian_process.kernels import RBF
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_curve
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from crv.model.table import word
+from crv.rank.alarms import Alarm
+from crv.rank.laplace import Floats
+from crv.rank.model import Model
+from crv.rank.training import train
+
+OURS = "crv"
+BASELINE = "property's bug rate"
+# Its cost is cubic in the rows, so it learns from a sample.
+GAUSSIAN_PROCESS_ROWS = 1500
+
+Bools = NDArray[np.bool_]
+
+
+class Guesses(NamedTuple):
+    scores: Floats
+    is_bug: Bools
+
+
+# From training alarms and their labels to guesses about other alarms.
+Ranker = Callable[[Sequence[Alarm], Bools, Sequence[Alarm]], Guesses]
+
+
+def _ours(known: Sequence[Alarm], is_bug: Bools, unknown: Sequence[Alarm]) -> Guesses:
+    model = Model(train(known, is_bug.tolist()))
+    return _cut(model.estimate([*known, *unknown]).with_method, is_bug)
+
+
+def _bug_rate(known: Sequence[Alarm], is_bug: Bools, unknown: Sequence[Alarm]) -> Guesses:
+    labels = defaultdict(list)
+    for alarm, label in zip(known, is_bug.tolist(), strict=True):
+        labels[word(alarm.property)].append(label)
+    rates = {name: fmean(own) for name, own in labels.items()}
+    overall = is_bug.mean()
+    scores = [rates.get(word(alarm.property), overall) for alarm in (*known, *unknown)]
+    return _cut(np.array(scores), is_bug)
+
+
+def _cut(scores: Floats, is_bug: Bools) -> Guesses:
+    """The training rows' scores come first, and choose the threshold of best macro F1."""
+    own, others = scores[: len(is_bug)], scores[len(is_bug) :]
+    false_rate, true_rate, thresholds = roc_curve(is_bug, own, drop_intermediate=False)
+    bugs, rest = is_bug.sum(), (~is_bug).sum()
+    hits, passes = true_rate * bugs, (1 - false_rate) * rest
+    errors = bugs + rest - hits - passes
+    best = np.argmax(hits / (2 * hits + errors) + passes / (2 * passes + errors))
+    # Halfway to the next score down, for a test row's may fall between the two.
+    return Guesses(others, others >= thresholds[best : best + 2].mean())
+
+
+def _classify(
+    template: Any, known: Sequence[Alarm], is_bug: Bools, unknown: Sequence[Alarm]
+) -> Guesses:
+    rows, others = _matrices(known, unknown)
+    classifier = clone(template)
+    if isinstance(classifier, GaussianProcessClassifier) and len(rows) > GAUSSIAN_PROCESS_ROWS:
+        # Evenly spaced over the rows sorted by label, so that it has both kinds.
+        spaced = np.linspace(0, len(rows) - 1, GAUSSIAN_PROCESS_ROWS).astype(int)
+        sample = np.argsort(is_bug, kind="stable")[spaced]
+        rows, is_bug = rows[sample], is_bug[sample]
+    if isinstance(classifier, KNeighborsClassifier):
+        classifier.n_neighbors = min(classifier.n_neighbors, len(rows))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        classifier.fit(rows, is_bug)
+    if hasattr(classifier, "predict_proba"):
+        scores = classifier.predict_proba(others)[:, 1]
+        return Guesses(scores, scores > 0.5)
+    margins = classifier.decision_function(others)
+    return Guesses(margins, margins > 0)
+
+
+def _matrices(known: Sequence[Alarm], unknown: Sequence[Alarm]) -> tuple[Floats, Floats]:
+    """A column for each property and severity, and the logarithms of the metrics, standardised."""
+    alarms = [*known, *unknown]
+    kinds = [
+        {"property": word(a.property), "severity": a.severity, "measured": bool(a.metrics)}
+        for a in alarms
+    ]
+    flags = DictVectorizer(sparse=False).fit(kinds[: len(known)]).transform(kinds)
+    sizes = np.log1p(np.array([a.metrics or [np.nan] * 4 for a in alarms], dtype=float))
+    seen = sizes[: len(known)][[bool(a.metrics) for a in known]]
+    if len(seen):
+        spread = np.where(np.ptp(seen, axis=0) > 0, seen.std(axis=0), 1)
+        flags = np.hstack([flags, np.nan_to_num((sizes - seen.mean(axis=0)) / spread)])
+    return flags[: len(known)], flags[len(known) :]
+
+
+_TEN = {
+    "gradient boosting": GradientBoostingClassifier(random_state=0),
+    "logistic regression": LogisticRegression(max_iter=1000),
+    "random forest": RandomForestClassifier(random_state=0),
+    "AdaBoost": AdaBoostClassifier(random_state=0),
+    "decision tree": DecisionTreeClassifier(random_state=0),
+    "Gaussian process": GaussianProcessClassifier(4 * RBF(1.0), optimizer=None),
+    "neural net": MLPClassifier(random_state=0),
+    "nearest neighbours": KNeighborsClassifier(),
+    "naive Bayes": GaussianNB(),
+    "linear SVM": LinearSVC(random_state=0),
+}
+RANKERS: dict[str, Ranker] = {
+    OURS: _ours,
+    BASELINE: _bug_rate,
+    **{name: partial(_classify, template) for name, template in _TEN.items()},
+}

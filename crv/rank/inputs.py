@@ -1,0 +1,110 @@
+"""Files of violations to alarms: JSON reports, TraceMOP's `violation-counts`, and tables."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from crv.model import CrvError, Verdict
+from crv.model.files import read_text
+from crv.model.places import parse_place
+from crv.model.stored import in_form, parse_versioned
+from crv.model.table import NotATableError
+from crv.rank.alarms import Alarm, Metrics, Number
+from crv.rank.listing import Entry, Listing
+from crv.rank.tables import table_entries
+
+REPORT_VERSION = 1
+_COUNT = re.compile(r"\s*([0-9]{1,18})\s")
+# A build tool may have put its own words and colours round the message.
+_MESSAGE = re.compile(
+    r"Specification\s(\S+)\shas\sbeen\sviolated\son\sline\s([^\s(]*\([^()]*\)|[^\s\x1b]*\w)"
+)
+_REPORT_COLUMNS = ("property", "severity", "event", "file", "line", "place", "binding", "tests")
+
+
+class _Violation(msgspec.Struct):
+    property: str
+    binding: dict[str, Any] = {}
+    place: str | None = None
+    severity: str | None = None
+    # These are in a ranking that was written as JSON.
+    project: str = ""
+    method: str = ""
+    metrics: dict[str, Number] = {}
+
+
+class _Report(msgspec.Struct):
+    version: int
+    violations: list[_Violation]
+    status: str = ""
+
+
+def read_violations(paths: Sequence[Path], labelled: bool = False) -> Listing:
+    """Labels are read only on request, so that they can never reach a ranking."""
+    listing = Listing()
+    for path in paths:
+        text = read_text(path, "violations")
+        if not text.strip():  # TraceMOP's file, when nothing is violated.
+            listing.warnings.append(CrvError("the file is empty", str(path)))
+        elif text.lstrip().startswith("{") or path.suffix.lower() == ".json":
+            _read_report(text, str(path), listing)
+        else:
+            try:
+                listing.entries += table_entries(text, str(path), listing, labelled)
+            except NotATableError:
+                _read_counts(text.split("\n" if "\n" in text else "\r"), str(path), listing)
+    return listing
+
+
+def _read_report(text: str, path: str, listing: Listing) -> None:
+    document = parse_versioned(text, path, "report", REPORT_VERSION)
+    report = in_form(document, _Report, path, "report")
+    if report.status in (Verdict.GAVE_UP.value, Verdict.TIME_OUT.value):
+        listing.unfinished = report.status
+        message = f"the check ended with {report.status}, so there may be more violations"
+        listing.warnings.append(CrvError(message, path))
+    listing.reports.append(document)
+    present = {key for violation in document["violations"] for key in violation}
+    listing.add_columns(c for c in _REPORT_COLUMNS if c in present or c == "property")
+    for violation, cells in zip(report.violations, document["violations"], strict=True):
+        place, sizes = parse_place(violation.place or ""), violation.metrics
+        alarm = Alarm(
+            violation.property,
+            (violation.severity or "").casefold(),
+            violation.project,
+            place.path,
+            place.line,
+            place.method or violation.method,
+            metrics=Metrics(**sizes) if sizes.keys() == set(Metrics._fields) else None,
+            subject=", ".join(f"{name}={value}" for name, value in violation.binding.items()),
+            origin=path,
+        )
+        listing.entries.append(Entry(alarm, cells, is_reported=True))
+
+
+def _read_counts(lines: list[str], path: str, listing: Listing) -> None:
+    others = []
+    for number, line in enumerate(lines, 1):
+        if message := _MESSAGE.search(line):
+            name, where = message.groups()
+            counted = _COUNT.match(line)
+            count, place = int(counted[1]) if counted else 1, parse_place(where)
+            alarm = Alarm(name, path=place.path, line=place.line, method=place.method, origin=path)
+            cells = {"count": count, "property": name, "place": where}
+            listing.entries.append(Entry(alarm, cells, count))
+        elif line.strip():
+            others.append(number)
+    if not any(map(_MESSAGE.search, lines)):
+        raise CrvError(
+            "this is not a JSON report of crv-run, TraceMOP's violation-counts, "
+            "or a table with a column 'property'",
+            path,
+        )
+    listing.add_columns(("count", "property", "place"))
+    if others:
+        more = f", like {len(others) - 1} more" * (len(others) > 1)
+        problem = f"this line names no violation and is passed over{more}"
+        listing.warnings.append(CrvError(problem, path, others[0]))

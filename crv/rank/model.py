@@ -1,0 +1,75 @@
+"""A model: alarms to the probability of a bug, before any mark. docs/ranking.md has its file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from crv.model.files import read_text
+from crv.model.stored import in_form, parse_versioned, save
+from crv.rank.alarms import Alarm
+from crv.rank.laplace import Floats
+from crv.rank.properties import Property, Rates, Tally, Variances
+from crv.rank.trees import Ensembles, features
+
+FORMAT = "crv-rank-model"
+VERSION = 1
+BUNDLED = Path(__file__).with_name("bundled.json")
+
+
+class ModelFile(msgspec.Struct, frozen=True, kw_only=True):
+    format: str = FORMAT
+    version: int = VERSION
+    credit: str = ""
+    licence: str = ""
+    variances: Variances
+    properties: Annotated[list[Tally], msgspec.Meta(min_length=1)]
+    trees: Ensembles | None
+
+
+class Estimates(NamedTuple):
+    by_property: Floats
+    # The same, where the property has no labels or the alarm no metrics.
+    with_method: Floats
+
+
+class Model:
+    def __init__(self, content: ModelFile) -> None:
+        self.content = content
+        self.rates = Rates(content.properties, content.variances)
+
+    def properties(self, alarms: Sequence[Alarm]) -> tuple[list[Property], NDArray[np.intp]]:
+        """The distinct properties, and each alarm's index among them."""
+        given = [(alarm.property, alarm.severity) for alarm in alarms]
+        numbers = {pair: number for number, pair in enumerate(dict.fromkeys(given))}
+        indexes = np.array([numbers[pair] for pair in given], dtype=np.intp)
+        return [self.rates.resolve(*pair) for pair in numbers], indexes
+
+    def estimate(self, alarms: Sequence[Alarm]) -> Estimates:
+        properties, indexes = self.properties(alarms)
+        rates = self.rates.probabilities(properties)[indexes]
+        final = rates.copy()
+        # What metrics say of one property does not carry over to another.
+        known = [self.rates.tally(property.name) is not None for property in properties]
+        measured = {i: a.metrics for i, a in enumerate(alarms) if a.metrics and known[indexes[i]]}
+        if measured and self.content.trees:
+            which = list(measured)
+            rows = features(rates[which], list(measured.values()))
+            distinct, back = np.unique(rows, axis=0, return_inverse=True)
+            forest, boosted = self.content.trees.probabilities(distinct)
+            final[which] = (rates[which] + (forest + boosted)[back.ravel()]) / 3
+        return Estimates(rates, final)
+
+
+def load_model(path: Path = BUNDLED) -> Model:
+    document = parse_versioned(read_text(path, "model"), str(path), "model", VERSION, FORMAT)
+    return Model(in_form(document, ModelFile, str(path), "model"))
+
+
+def save_model(content: ModelFile, path: Path) -> None:
+    # One property or tree to a line: small enough to ship, and fit for a diff.
+    lines = msgspec.json.encode(content).replace(b'{"name":', b'\n{"name":')
+    save(path, lines.replace(b'{"feature":', b'\n{"feature":') + b"\n", "model")

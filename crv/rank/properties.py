@@ -1,0 +1,121 @@
+"""Each property's rate of bugs, drawn towards those of its severity and of properties like it.
+
+A property's log-odds are a sum of Gaussian effects: one common to all, its severity's, those of the
+words of its name, and its own. So a property with no labels has an estimate like any other.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
+
+import msgspec
+import numpy as np
+
+from crv.model.table import word
+from crv.rank.alarms import name_parts
+from crv.rank.laplace import Floats, posterior, sigmoid
+
+SEVERITIES = frozenset({"error", "warning", "suggestion"})
+# Wide enough to leave the overall rate to the data.
+COMMON_VARIANCE = 9.0
+Count = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+Variance = Annotated[float, msgspec.Meta(gt=0, le=1e4)]
+
+
+class Property(NamedTuple):
+    name: str
+    severity: str
+
+
+class Tally(msgspec.Struct, frozen=True):
+    """A property's labels. A method's violations share their fate, so each method counts once."""
+
+    name: str
+    severity: str
+    violations: int
+    bugs: int
+    methods: Count
+    buggy_methods: Count
+
+    def __post_init__(self) -> None:
+        if self.buggy_methods > self.methods:
+            raise ValueError("a property has more buggy methods than methods")
+
+
+class Variances(msgspec.Struct, frozen=True):
+    severity: Variance
+    topic: Variance
+    rule: Variance
+    own: Variance
+
+
+def likenesses(left: Sequence[Property], right: Sequence[Property]) -> Floats:
+    """Four matrices, in the order of `Variances`, each from 0 for unlike to 1 for the same."""
+    aspects = [
+        [
+            # An unknown severity is a little like each of the usual three.
+            (frozenset([p.severity]) if p.severity else SEVERITIES, *name_parts(p.name))
+            for p in side
+        ]
+        for side in (left, right)
+    ]
+    matrices = [_cosines(*([row[i] for row in side] for side in aspects)) for i in range(3)]
+    own = _cosines(*([frozenset([word(p.name)]) for p in side] for side in (left, right)))
+    return np.array([*matrices, own])
+
+
+def _cosines(left: list[frozenset[str]], right: list[frozenset[str]]) -> Floats:
+    shared = sorted(frozenset().union(*left) & frozenset().union(*right))
+    first, second = (
+        np.array([[(w in words) / len(words) ** 0.5 for w in shared] for words in side]).reshape(
+            len(side), len(shared)
+        )
+        for side in (left, right)
+    )
+    cosines: Floats = first @ second.T
+    return cosines
+
+
+def prior(likeness: Floats, variances: Floats) -> Floats:
+    return COMMON_VARIANCE + np.tensordot(variances, likeness, 1)
+
+
+class Rates:
+    def __init__(self, tallies: Sequence[Tally], variances: Variances) -> None:
+        self._tallies = {word(tally.name): tally for tally in tallies}
+        self._known = [Property(tally.name, tally.severity) for tally in tallies]
+        self._variances = np.array(msgspec.structs.astuple(variances))
+        self._posterior = posterior(
+            np.zeros(len(tallies)),
+            self._prior(self._known, self._known),
+            np.array([tally.buggy_methods for tally in tallies]),
+            np.array([tally.methods for tally in tallies]),
+        )
+
+    def tally(self, name: str) -> Tally | None:
+        return self._tallies.get(word(name))
+
+    def resolve(self, name: str, severity: str) -> Property:
+        """A property with labels keeps the severity that it was learnt with."""
+        tally = self.tally(name)
+        return Property(tally.name, tally.severity) if tally else Property(name, severity)
+
+    def probabilities(self, properties: Sequence[Property]) -> Floats:
+        mean = self._prior(properties, self._known) @ self._posterior.weights
+        variance = np.diag(self.covariance(properties, properties))
+        # MacKay's average of the sigmoid over a Gaussian: doubt draws an estimate towards a half.
+        return sigmoid(mean / np.sqrt(1 + np.pi * variance / 8))
+
+    def covariance(self, left: Sequence[Property], right: Sequence[Property]) -> Floats:
+        """What the labels leave unknown of these properties' log-odds."""
+        first, second = self._prior(left, self._known), self._prior(right, self._known)
+        return self._prior(left, right) - first @ self._posterior.precision @ second.T
+
+    def most_like(self, property: Property, count: int) -> list[Tally]:
+        """Of the properties with labels, those whose names are nearest."""
+        _, topic, rule, _ = likenesses([property], self._known)[:, 0]
+        nearness = topic + rule
+        nearest = np.argsort(-nearness, kind="stable")[:count]
+        return [self._tallies[word(self._known[i].name)] for i in nearest if nearness[i] > 0]
+
+    def _prior(self, left: Sequence[Property], right: Sequence[Property]) -> Floats:
+        return prior(likenesses(left, right), self._variances)

@@ -1,0 +1,138 @@
+"""Alarms, a model and marks to an order of inspection, with reasons."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from crv.model import CrvError
+from crv.rank.alarms import Alarm
+from crv.rank.causes import causes
+from crv.rank.feedback import Feedback
+from crv.rank.laplace import Floats, sigmoid
+from crv.rank.listing import Entry
+from crv.rank.marks import BUG, Judgement, Mark, Sites
+from crv.rank.model import Model
+from crv.rank.properties import Rates, Tally
+
+# The least change of probability that is given as a reason.
+NOTABLE = 0.01
+MOST_PROPERTIES = 2000
+MOST_MARKS = 3000
+_BATCH = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    entry: Entry
+    probability: float
+    key: str
+    # Counts from 1, down the order. None if nothing else has its cause.
+    group: int | None
+    mark: Judgement | None
+    reasons: list[str]
+
+
+def rank(entries: Sequence[Entry], model: Model, marks: Sequence[Mark] = ()) -> list[Ranked]:
+    """Most likely bug first. Equals keep their order."""
+    if not entries:
+        return []
+    alarms = [entry.alarm for entry in entries]
+    for noun, count, most in (
+        ("properties", len({(a.property, a.severity) for a in alarms}), MOST_PROPERTIES),
+        ("marks", len(marks), MOST_MARKS),
+    ):
+        if count > most:
+            raise CrvError(f"a ranking takes at most {most} {noun}, and these are {count}")
+    keys = [alarm.key for alarm in alarms]
+    evidence, judged = _place_marks(alarms, keys, marks)
+    cause = causes(alarms)
+    by_property, with_method = model.estimate(alarms)
+    final = with_method
+    strongest: list[int] = []
+    if evidence:
+        final, strongest = _with_marks(Feedback(model, alarms, cause, with_method), evidence)
+    about = cache(lambda name, severity: _property_reason(model.rates, name, severity))
+
+    def reasons(index: int) -> Iterator[str]:
+        alarm = alarms[index]
+        yield about(alarm.property, alarm.severity)
+        if alarm.metrics and abs(change := with_method[index] - by_property[index]) >= NOTABLE:
+            lines, complexity = alarm.metrics[:2]
+            yield f"method: {_points(change)} ({_some(lines, 'line')}, complexity {complexity})"
+        if abs(change := final[index] - with_method[index]) >= NOTABLE:
+            source = strongest[index]
+            noun = "bug" if evidence[source] == BUG else "false alarm"
+            at = alarms[source].where or alarms[source].property
+            yield f"marks: {_points(change)} (most from the {noun} at {at})"
+
+    # Rounded before they are sorted, so that noise in the last digit breaks no tie.
+    chances = [
+        float(judged[key] == BUG) if key in judged else min(max(round(p, 6), 1e-6), 1 - 1e-6)
+        for key, p in zip(keys, final.tolist(), strict=False)
+    ]
+    members = Counter(number for number, _ in set(zip(cause, keys, strict=False)))
+    groups: dict[int, int] = {}
+    order = []
+    for index in sorted(range(len(entries)), key=lambda index: -chances[index]):
+        shared = members[cause[index]] > 1
+        group = groups.setdefault(cause[index], len(groups) + 1) if shared else None
+        mark = judged.get(keys[index])
+        why = [f"marked as a {mark.replace('-', ' ')}"] if mark else list(reasons(index))
+        order.append(Ranked(entries[index], chances[index], keys[index], group, mark, why))
+    return order
+
+
+def _place_marks(
+    alarms: list[Alarm], keys: list[str], marks: Sequence[Mark]
+) -> tuple[dict[int, Judgement], dict[str, Judgement]]:
+    """The marks by index and by key. One on no alarm is still evidence, and `alarms` gains it."""
+    sites = Sites(alarms)
+    indexes = {key: index for index, key in enumerate(keys)}
+    evidence, judged = {}, {}
+    for mark in marks:
+        if alarm := sites.find(mark):
+            evidence[indexes[alarm.key]] = judged[alarm.key] = mark.mark
+        else:
+            evidence[len(alarms)] = mark.mark
+            alarms.append(mark.alarm())
+    return evidence, judged
+
+
+def _with_marks(feedback: Feedback, evidence: dict[int, Judgement]) -> tuple[Floats, list[int]]:
+    """Each alarm's probability, and the marked alarm that did most to move it that way."""
+    marked = np.array(list(evidence), dtype=np.intp)
+    weights = feedback.weights(marked, [mark == BUG for mark in evidence.values()])
+    log_odds = feedback.log_odds.copy()
+    strongest = []
+    for start in range(0, len(log_odds), _BATCH):
+        batch = np.arange(start, min(start + _BATCH, len(log_odds)))
+        pulls = feedback.covariance(batch, marked) * weights
+        shifts = pulls.sum(axis=1)
+        log_odds[batch] += shifts
+        strongest += marked[(pulls * shifts[:, None]).argmax(axis=1)].tolist()
+    return sigmoid(log_odds), strongest
+
+
+def _property_reason(rates: Rates, name: str, severity: str) -> str:
+    if not name:
+        return "no property"
+    if tally := rates.tally(name):
+        return f"property: {_record(tally)}"
+    alike = [f"{t.name} ({_record(t)})" for t in rates.most_like(rates.resolve(name, severity), 2)]
+    reason = f"new property: severity {severity or 'unknown'}"
+    return f"{reason}, like {' and '.join(alike)}" if alike else reason
+
+
+def _record(tally: Tally) -> str:
+    return f"{_some(tally.bugs, 'bug')} in {tally.violations}"
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _points(change: float) -> str:
+    return f"{change * 100:+.0f}"

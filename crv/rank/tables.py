@@ -1,0 +1,155 @@
+"""A table of violations to alarms. docs/ranking.md lists the columns."""
+
+import re
+from collections import Counter
+
+from crv.model import CrvError
+from crv.model.places import Place, parse_place
+from crv.model.table import NO_VALUE, Row, Table, word
+from crv.model.table_numbers import readings
+from crv.rank.alarms import LARGEST_NUMBER, Alarm, Metrics
+from crv.rank.listing import ADDED_COLUMNS, Entry, Listing
+
+METRICS = ("NLOC", "CC", "TOKEN", "PARAM")
+_HEADINGS = {
+    "property": ("spec", "specification"),
+    "severity": (),
+    "project": (),
+    "file": ("path", "filename"),
+    "line": ("linenumber",),
+    "place": ("location",),
+    "method": ("function",),
+    "binding": (),
+    "id": (),
+    "NLOC": (),
+    "CC": ("ccn",),
+    "TOKEN": ("tokens",),
+    "PARAM": ("params", "parameters"),
+}
+_COLUMNS = {word(alias): name for name, more in _HEADINGS.items() for alias in (name, *more)}
+# The first of these that a table has holds its labels.
+_LABEL_HEADINGS = ("buggy", "bug", "label", "mark")
+_LABELS = dict.fromkeys(("1", "true", "yes", "bug", "truebug"), True) | dict.fromkeys(
+    ("0", "false", "no", "falsealarm"), False
+)
+# RVPrio gives each property and each severity a column of ones and zeros.
+_ONE_HOT = re.compile(r"(spec|severity)_is_(.+)", re.IGNORECASE)
+_HOT_PROPERTY = re.compile(r"\bspec_is_[^,;|\t\r\n]+", re.IGNORECASE)
+
+
+def table_entries(text: str, path: str, listing: Listing, labelled: bool) -> list[Entry]:
+    """Adds the table's columns and warnings to `listing`."""
+    hot = _HOT_PROPERTY.search(text)  # One of these stands for them all.
+    columns = _COLUMNS | ({word(hot[0]): "property"} if hot else {})
+    table = Table(text, path, columns.get, ["property"], 1)
+    reader = _Reader(table, path, labelled)
+    listing.add_columns(reader.kept.values())
+    entries = [reader.entry(row) for row in table.rows]
+    for row in table.comments:
+        if len(row.cells) == len(table.header.cells) > 1 and all(row.cells):
+            reader.doubt("this row starts with #, so it is a comment and is passed over", row)
+    for message, lines in reader.doubts.items():
+        more = f" ({len(lines)} rows)" * (len(lines) > 1)
+        listing.warnings.append(CrvError(message + more, path, lines[0]))
+    return entries
+
+
+class _Reader:
+    def __init__(self, table: Table, path: str, labelled: bool) -> None:
+        self.table = table
+        self.path = path
+        self.doubts: dict[str, list[int]] = {}
+        headings = table.header.cells
+        words = list(map(word, headings))
+        self.hot = {i: m for i, cell in enumerate(headings) if (m := _ONE_HOT.fullmatch(cell))}
+        self.kept: dict[int, str] = {}
+        seen = Counter[str]()
+        for index, heading in enumerate(headings):
+            filled = heading or any(any(row.cells[index : index + 1]) for row in table.rows)
+            if filled and words[index] not in ADDED_COLUMNS:
+                seen[heading] += 1
+                self.kept[index] = f"{heading} ({seen[heading]})" if seen[heading] > 1 else heading
+        labels = [words.index(heading) for heading in _LABEL_HEADINGS if heading in words]
+        self.labels = labels
+        self.label = labels[0] if labelled and labels else None
+        if labelled and not labels:
+            message = "the header has no column of labels: 'bug', 'buggy', 'label' or 'mark'"
+            raise CrvError(message, path, table.header.line)
+
+    def doubt(self, message: str, row: Row) -> None:
+        self.doubts.setdefault(message, []).append(row.line)
+
+    def entry(self, row: Row) -> Entry:
+        cells = row.cells + [""] * (len(self.table.header.cells) - len(row.cells))
+        try:
+            self.table.check_width(row)
+            is_bug = None if self.label is None else _label(cells[self.label])
+            hot = {m[1].lower(): m[2] for i, m in self.hot.items() if _label(cells[i])}
+        except ValueError as error:
+            raise CrvError(str(error), self.path, row.line) from None
+        named = {
+            name: cell
+            for name, cell in self.table.named(row).items()
+            if cell.casefold() not in NO_VALUE
+        }
+        if self.table.columns["property"] in self.hot:
+            named["property"] = hot.get("spec", "")
+        if not named.get("property"):
+            self.doubt("this row has no property", row)
+        place = self._place(named, row)
+        rest = (cells[index] for index in self.kept if index not in self.labels)
+        identity = f"id={named['id']}" if "id" in named else ", ".join(filter(None, rest))
+        alarm = Alarm(
+            named.get("property", ""),
+            (named.get("severity") or hot.get("severity", "")).casefold(),
+            named.get("project", ""),
+            *place,
+            subject=named.get("binding") or ("" if place.path else identity),
+            metrics=self._metrics(named, row),
+            origin=self.path,
+        )
+        return Entry(alarm, {name: cells[index] for index, name in self.kept.items()}, 1, is_bug)
+
+    def _place(self, named: dict[str, str], row: Row) -> Place:
+        method = re.split(r"::|\.", named.get("method", "").partition("(")[0])[-1]
+        # Beside a binding, as in a report of crv-run, the file and line are the trace's.
+        if "place" in named or "binding" in self.table.columns:
+            place = parse_place(named.get("place", ""))
+            if place.line or "binding" in self.table.columns:
+                return place._replace(method=place.method or method)
+        place = parse_place(named.get("file") or named.get("place", ""))
+        stem, dot, ending = place.path.rpartition(".")
+        if ending in ("java", "py") and "/" not in stem:  # RVPrio writes `pkg.Class.java`.
+            place = place._replace(path=stem.replace(".", "/") + dot + ending)
+        line = self._number(named, "line", row) or place.line
+        return Place(place.path, line if place.path else None, place.method or method)
+
+    def _metrics(self, named: dict[str, str], row: Row) -> Metrics | None:
+        numbers = [self._number(named, name, row) for name in METRICS]
+        known = [number for number in numbers if number is not None]
+        if len(known) == len(METRICS):
+            return Metrics(*known)
+        if known:
+            self.doubt(f"metrics count only where a row has all of {', '.join(METRICS)}", row)
+        return None
+
+    def _number(self, named: dict[str, str], column: str, row: Row) -> int | None:
+        if column not in named:
+            return None
+        whole = [value for value in readings(named[column]).values() if value.is_integer()]
+        # Of a count, `1,000` is a thousand: nobody gives it three decimal places.
+        if whole and max(whole) <= LARGEST_NUMBER:
+            return int(max(whole))
+        self.doubt(f"{column} is not a whole number, and is passed over", row)
+        return None
+
+
+def _label(cell: str) -> bool | None:
+    if cell.casefold() in NO_VALUE or cell == "?":
+        return None
+    numbers = set(readings(cell).values())
+    if numbers in ({0}, {1}):
+        return numbers == {1}
+    if word(cell).isdigit() or word(cell) not in _LABELS:
+        raise ValueError(f"'{cell}' is not a label; write 1 or bug, 0 or false-alarm, or nothing")
+    return _LABELS[word(cell)]

@@ -1,0 +1,99 @@
+"""Rankings and evaluations for programs and spreadsheets. docs/ranking.md describes each key."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+from crv.model import Verdict
+from crv.rank.inputs import REPORT_VERSION
+from crv.rank.listing import ADDED_COLUMNS, Listing
+from crv.rank.ranking import Ranked
+from crv.report.spreadsheet import csv_text
+
+if TYPE_CHECKING:
+    from crv.rank.evaluation import Evaluation
+
+VERSION = 1
+# Percentages of the order, at which the curve of bugs found is tabulated.
+CUT_OFFS = (5, 10, 15, 25, 50, 75)
+_NEGATIVE = re.compile(r"-[1-9][0-9]*(\.[0-9]+)?|-0\.[0-9]{1,6}")
+_FIGURES = ("precision", "recall", "f1", "bug_precision", "bug_recall", "bug_f1", "apbd", "napbd")
+
+
+def ranking_csv(listing: Listing, order: Sequence[Ranked]) -> str:
+    rows = (
+        [
+            *(_cell(ranked.entry.cells.get(column)) for column in listing.columns),
+            *(f"{ranked.probability:.6f}", ranked.key, ranked.group, ranked.mark),
+            ", ".join(ranked.reasons),
+        ]
+        for ranked in order
+    )
+    return csv_text([[*listing.columns, *ADDED_COLUMNS], *rows])
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}={part}" for name, part in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    if isinstance(value, str) and _NEGATIVE.fullmatch(value):
+        return Decimal(value)  # Its sign starts no formula.
+    return value
+
+
+def ranking_document(listing: Listing, order: Sequence[Ranked]) -> dict[str, Any]:
+    """A JSON report. If the input was one, it is that report with its violations in order."""
+    document = {"version": REPORT_VERSION, "status": Verdict.VIOLATED.value, "events": 0}
+    if not order:
+        document["status"] = listing.unfinished or Verdict.SATISFIED.value
+    if len(listing.reports) == 1 and len(listing.reports[0]["violations"]) == len(order):
+        document |= listing.reports[0]
+    return {**document, "violations": [_violation(ranked) for ranked in order]}
+
+
+def _violation(ranked: Ranked) -> dict[str, Any]:
+    alarm, cells = ranked.entry.alarm, ranked.entry.cells
+    violation: dict[str, Any] = {"property": alarm.property, "event": None, "binding": {}}
+    known: dict[str, object] = {
+        "severity": alarm.severity,
+        "metrics": alarm.metrics and alarm.metrics._asdict(),
+    }
+    if ranked.entry.is_reported:
+        violation |= {key: value for key, value in cells.items() if key not in ADDED_COLUMNS}
+    else:
+        known |= {
+            "binding": alarm.subject and {"row": alarm.subject},
+            "project": alarm.project,
+            "place": f"{alarm.path}:{alarm.line}" if alarm.line else alarm.path,
+            "method": alarm.method,
+            "row": cells,
+        }
+    known |= {"key": ranked.key, "group": ranked.group, "mark": ranked.mark}
+    present = {key: value for key, value in known.items() if value}
+    return {**violation, **present, "probability": ranked.probability, "reasons": ranked.reasons}
+
+
+def ranking_json(listing: Listing, order: Sequence[Ranked]) -> str:
+    return json.dumps(ranking_document(listing, order), indent=2) + "\n"
+
+
+def evaluation_json(evaluation: "Evaluation") -> str:
+    return json.dumps({"version": VERSION, **dataclasses.asdict(evaluation)}, indent=2) + "\n"
+
+
+def evaluation_csv(evaluation: "Evaluation") -> str:
+    header = ["ranker", *_FIGURES, "napbd_low", "napbd_high", *(f"top_{n}" for n in CUT_OFFS)]
+    rows = (
+        [
+            result.ranker,
+            *(getattr(result, figure) for figure in _FIGURES),
+            *result.napbd_interval,
+            *(result.curve[percent] for percent in CUT_OFFS),
+        ]
+        for result in evaluation.rankers
+    )
+    return csv_text([header, *rows])
