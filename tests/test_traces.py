@@ -103,7 +103,7 @@ BAD = [
     ("event,door,badge\n\ufeffevent,badge,door\n", 2, "a second header"),
     ("paint,red,door\nunlock,d1,1\n", 1, "may be a header or an event"),
     ('<log><event><name>lock</name><field name="door"/></event></log>', 1, "not as an attribute"),
-    ('{"meta": {}, "name": "lock"}', 1, "'meta' holds an object"),
+    ('{"unlock": {"door": "d1", "badge": 1}, "time": 1}', 1, "'unlock' holds an object"),
     ("event,door,badge\nunlock,d1,\n", 2, "no value for 'badge'"),
     ("event,door\nunlock,d1\n", 2, "no value for 'badge'"),
     ("unlock,d1,1\nunlock,d2\n", 2, "lacks a value"),

@@ -7,6 +7,7 @@ from crv.model import BenchmarkError, suggestion
 
 SPEC = "spec.qea"
 METADATA = "benchmark.toml"
+MAPPING = "mapping.toml"
 FORMAT = 1
 
 
@@ -41,6 +42,13 @@ def find_spec(benchmark: str) -> str:
         return benchmark
     hint = suggestion(benchmark, folders) or "; `crv list` shows the bundled ones"
     raise BenchmarkError(f"there is no file or benchmark '{benchmark}'{hint}")
+
+
+def find_mapping(spec: str) -> str | None:
+    """How a benchmark reads traces of its own shape, from the path of its specification."""
+    folder, name = os.path.split(spec)
+    mapping = os.path.join(folder, MAPPING)
+    return mapping if name == SPEC and os.path.exists(mapping) else None
 
 
 def read_benchmark(folder: str) -> Benchmark:

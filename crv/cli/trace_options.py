@@ -3,12 +3,39 @@
 import argparse
 from collections.abc import Sequence
 
+from crv.benchmark import find_mapping, find_spec
+from crv.model import BenchmarkError
 from crv.trace import Trace
 from crv.trace.blocks import Progress
+from crv.trace.options import FORMATS, TraceOptions, make_options, read_mapping
+
+# For each option: its flag, what that takes, and what it means.
+FLAGS = {
+    "trace_format": ("--trace-format", "FORMAT", ", ".join(FORMATS)),
+    "encoding": ("--encoding", "NAME", "of the text, such as cp1252 or utf-16 (UTF-8)"),
+    "delimiter": ("--delimiter", "CHARACTER", "CSV: what parts the cells, or 'tab'"),
+    "header": ("--header", "LINE", "CSV: the header's line, or 0 if there is none"),
+    "columns": ("--columns", "NAME,...", "CSV: names for the columns"),
+    "event_field": ("--event-field", "FIELD", "the field that has the event's name"),
+    "event_paths": ("--event-path", "[NAME=]PATH", "nested XML or JSON: which elements are events"),
+    "fields": ("--field", "NAME=PATH", "give a field, or an ancestor's as ../PATH, this name"),
+    "patterns": ("--pattern", "[NAME=]REGEX", "text: a line's event, its fields as named groups"),
+    "time_field": ("--time-field", "FIELD", "what several files are merged by"),
+    "mapping": ("--mapping", "FILE", "these options, from a TOML file"),
+}
+REPEATED = ("event_paths", "fields", "patterns")
 
 
 def add_trace_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument_group("reading the trace")
+    group = parser.add_argument_group("reading the trace (what is not given is inferred)")
+    for option, (flag, metavar, meaning) in FLAGS.items():
+        action = "append" if option in REPEATED else "store"
+        group.add_argument(flag, dest=option, metavar=metavar, help=meaning, action=action)
+
+
+def given(options: argparse.Namespace) -> list[str]:
+    """The flags that the user has used."""
+    return [flag for option, (flag, _, _) in FLAGS.items() if getattr(options, option) is not None]
 
 
 def open_trace(
@@ -18,5 +45,12 @@ def open_trace(
     progress: Progress | None = None,
 ) -> Trace:
     """One trace from its files. A benchmark may say how to read them."""
-    (path,) = paths
-    return Trace(path, progress)
+    flags = {option: getattr(options, option) for option in TraceOptions._fields}
+    stated = make_options(flags, lambda option: FLAGS[option][0])
+    if options.mapping is not None:
+        return Trace(paths, progress, options=stated.over(read_mapping(options.mapping)))
+    try:
+        mapping = benchmark and find_mapping(find_spec(benchmark))
+    except BenchmarkError:  # A folder of specifications. Loading them reports any other fault.
+        mapping = None
+    return Trace(paths, progress, (), stated, read_mapping(mapping) if mapping else None)

@@ -7,8 +7,11 @@ from crv.engine.routes import Router
 from crv.engine.shortcut import Shortcut
 from crv.engine.specification import Specification
 from crv.model import CrvError, Event, Report, TraceError, Verdict, Violation
+from crv.model.errors import OrderError
 from crv.trace import Trace
 from crv.trace.matching import Match
+
+LINES_OF_A_FILE = 1 << 40
 
 
 class Checker:
@@ -23,6 +26,9 @@ class Checker:
         self.events = 0
         self.decisive: Event | None = None  # The event after which no other could matter.
         self._obstacle: CrvError | None = None  # Bad input that came after a violation.
+        self._files: list[str | None] = [None]
+        self._origins: dict[str, int] = {}
+        self._trace_warnings: list[str] = []
         try:
             self.machine = specification._start(exhaustive)
         except Fault as fault:
@@ -33,18 +39,34 @@ class Checker:
         self.events += 1
         if match:
             values = ["" if at is None else event.values[at] for at in match.positions]
+            line = self.place(event.file, event.line or 0) if event.file else event.line or 0
             try:
-                if self.machine.feed(match.signature, values, self.events, event.line or 0):
+                if self.machine.feed(match.signature, values, self.events, line):
                     self.decisive = event
             except Fault as fault:
                 raise self._explain(fault) from None
         return match
 
+    def place(self, file: str, line: int) -> int:
+        """A machine keeps one number for an event's line, so that number also tells its file."""
+        if file not in self._origins:
+            self._origins[file] = len(self._files) * LINES_OF_A_FILE
+            self._files.append(file)
+        return self._origins[file] + line
+
+    def locate(self, place: int) -> tuple[str | None, int | None]:
+        """The file, if the trace has several, and the line."""
+        number, line = divmod(place, LINES_OF_A_FILE)
+        return self._files[number], line or None
+
     def feed_file(self, trace: Trace) -> None:
         try:
             self._feed_file(trace)
+        except OrderError:
+            raise
         except CrvError as error:
             self.meet(error)
+        self._trace_warnings = trace.warnings(not (self.decisive or self._obstacle))
 
     def meet(self, error: CrvError) -> None:
         """Bad input ends the check. It is raised, unless a violation came first."""
@@ -53,14 +75,14 @@ class Checker:
         self._obstacle = error
 
     def _feed_file(self, trace: Trace) -> None:
-        with closing(Shortcut(self)) as shortcut:
+        with closing(Shortcut(self, not trace.can_reread)) as shortcut:
             try:
                 try:
                     self._read(trace, shortcut)
                 except TraceError as error:
                     shortcut.wait()  # The rows before bad input may hold the verdict.
                     if not self.decisive:
-                        error.path = self.path
+                        error.path = error.path or self.path
                         raise
                 shortcut.wait()
             except Fault as fault:
@@ -73,6 +95,8 @@ class Checker:
                 if self.decisive:
                     break
                 shortcut.learn(event, match)
+        if self.decisive:
+            trace.require_order()
 
     def report(self) -> Report:
         if not self._obstacle:
@@ -81,7 +105,13 @@ class Checker:
             except Fault as fault:
                 self.meet(self._explain(fault))
         violations = self._violations(with_owed=not self._obstacle)
+        for violation in violations:
+            if violation.trigger:
+                violation.file = violation.trigger.file
+            elif violation.line:
+                violation.file, violation.line = self.locate(violation.line)
         warnings = self.matcher.warnings() if self.events else ["the trace has no events"]
+        warnings += self._trace_warnings
         if self._obstacle:
             cause = self._obstacle.lines()[0]
             warnings.insert(0, f"there may be more violations, for the check ended early: {cause}")
@@ -112,9 +142,11 @@ class Checker:
         cause = fault.cause.format(fault.subject[:200])
         if not fault.event:
             return source.error(at, cause)
+        file, line = self.locate(fault.line)
+        path = file or self.path
         if fault.cause in Cause.IN_THE_SPECIFICATION:
-            place = f" ({self.path}:{fault.line})" if self.path and fault.line else ""
+            place = f" ({path}:{line})" if path and line else ""
             return source.error(at, f"{cause}, at event {fault.event}{place}")
         reader = f"{source.path}:{source.line(at)}"
         message = f"event {fault.event}: {cause} (at {reader})"
-        return TraceError(message, self.path, fault.line or None)
+        return TraceError(message, path, line)

@@ -1,12 +1,14 @@
 """Exact decimal arithmetic on trace text. Both back ends take their rules from here.
 
-A whole number is always an `int`; any other is a `Decimal` without trailing zeros.
+A whole number is always an `int`; any other is a `Decimal` without trailing zeros. An ISO 8601
+time reads as its seconds.
 """
 
 import re
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 
 from crv.engine.faults import Cause, Fault
+from crv.trace.times import NUMERAL, seconds
 
 Number = int | Decimal
 Value = str | Number
@@ -15,7 +17,6 @@ MOST_DIGITS = 4000  # On either side of the point, so that `1e999999999 + 1` is 
 BEYOND = 10**MOST_DIGITS
 EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 QUOTIENT = Context(prec=28, Emax=MAX_EMAX, Emin=MIN_EMIN)
-NUMERAL = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?0*([0-9]+))?"
 
 
 def number(value: Value, site: int) -> Number:
@@ -25,7 +26,9 @@ def number(value: Value, site: int) -> Number:
         return int(value)
     numeral = re.fullmatch(NUMERAL, value)
     if not numeral:
-        raise Fault(Cause.NOT_A_NUMBER, site, value)
+        if (time := seconds(value)) is None:
+            raise Fault(Cause.NOT_A_NUMBER, site, value)
+        return _normal(time, site)
     if len(numeral[1] or "") > 9:
         raise Fault(Cause.TOO_MANY_DIGITS, site, value)
     return _normal(Decimal(value), site)

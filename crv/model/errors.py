@@ -42,6 +42,10 @@ class TraceError(CrvError):
     """A trace that cannot be read, or that does not fit the specification."""
 
 
+class OrderError(TraceError):
+    """An event belongs among those already checked, so even a violation there may be false."""
+
+
 class BenchmarkError(CrvError):
     """A benchmark that cannot be found or read."""
 

@@ -3,36 +3,58 @@
 import os
 import re
 from collections.abc import Generator, Iterator, Sequence
-from itertools import chain
-from typing import Protocol
+from functools import partial
+from typing import TYPE_CHECKING
 
 from crv.model import Event, Signature, TraceError
-from crv.trace.blocks import BLOCK, STANDARD_INPUT, Progress, file_blocks, file_size, unpacked
-from crv.trace.csv_format import RowShortcut, read_csv
-from crv.trace.skeleton import SkeletonShortcut
-from crv.trace.text import text_blocks
+from crv.trace.blocks import STANDARD_INPUT, Progress, file_size
+from crv.trace.formats import Shortcut, read_file
+from crv.trace.names import field_key
+from crv.trace.options import TraceOptions
+from crv.trace.reading import Reading
 
-FILLER = b"\xef\xbb\xbf \t\r\n"  # A byte order mark, and blanks.
+if TYPE_CHECKING:
+    import polars as pl
 
+    from crv.trace.merge import Merge
 
-class Shortcut(RowShortcut, SkeletonShortcut, Protocol):
-    """A faster way through a file, in any format."""
+StrPath = str | os.PathLike[str]
+# A recording is a folder with such a file for each process.
+NUMBERED = r"(?i)([0-9]+)\.(csv|tsv|jsonl?|ndjson|xml|parquet)(\.gz|\.zst)?"
+NO_OPTIONS = TraceOptions()
 
 
 class Trace:
-    """A trace file. Each pass over it reads the file anew, an event at a time."""
+    """A file, several, a recording or a frame. Each pass reads it anew, an event at a time.
+
+    `offered` is a benchmark's mapping. `readings` tells of the latest pass.
+    """
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        source: "StrPath | Sequence[StrPath] | pl.DataFrame | pl.LazyFrame",
         progress: Progress | None = None,
         alphabet: Sequence[Signature] = (),
+        options: TraceOptions = NO_OPTIONS,
+        offered: TraceOptions | None = None,
     ) -> None:
-        self._alphabet = alphabet
-        self.paths = (os.fspath(path),)
-        self.path = "<stdin>" if path == STANDARD_INPUT else self.paths[0]  # For messages.
-        self.can_reread = all(file_size(path) is not None for path in self.paths)
         self._progress = progress
+        self._alphabet = alphabet
+        self.options = options
+        self.offered = offered
+        self.readings: list[Reading] = []
+        self._merge: Merge | None = None
+        self._frame = None
+        if isinstance(source, str | os.PathLike):
+            source = [source]
+        elif not isinstance(source, Sequence):
+            self._frame, source = source, []
+        given = [os.fspath(path) for path in source]
+        self.path = ", ".join(map(_shown, given)) or "<frame>"  # For messages.
+        self.paths = tuple(file for path in given for file in _files(path))
+        _refuse_repeats(self.paths)
+        self.can_reread = all(file_size(path) is not None for path in self.paths)
+        self._is_series = len(given) == 1 and self.paths != tuple(given)
 
     def __iter__(self) -> Iterator[Event]:
         return self.events(self._alphabet)
@@ -40,30 +62,101 @@ class Trace:
     def events(
         self, alphabet: Sequence[Signature] = (), shortcut: Shortcut | None = None
     ) -> Generator[Event, None, None]:
-        """The alphabet helps to tell a CSV header from an event."""
+        """The alphabet helps to tell a header from an event, and where the events' names are."""
+        self._merge = None
+        names = list(map(_shown, self.paths)) or [self.path]
+        self.readings = [Reading(name, self.options, alphabet) for name in names]
+        self._done = [0] * len(names)
+        if self.options.time_field or (len(names) > 1 and not self._is_series):
+            yield from self._merged()
+        else:
+            for number, name in enumerate(names):
+                if shortcut and self._has_files() and not shortcut.begin(name):
+                    return
+                yield from self._part(number, shortcut)
+
+    def require_order(self) -> None:
+        """For a pass that has stopped at a strong verdict. A pipe's rest may never come."""
+        if self._merge and self.can_reread:
+            self._merge.require_nothing_earlier()
+
+    def warnings(self, is_complete: bool) -> list[str]:
+        """Of the latest pass, which may have read the whole trace or stopped early."""
+        several = len(self.readings) > 1
+        warnings = [f"{r.path}: " * several + text for r in self.readings for text in r.warnings]
+        found = {source for reading in self.readings for source in reading.sources}
+        for name, source in self.options.fields if is_complete else ():
+            if field_key(source) not in found:
+                warnings.append(f"no event has the field '{source}', which was to be '{name}'")
+        return warnings
+
+    def _has_files(self) -> bool:
+        return len(self.paths) > 1 or self._is_series
+
+    def _merged(self) -> Iterator[Event]:
+        from crv.trace.merge import Merge, Timeline
+
+        field = self.options.time_field or (self.offered and self.offered.time_field) or None
+        timelines = [
+            Timeline(reading.path, self._part(number, None), field)
+            for number, reading in enumerate(self.readings)
+        ]
+        self._merge = Merge(timelines)
+        for reading in self.readings:
+            reading.facts["merged by"] = f"'{field}'" if field else "time, timestamp or ts"
+        return self._merge.events()
+
+    def _part(self, number: int, shortcut: Shortcut | None) -> Iterator[Event]:
+        reading = self.readings[number]
         try:
-            _, blocks = unpacked(file_blocks(self.paths[0], self._progress))
-            head = b""
-            for block in blocks:
-                head += block
-                if len(head.strip(FILLER)) > 1 or len(head) > BLOCK:
-                    break
-            start = head.lstrip(FILLER)
-            blocks = chain([head], blocks)
-            ending = self.path.lower().removesuffix(".gz").rpartition(".")[2]
-            # The content decides. The ending only chooses which reader explains a broken file.
-            if not start and len(head) <= BLOCK:
+            events = self._open(number, reading, shortcut)
+            if not self._has_files():
+                yield from events
                 return
-            if re.match(rb"<[?!\w]", start) or (ending == "xml" and b"<\0" in head[:4]):
-                from crv.trace.xml_format import read_xml
-
-                yield from read_xml(blocks, shortcut)
-            elif re.match(rb"\{|\[\s*([]{]|$)", start) or (ending == "json" and start[:1] == b"["):
-                from crv.trace.json_format import read_json
-
-                yield from read_json(text_blocks(blocks), shortcut)
-            else:
-                yield from read_csv(text_blocks(blocks), alphabet, shortcut)
+            for event in events:
+                event.file = reading.path
+                yield event
         except TraceError as error:
-            error.path = self.path
+            error.path = reading.path
             raise
+
+    def _open(self, number: int, reading: Reading, shortcut: Shortcut | None) -> Iterator[Event]:
+        if self._frame is None:
+            size = sum(file_size(path) or 0 for path in self.paths) if self._progress else 0
+            progress = partial(self._advance, number, size * self.can_reread)
+            return read_file(self.paths[number], reading, self.offered, progress, shortcut)
+        from crv.trace.frames import read_frame
+
+        if self.offered:
+            reading.options = self.options.over(TraceOptions(fields=self.offered.fields))
+        return read_frame(self._frame, reading, shortcut)
+
+    def _advance(self, number: int, size: int, done: int, _: int) -> None:
+        if self._progress:
+            self._done[number] = done
+            self._progress(sum(self._done), size)
+
+
+def _shown(path: str) -> str:
+    return "<stdin>" if path == STANDARD_INPUT else path
+
+
+def _files(path: str) -> list[str]:
+    if path == STANDARD_INPUT or not os.path.isdir(path):
+        return [path]
+    try:
+        found = filter(None, (re.fullmatch(NUMBERED, name) for name in os.listdir(path)))
+    except OSError as error:
+        raise TraceError(f"cannot read the trace: {error.strerror}", path) from None
+    if not (names := sorted((int(name[1]), name[0]) for name in found)):
+        message = "cannot read the trace: this folder is no recording; name the trace's files"
+        raise TraceError(message, path)
+    return [os.path.join(path, name) for _, name in names]
+
+
+def _refuse_repeats(paths: Sequence[str]) -> None:
+    seen = set()
+    for path in paths if len(paths) > 1 else ():
+        if (real := os.path.realpath(path)) in seen:
+            raise TraceError("this file is given twice", _shown(path))
+        seen.add(real)

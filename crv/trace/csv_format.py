@@ -1,17 +1,17 @@
 """CSV traces, with or without a header."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 from typing import Protocol
 
-from crv.model import Event, Signature, TraceError
-from crv.trace.csv_layout import Layout, find_layout, split_row
-from crv.trace.limits import LONGEST_EVENT
-from crv.trace.names import Names, fold
+from crv.model import Event, TraceError
+from crv.trace.csv_layout import BLANKS, Layout, cell_text, find_layout, split_row, usual_layout
+from crv.trace.limits import LONGEST_EVENT, MOST_FIELDS, TOO_LONG, TOO_WIDE
+from crv.trace.names import UNNAMED, fold, listed
+from crv.trace.reading import Reading
 from crv.trace.text import Lines
 
-BLANKS = " \t"
 HEADER_SEARCH = 1000  # lines
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_EVENT))
@@ -25,47 +25,64 @@ class RowShortcut(Protocol):
 
 
 def read_csv(
-    text: Iterator[str], alphabet: Sequence[Signature], shortcut: RowShortcut | None
+    text: Iterator[str], reading: Reading, shortcut: RowShortcut | None
 ) -> Iterator[Event]:
     lines = Lines(text)
     try:
-        layout = _layout(lines, alphabet)
+        layout = _layout(lines, reading)
         for _ in range(layout.lines_above):
             next(lines)
-        yield from _Rows(lines, layout, alphabet).events(shortcut)
+        _describe(layout, reading)
+        yield from _Rows(lines, layout, reading).events(shortcut)
     except csv.Error as error:
         raise TraceError(f"bad CSV: {error}", line=lines.number or None) from None
 
 
-def row_event(text: str, layout: Layout, line: int) -> Event:
+def row_event(text: str, layout: Layout) -> Event:
     """The event in a row that a shortcut has taken."""
     cells = [cell.strip(BLANKS) for cell in split_row([text], layout.delimiter)]
-    return _event(cells + [""] * (len(layout.header) - len(cells)), layout, line)
+    return cells_event(cells + [""] * (len(layout.header) - len(cells)), layout, 0)
 
 
-def _event(cells: list[str], layout: Layout, line: int) -> Event:
-    _, header, column, _ = layout
+def cells_event(cells: list[str], layout: Layout, line: int) -> Event:
+    header, column = layout.header, layout.name_column
     name = cells.pop(column)
-    return Event(name, tuple(cells), header[:column] + header[column + 1 :], line)
+    if not (name or layout.may_lack_name):
+        raise TraceError("this row has values but no event name", line=line)
+    return Event(name or UNNAMED, tuple(cells), header[:column] + header[column + 1 :], line)
 
 
-def _layout(lines: Lines, alphabet: Sequence[Signature]) -> Layout:
+def _layout(lines: Lines, reading: Reading) -> Layout:
     """Looks ahead without moving the cursor."""
-    while lines.look_further():
-        head = lines.block.decode().split("\n", HEADER_SEARCH)
-        if layout := find_layout(head[:HEADER_SEARCH], alphabet):
-            return layout
-        if len(head) > HEADER_SEARCH or len(lines.block) > LONGEST_EVENT // 16:
+    head: list[str] = []
+    while len(head) < HEADER_SEARCH and len(lines.block) < LONGEST_EVENT // 16:
+        if not lines.look_further():
             break
-    return Layout()
+        head = lines.block.decode().split("\n", HEADER_SEARCH)[:-1]
+        if layout := find_layout(head, reading):
+            return layout
+    return usual_layout(head, reading)
+
+
+def _describe(layout: Layout, reading: Reading) -> None:
+    delimiter, header, column, above, _ = layout
+    reading.facts["delimiter"] = "tab" if delimiter == "\t" else f"'{delimiter}'"
+    reading.facts["header"] = f"line {above}" if above else "none"
+    reading.facts["event names"] = f"column {column + 1}"
+    if header:
+        reading.facts["event names"] += f", {listed([header[column]])}"
 
 
 class _Rows:
-    def __init__(self, lines: Lines, layout: Layout, alphabet: Sequence[Signature]) -> None:
+    def __init__(self, lines: Lines, layout: Layout, reading: Reading) -> None:
         self.lines = lines
-        self.layout = layout
-        self.known = Names(signature.name for signature in alphabet)
-        self.heading = fold(layout.header[layout.name_column]) if layout.header else None
+        self.layout = layout._replace(
+            header=reading.renamed(layout.header),
+            may_lack_name=reading.options.event_field is not None,
+        )
+        self.known = reading.events
+        self.header = list(map(fold, layout.header))
+        self.heading = self.header[layout.name_column] if layout.header else None
 
     def events(self, shortcut: RowShortcut | None) -> Iterator[Event]:
         lines = self.lines
@@ -83,22 +100,24 @@ class _Rows:
                 continue
             cells = self._quoted(text) if '"' in text else text[:-1].split(self.layout.delimiter)
             if '"' in text or " " in text or "\t" in text:
-                cells = [cell.strip(BLANKS) for cell in cells]
+                cells = list(map(cell_text, cells))
+            if len(cells) > MOST_FIELDS:
+                raise TraceError(TOO_WIDE, line=line)
             if any(cells) and (event := self._unless_noise(cells, line)):
                 yield event
 
     def _unless_noise(self, cells: list[str], line: int) -> Event | None:
-        _, header, column, _ = self.layout
+        header, column = self.layout.header, self.layout.name_column
         cells += [""] * (len(header) - len(cells))
         name = cells[column]
-        if not name:
-            raise TraceError("this row has values but no event name", line=line)
-        if fold(name) == self.heading and self.known.find(name) is None:
+        if name and fold(name) == self.heading and self.known.find(name) is None:
             # Logs that were joined end to end repeat their header.
-            if list(map(fold, cells)) != list(map(fold, header)):
+            if list(map(fold, cells)) != self.header:
                 raise TraceError("a second header, with other columns than the first", line=line)
             return None
-        return None if name.startswith("#") else _event(cells, self.layout, line)
+        return (
+            None if name.startswith("#") and not column else cells_event(cells, self.layout, line)
+        )
 
     def _is_comment(self, text: str, line: int) -> bool:
         if not text.lstrip(BLANKS).startswith("#"):
@@ -116,11 +135,11 @@ class _Rows:
         line, taken = self.lines.number, [text]
 
         def further() -> Iterator[str]:
-            length = len(text)
+            length = len(text.encode())
             for more in self.lines:
-                length += len(more)
+                length += len(more.encode())
                 if length > LONGEST_EVENT:
-                    break
+                    raise TraceError(f"a quote opens in this row, and {TOO_LONG}", line=line)
                 taken.append(more)
                 yield more
             raise TraceError("a quote opens in this row and is never closed", line=line)

@@ -5,11 +5,23 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from crv.model import Signature, TraceError
-from crv.trace.names import EVENT, Names, field_names, fold, is_placeholder, telling
+from crv.model import TraceError
+from crv.trace.names import (
+    EVENT,
+    STAMP,
+    field_key,
+    field_names,
+    fold,
+    is_placeholder,
+    listed,
+    name_columns,
+    telling,
+)
+from crv.trace.reading import Reading
 
-DELIMITERS = ",;\t"
-NAME_HEADINGS = ("name", "type", "action", "operation", "op", "kind")
+DELIMITERS = ",;\t|"
+BLANKS = " \t"
+EXACT_TEXT = r'="((?:[^"]|"")*+)"'  # How spreadsheets are told to keep a cell as it is.
 
 
 class Layout(NamedTuple):
@@ -17,6 +29,7 @@ class Layout(NamedTuple):
     header: tuple[str, ...] = ()
     name_column: int = 0
     lines_above: int = 0  # The titles and the header.
+    may_lack_name: bool = False  # Whether a row with no name is passed over.
 
 
 def split_row(lines: Iterable[str], delimiter: str, strict: bool = False) -> list[str]:
@@ -24,14 +37,77 @@ def split_row(lines: Iterable[str], delimiter: str, strict: bool = False) -> lis
     return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), [])
 
 
-def find_layout(lines: Iterable[str], alphabet: Sequence[Signature]) -> Layout | None:
+def cell_text(cell: str) -> str:
+    if cell.startswith("=") and (exact := re.fullmatch(EXACT_TEXT, cell)):
+        return exact[1].replace('""', '"')
+    return cell.strip(BLANKS)
+
+
+def find_layout(lines: Sequence[str], reading: Reading) -> Layout | None:
+    """None if these lines do not yet show it."""
+    options = reading.options
+    if options.header is not None or options.columns:
+        return _stated(lines, reading)
+    if options.event_field is None:
+        return _inferred(lines, reading)
+    for number, line in enumerate(lines, 1):
+        for delimiter in _delimiters(line, reading):
+            cells = _cells(line.removeprefix("#"), delimiter)
+            column = reading.name_column(cells)
+            # A comment may start with the word, and a title may be just that.
+            if column is not None and (len(cells) > 1 or not any(map(_is_split, lines))):
+                return Layout(delimiter, cells, column, number)
+    return None
+
+
+def usual_layout(lines: Sequence[str], reading: Reading) -> Layout:
+    """For a file whose first lines show none."""
+    rows = _rows(lines)
+    delimiter = _delimiters("".join(rows), reading)[0]
+    if rows and reading.options.header:
+        raise TraceError(f"--header {reading.options.header}: the header must come earlier")
+    if rows and reading.options.event_field:
+        raise no_such_column(_cells(rows[0], delimiter), reading)
+    return Layout(delimiter)
+
+
+def no_such_column(header: Sequence[str], reading: Reading) -> TraceError:
+    name = reading.options.event_field
+    return TraceError(f"there is no column '{name}' for the event names, only {listed(header)}")
+
+
+def column_of_names(header: Sequence[str], reading: Reading) -> int:
+    """For a row that is known to be the header."""
+    if reading.options.event_field is None:
+        names, known = _names(header, reading), field_names(reading.alphabet)
+        column = _name_column(names, known)
+        return _headed_column(names, known) or 0 if column is None else column
+    if (column := reading.name_column(header)) is None:
+        raise no_such_column(header, reading)
+    return column
+
+
+def _stated(lines: Sequence[str], reading: Reading) -> Layout | None:
+    above, header = reading.options.header or 0, reading.options.columns
+    rows = lines[above - 1 :] if above else _rows(lines)
+    if not rows:
+        return None
+    delimiter = _delimiters("".join(rows), reading)[0]
+    if above and not header:
+        header = _cells(rows[0].lstrip("#"), delimiter)
+    if not header and reading.options.event_field:
+        raise TraceError("with no header, --event-field needs --columns")
+    return Layout(delimiter, header, column_of_names(header, reading) if header else 0, above)
+
+
+def _inferred(lines: Iterable[str], reading: Reading) -> Layout | None:
     """None if these lines hold neither a header nor an event of the alphabet."""
-    events, known = Names(signature.name for signature in alphabet), field_names(alphabet)
+    alphabet, events, known = reading.alphabet, reading.events, field_names(reading.alphabet)
     headless = commented = doubtful = None
     for number, line in enumerate(lines, 1):
-        for delimiter in _delimiters(line):
-            cells = [cell.strip() for cell in split_row([line], delimiter)] or [""]
-            names = [fold(cell) for cell in cells]
+        for delimiter in _delimiters(line, reading):
+            cells = _cells(line, delimiter)
+            names = _names(cells, reading)
             if cells[0].startswith("#") and cells[0] != "#":
                 if names[0].lstrip("# ") == EVENT and known and known <= set(names):
                     commented = commented or Layout(delimiter, (EVENT, *cells[1:]), 0, number)
@@ -40,7 +116,7 @@ def find_layout(lines: Iterable[str], alphabet: Sequence[Signature]) -> Layout |
             is_late = bool(alphabet and headless)
             column = _despite_event(names, known) if is_event else _name_column(names, known)
             if column is not None and not is_late:
-                return Layout(delimiter, tuple(cells), column, number)
+                return Layout(delimiter, cells, column, number)
             if not (is_event or is_late) and _may_be_header(names, known):
                 doubtful = doubtful or number
             if is_event and len(cells) > 1:
@@ -51,13 +127,33 @@ def find_layout(lines: Iterable[str], alphabet: Sequence[Signature]) -> Layout |
     return headless and _without_header(headless, None, doubtful)
 
 
-def _delimiters(line: str) -> list[str]:
-    return sorted((d for d in DELIMITERS if d in line), key=line.index) or [","]
+def _rows(lines: Iterable[str]) -> list[str]:
+    return [line for line in lines if line.strip() and not line.startswith("#")]
+
+
+def _cells(line: str, delimiter: str) -> tuple[str, ...]:
+    return tuple(cell_text(cell).strip() for cell in split_row([line], delimiter)) or ("",)
+
+
+def _names(cells: Sequence[str], reading: Reading) -> list[str]:
+    mapped = {field_key(source): name for name, source in reading.options.fields}
+    return [fold(mapped.get(field_key(cell), cell)) for cell in cells]
+
+
+def _is_split(line: str) -> bool:
+    return any(delimiter in line for delimiter in DELIMITERS)
+
+
+def _delimiters(line: str, reading: Reading) -> list[str]:
+    if reading.options.delimiter:
+        return [reading.options.delimiter]
+    bare = re.sub(r'"[^"]*"', "", line)
+    return sorted((d for d in DELIMITERS if d in bare), key=bare.index) or [","]
 
 
 def _without_header(plain: Layout, commented: Layout | None, doubtful: int | None) -> Layout:
     if doubtful and not commented:
-        message = "this row may be a header or an event: head the column of event names 'event'"
+        message = "this row may be a header or an event: head the names 'event', or give --header"
         raise TraceError(message, line=doubtful)
     return commented or plain
 
@@ -70,9 +166,21 @@ def _name_column(names: list[str], known: set[str]) -> int | None:
     headings = [i for i, name in enumerate(names) if name.startswith(EVENT) and name not in known]
     if headings and known & set(names):  # `Event name`, `event_type`
         return min(headings, key=lambda i: not names[i].endswith(("name", "type")))
-    has_heading = names[0] in NAME_HEADINGS and bool(known & others)
+    headed = _headed_column(names, known)
+    # Without a specification, only a stamp can vouch for the row.
+    if headed and (known & set(names) or (not known and re.search(STAMP, names[0]))):
+        return headed
+    has_heading = 0 in name_columns(names) and bool(known & others)
     has_fields = len(telling(known) & others) >= (1 if others <= known else 2)
     return 0 if has_heading or has_fields or _is_numbered(names) else None
+
+
+def _headed_column(names: list[str], known: set[str]) -> int | None:
+    """A later column such as `action`, if the first is plainly something else."""
+    columns = [column for column in name_columns(names) if names[column] not in known]
+    is_other = names[0] in known or names[0] in ("", "id") or re.search(STAMP, names[0])
+    # `name` is more often a user's or a file's.
+    return min(columns, key=lambda c: names[c] == "name") if columns and is_other else None
 
 
 def _despite_event(names: list[str], known: set[str]) -> int | None:

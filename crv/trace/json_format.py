@@ -1,250 +1,196 @@
-"""JSON traces: `{"name": .., "fields": {..}}` or `{"name": {..}}`, as a stream or in an array."""
+"""JSON traces with an object for each event, as a stream or in an array.
 
-import json
-import re
+The competition's shapes are `{"name": .., "fields": {..}}` and `{"name": {..}}`. An application
+log's records have the name in one member and the values in the others.
+"""
+
 from collections.abc import Iterator
 
 from crv.model import Event, TraceError
-from crv.trace.limits import LONGEST_EVENT, TOO_LONG
-from crv.trace.names import fold
-from crv.trace.skeleton import SkeletonShortcut, Syntax
+from crv.trace.json_cursor import NESTED, Cursor, Members, Skimmer, json_syntax, scalar_text
+from crv.trace.limits import DEEPEST, LONGEST_EVENT, MOST_FIELDS, TOO_DEEP, TOO_LONG, TOO_WIDE
+from crv.trace.names import (
+    ASIDE,
+    MOST_REMEMBERED,
+    UNNAMED,
+    field_key,
+    fold,
+    listed,
+    name_columns,
+    placeholders,
+)
+from crv.trace.reading import Reading
+from crv.trace.skeleton import SkeletonShortcut
 
 SHAPES = '{"name": "lock", "fields": {"door": "d1"}} or {"lock": {"door": "d1"}}'
-TOKEN = re.compile(r"[^ \t\n]")
-# An error this near the end of the buffer may be no more than a token that the block cut in two.
-LONGEST_TOKEN = 16
+NAME_SEARCH = 1000  # records
 
-# Numbers keep their spelling, and an object is a tuple of pairs, so a repeated key loses nothing.
-_decode = json.JSONDecoder(
-    object_pairs_hook=tuple, parse_int=str, parse_float=str, parse_constant=str
-).raw_decode
+Pairs = list[tuple[str, str]]
 
 
-def read_json(text: Iterator[str], shortcut: SkeletonShortcut | None = None) -> Iterator[Event]:
-    cursor = _Cursor(text)
-    stream = _Sequence(cursor, shortcut, "stream")
-    while token := cursor.peek():
-        sequence = stream
-        if token == "[":
-            sequence, stream.since = _Sequence(cursor, shortcut, "array"), None
-        for _ in cursor.items("]") if token == "[" else [None]:
-            count = 0
-            for event in _object(cursor):
-                count += 1
-                yield event
-            if not sequence.skim(is_one_event=count == 1):
-                return
-        if cursor.peek() == ",":
-            cursor.offset += 1
+class JsonReader:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._name_key = reading.options.event_field  # None until a record has shown it.
+        self._is_stated = self._name_key is not None
+        self._guesses = 0
+        self._columns: dict[tuple[str, ...], int | None] = {}
+        self._syntax = json_syntax(lambda text, _: list(self.events(iter([text]), None)))
 
-
-# A string that is no key, or a number or truth value outside any string.
-SYNTAX = Syntax(
-    r'"[^"]*"\s*:|""|"(?P<JSON_STRING>[^"]+)"|(?P<JSON_SCALAR>-?[0-9][0-9.eE+-]*|true|false)',
-    r"\\",
-    lambda text: read_json(iter([re.sub(r"^(\s*),", r"\1", text)])),
-)
-
-
-class _Sequence:
-    """Objects in a row, with the same kind of separator."""
-
-    def __init__(self, cursor: "_Cursor", shortcut: SkeletonShortcut | None, context: str) -> None:
-        self._cursor = cursor
-        self._shortcut = shortcut
-        self._context = context
-        self.since: tuple[str, int] | None = None  # The buffer, and where the last object ended.
-
-    def skim(self, is_one_event: bool) -> bool:
-        """After an object: offer it to the shortcut, and let that go on. False means stop."""
-        cursor, shortcut = self._cursor, self._shortcut
-        if shortcut is None:
-            return True
-        if is_one_event and self.since and self.since[0] is cursor.buffer:
-            shortcut.offer(SYNTAX, self._context, cursor.buffer[self.since[1] : cursor.offset])
-        place = shortcut.skim_like(SYNTAX, self._context, *cursor.as_bytes(), cursor.line())
-        if place:
-            cursor.jump(*place)
-            self.since = cursor.buffer, cursor.offset
-        return place is not None
-
-
-def _object(cursor: "_Cursor") -> Iterator[Event]:
-    """Read a member at a time, since one object keyed by names may hold a whole trace."""
-    if cursor.peek() != "{":
-        raise cursor.error(f"expected an event: {SHAPES}")
-    line = cursor.line()
-    if (whole := cursor.named_event()) is not None:
-        yield _named(whole, line)
-        return
-    members: list[tuple[str, object]] = []
-    keyed = ""  # The last key that named an event.
-    for _ in cursor.items("}"):
-        member_line = cursor.line()
-        if cursor.peek() != '"':
-            raise cursor.error("bad JSON: expected a key in double quotes")
-        key = str(cursor.value())
-        cursor.expect(":")
-        value = cursor.value()
-        if not members and isinstance(value, tuple) and (keyed or fold(key) != "fields"):
-            keyed = key
-            yield _event(key, value, member_line)
-        elif keyed:
-            message = f"'{keyed}' holds an object, so it names an event, but '{key}' holds none"
-            raise TraceError(f"{message}; expected {SHAPES}", line=member_line)
-        else:
-            members.append((key, value))
-            if len(members) > LONGEST_EVENT >> 8:
-                raise TraceError(TOO_LONG, line=line)
-    if not keyed:
-        yield _named(tuple(members), line)
-
-
-def _named(members: tuple[tuple[str, object], ...], line: int) -> Event:
-    keys = [fold(key) for key, _ in members]
-    if keys.count("name") > 1 or keys.count("fields") > 1:
-        raise TraceError('this event has "name" or "fields" twice', line=line)
-    name = members[keys.index("name")][1] if "name" in keys else None
-    if not isinstance(name, str):
-        raise TraceError(f"this event has no name; expected {SHAPES}", line=line)
-    if "fields" in keys:
-        return _event(name, members[keys.index("fields")][1], line)
-    return _event(name, tuple(m for m in members if fold(m[0]) != "name"), line)
-
-
-def _event(name: str, fields: object, line: int) -> Event:
-    if not name.strip():
-        raise TraceError("this event's name is empty", line=line)
-    if isinstance(fields, tuple):
-        values = tuple(v if type(v) is str else _text(v, name, line) for _, v in fields)
-        return Event(name, values, tuple(key for key, _ in fields), line)
-    if isinstance(fields, list):
-        return Event(name, tuple(_text(value, name, line) for value in fields), (), line)
-    if fields is None:
-        return Event(name, line=line)
-    raise TraceError(f"the fields of '{name}' are not an object", line=line)
-
-
-def _text(value: object, event: str, line: int) -> str:
-    if isinstance(value, tuple | list):
-        raise TraceError(f"a value of '{event}' is nested; values must be flat", line=line)
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return "" if value is None else str(value)
-
-
-class _Cursor:
-    def __init__(self, text: Iterator[str]) -> None:
-        self._text = text
-        self.buffer = ""
-        self._line = 1
-        self._counted = 0
-        self._bytes: bytes | None = None  # The buffer in UTF-8.
-        self._same_place = 0, 0  # An offset in the buffer, and in its bytes.
-        self.offset = 0
-
-    def as_bytes(self) -> tuple[bytes, int]:
-        if self._bytes is None:
-            self._bytes, self._same_place = self.buffer.encode(), (0, 0)
-        characters, offset = self._same_place
-        offset += len(self.buffer[characters : self.offset].encode())
-        self._same_place = self.offset, offset
-        return self._bytes, offset
-
-    def jump(self, offset: int, line: int) -> None:
-        """To an offset in the bytes."""
-        data, start = self.as_bytes()
-        is_ascii = len(data) == len(self.buffer)
-        self.offset = offset if is_ascii else self.offset + len(data[start:offset].decode())
-        self._same_place, self._counted, self._line = (self.offset, offset), self.offset, line
-
-    def line(self) -> int:
-        self._line += self.buffer.count("\n", self._counted, self.offset)
-        self._counted = self.offset
-        return self._line
-
-    def error(self, message: str) -> TraceError:
-        return TraceError(message if self.peek() else "the JSON is cut off", line=self.line())
-
-    def peek(self) -> str:
-        """The next character that is not blank; empty at the end."""
-        while not (token := TOKEN.search(self.buffer, self.offset)):
-            self.offset = len(self.buffer)
-            if not self._fill():
-                return ""
-        self.offset = token.start()
-        return token[0]
-
-    def expect(self, token: str) -> None:
-        if self.peek() != token:
-            raise self.error(f"bad JSON: expected '{token}'")
-        self.offset += 1
-
-    def items(self, closer: str) -> Iterator[None]:
-        """Pause before each item of the array or object that opens here."""
-        self.offset += 1
-        if self.peek() != closer:
-            yield
-            while self.peek() == ",":
-                self.offset += 1
-                self.peek()
-                yield
-        if self.peek() != closer:
-            raise self.error(f"bad JSON: expected ',' or '{closer}'")
-        self.offset += 1
-
-    def named_event(self) -> tuple[tuple[str, object], ...] | None:
-        """The usual event in one call, if the buffer holds all of it."""
-        if not self.buffer.startswith('{"name"', self.offset):
-            return None
-        try:
-            members, end = _decode(self.buffer, self.offset)
-        except (ValueError, RecursionError):
-            return None
-        if not isinstance(members[0][1], str):
-            return None
-        self.offset = end
-        return tuple(members)
-
-    def value(self) -> object:
-        self.peek()
-        while True:
-            try:
-                value, end = _decode(self.buffer, self.offset)
-            except RecursionError:
-                raise self.error("a value is nested too deeply; values must be flat") from None
-            except json.JSONDecodeError as error:
-                at_end = error.msg.startswith("Unterminated") or self._is_last(error.pos)
-                if at_end and self._fill():
+    def events(self, text: Iterator[str], shortcut: SkeletonShortcut | None) -> Iterator[Event]:
+        cursor = Cursor(text)
+        skimmer = shortcut and Skimmer(cursor, shortcut)
+        for token in cursor.documents():
+            if skimmer and token == "[":
+                skimmer.forget()
+            for _ in cursor.items("]") if token == "[" else [None]:
+                count = 0
+                for event in self._object(cursor):
+                    count += 1
+                    yield event
+                if not skimmer:
                     continue
-                self.offset = error.pos
-                raise self.error(f"bad JSON: {error.msg.removesuffix(' at')}") from None
-            # A number that ends the buffer may go on in the next block.
-            if not (isinstance(value, str) and self._is_last(end) and self._fill()):
-                self.offset = end
-                return value
+                if count != 1 or (self._guesses and self._name_key is None):
+                    skimmer.forget()
+                if not skimmer.skim(self._syntax, token == "[", []):
+                    return
+            if skimmer and token == "[":
+                skimmer.forget()
 
-    def _is_last(self, offset: int) -> bool:
-        rest = self.buffer[offset : offset + LONGEST_TOKEN]
-        return len(rest) < LONGEST_TOKEN and "\n" not in rest and "}" not in rest
+    def _object(self, cursor: Cursor) -> Iterator[Event]:
+        """Read a member at a time, since one object keyed by names may hold a whole trace."""
+        if cursor.peek() != "{":
+            raise cursor.error(f"expected an event: {SHAPES}")
+        line, start = cursor.line(), cursor.position()
+        if (whole := cursor.record()) is not None:
+            yield self._record(whole, line)
+            return
+        held: list[tuple[str, object, int]] = []
+        may_be_keyed = not self._is_stated
+        keyed = ""  # The last key that named an event.
+        for key, key_line in cursor.keys():  # noqa: SIM118 (it is no dict)
+            value = cursor.value()
+            held.append((key, value, key_line))
+            may_be_keyed &= isinstance(value, tuple) and bool(keyed or fold(key) != "fields")
+            if keyed and not may_be_keyed:
+                message = f"'{keyed}' holds an object, so it names an event, but '{key}' holds none"
+                raise TraceError(f"{message}; expected {SHAPES}, or --event-field", line=key_line)
+            is_event = self._reading.events.find(key) is not None or len(held) > NAME_SEARCH
+            if may_be_keyed and (keyed or is_event):
+                keyed = key
+                yield from (self._keyed(*member) for member in held)
+                held.clear()
+            elif cursor.position() - start > LONGEST_EVENT or len(held) > MOST_FIELDS:
+                raise TraceError(TOO_WIDE if len(held) > MOST_FIELDS else TOO_LONG, line=line)
+        if may_be_keyed:
+            yield from (self._keyed(*member) for member in held)
+        else:
+            yield self._record(tuple(member[:2] for member in held), line)
 
-    def _fill(self) -> bool:
-        """Keep the text from the offset on, and at least double it if it is long."""
-        line = self.line()
-        pieces = [self.buffer[self.offset :]]
-        wanted = len(pieces[0]) if len(pieces[0]) > 1 << 16 else 1
-        if wanted > LONGEST_EVENT:
-            raise TraceError(TOO_LONG, line=line)
-        try:
-            for text in self._text:
-                pieces.append(text)
-                wanted -= len(text)
-                if wanted <= 0:
-                    break
-        except TraceError as error:
-            error.line = line + sum(piece.count("\n") for piece in pieces)
-            raise
-        if len(pieces) > 1:
-            self.buffer, self.offset, self._counted = "".join(pieces), 0, 0
-            self._bytes = None
-        return len(pieces) > 1
+    def _keyed(self, name: str, fields: object, line: int) -> Event:
+        self._reading.facts.setdefault("event names", "the objects' keys")
+        return self._event(name, self._fields(fields, line), line)
+
+    def _record(self, members: Members, line: int) -> Event:
+        keys = [fold(key) for key, _ in members]
+        if keys.count("name") > 1 or keys.count("fields") > 1:
+            raise TraceError('this event has "name" or "fields" twice', line=line)
+        if "fields" in keys:
+            at = keys.index("fields")
+            others = _flat(members[:at] + members[at + 1 :], line)
+            pairs = self._fields(members[at][1], line)
+            pairs += [(ASIDE + key.lstrip(ASIDE), value) for key, value in others]
+            if "name" in keys and not self._is_stated:
+                self._reading.facts.setdefault("event names", "the field 'name'")
+                name = members[keys.index("name")]
+                if isinstance(name[1], str):
+                    del pairs[len(pairs) - len(others) + others.index((name[0], name[1]))]
+                    return self._event(name[1], pairs, line)
+        else:
+            pairs = _flat(members, line)
+        column = self._name_column(pairs, line)
+        name_text = "" if column is None else pairs.pop(column)[1]
+        return self._event(name_text or UNNAMED * self._is_stated, pairs, line)
+
+    def _name_column(self, pairs: Pairs, line: int) -> int | None:
+        fields = tuple(field for field, _ in pairs)
+        if self._name_key is None:
+            return self._guess(pairs, fields, line)
+        if fields not in self._columns:
+            if len(self._columns) == MOST_REMEMBERED:
+                self._columns.clear()
+            keys, wanted = list(map(field_key, fields)), field_key(self._name_key)
+            self._columns[fields] = keys.index(wanted) if wanted in keys else None
+            self._reading.facts.setdefault("event names", f"the field '{self._name_key}'")
+        if self._columns[fields] is None and not self._is_stated:
+            message = f"this event has no name in '{self._name_key}', as the earlier ones have"
+            raise TraceError(f"{message}; --event-field passes over such records", line=line)
+        return self._columns[fields]
+
+    def _guess(self, pairs: Pairs, fields: tuple[str, ...], line: int) -> int:
+        """The first record with an event of the alphabet settles where the names are."""
+        reading, likely = self._reading, name_columns(fields)
+        columns = likely or range(len(pairs))
+        found = [at for at in columns if reading.events.find(pairs[at][1]) is not None]
+        if not (likely or len(found) == 1):
+            has_list = any(field.partition(".0.")[1] for field in fields)
+            message = f"this event has no name: --event-field may be one of {listed(fields)}"
+            raise TraceError(message + NESTED * has_list, line=line)
+        column = (found or likely)[0]
+        self._guesses += 1
+        reading.facts["event names"] = f"the field '{fields[column]}'"
+        if found or not reading.alphabet or self._guesses == NAME_SEARCH:
+            self._name_key = fields[column]
+            if likely and column != likely[0]:
+                reading.warnings.append(
+                    f"took the event names from '{fields[column]}', not '{fields[likely[0]]}'; "
+                    "--event-field settles it"
+                )
+        return column
+
+    def _fields(self, fields: object, line: int) -> Pairs:
+        if isinstance(fields, list):
+            fields = tuple(zip(placeholders(len(fields)), fields, strict=True))
+        if not isinstance(fields, tuple | None):
+            raise TraceError("this event's fields are not an object", line=line)
+        if not (self._is_stated or self._reading.options.fields):
+            for key, value in fields or ():
+                if isinstance(value, tuple | list):
+                    _flat(fields or (), line)  # A limit comes first.
+                    message = f"the value of '{key}' is nested: --field can name its parts"
+                    raise TraceError(message + NESTED, line=line)
+        return _flat(fields or (), line)
+
+    def _event(self, name: str, pairs: Pairs, line: int) -> Event:
+        if not name.strip():
+            raise TraceError("this event has no name", line=line)
+        fields, values = zip(*pairs, strict=True) if pairs else ((), ())
+        return Event(name, values, self._reading.renamed(fields), line)
+
+
+def _flat(members: Members, line: int) -> Pairs:
+    """The parts of a nested value are named by their paths, as `user.id` and `tags.0`."""
+    pairs: Pairs = []
+    length = 0
+
+    def add(name: str, value: object, depth: int) -> None:
+        nonlocal length
+        if not isinstance(value, tuple | list):
+            pairs.append((name, scalar_text(value)))
+            length += len(name)
+            if length > LONGEST_EVENT:
+                raise TraceError(TOO_LONG, line=line)
+        elif depth == DEEPEST:
+            raise TraceError(TOO_DEEP, line=line)
+        else:
+            for key, part in value if isinstance(value, tuple) else enumerate(value):
+                add(f"{name}.{key}", part, depth + 1)
+
+    for key, value in members:
+        if type(value) is str:
+            pairs.append((key, value))
+        else:
+            add(key, value, 1)
+    if len(pairs) > MOST_FIELDS:
+        raise TraceError(TOO_WIDE + NESTED, line=line)
+    return pairs

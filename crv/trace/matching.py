@@ -5,16 +5,26 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crv.model import Event, Signature, TraceError
-from crv.trace.names import EVENT, Names, field_names, fold, is_placeholder, telling
-
-# What is remembered of a trace is bounded, so that memory does not grow with it.
-MOST_REMEMBERED = 1000
-LONGEST_NAME = 200
-MOST_SHOWN = 12
-NEARLY = 0.75
-STAMP = (
-    r"time|date|^(ts|seq|line|index|#)$"  # A column that logs put before the event's own values.
+from crv.trace.names import (
+    ASIDE,
+    EVENT,
+    STAMP,
+    TIME,
+    TIME_HEADINGS,
+    UNNAMED,
+    Names,
+    field_names,
+    fold,
+    is_placeholder,
+    listed,
+    name_columns,
+    telling,
 )
+from crv.trace.names import MOST_REMEMBERED as MOST_REMEMBERED
+from crv.trace.names import MOST_SHOWN as MOST_SHOWN
+
+LONGEST_NAME = 200
+NEARLY = 0.75
 
 
 class Match(NamedTuple):
@@ -37,7 +47,8 @@ class Matcher:
         self._named: dict[int, bool] = {}  # How each signature's named values have been bound.
         self._uses_declared = False
         self._places: dict[tuple[int, str], int] = {}
-        self._warnings: dict[int, str] = {}
+        self._warnings: dict[int | str, str] = {}
+        self._advice = ""  # Where else the events' names might be.
         self._matched = False
 
     def match(self, event: Event) -> Match | None:
@@ -60,9 +71,9 @@ class Matcher:
         if self._passed_over and not self._matched:
             raise TraceError(
                 "none of the trace's events is in the specification: "
-                f"the trace has {_listed(list(self._passed_over))}; "
-                f"the specification has {_listed([s.name for s in self.alphabet])}. "
-                "In CSV the names are in the column headed 'event', or else in the first",
+                f"the trace has {listed(list(self._passed_over))}; "
+                f"the specification has {listed([s.name for s in self.alphabet])}. "
+                + (self._advice or "For a text log, give --pattern; see also `crv stats`"),
                 path,
             )
 
@@ -73,6 +84,9 @@ class Matcher:
 
             known = {fold(signature.name): signature.name for signature in self.alphabet}
             for name in self._passed_over:
+                if name == UNNAMED:
+                    warnings.insert(0, "passed over the records that have no event name")
+                    continue
                 word = fold(name).partition(" ")[0]
                 for close in get_close_matches(word, known, n=1, cutoff=NEARLY):
                     warnings.append(f"passed over '{name}', which nearly matches '{known[close]}'")
@@ -88,12 +102,25 @@ class Matcher:
                 f"'{event.name[:LONGEST_NAME]}' looks like the event '{word.strip()}' "
                 f"with its values, but {separator!r} is not this trace's delimiter"
             )
-            raise TraceError(message, line=event.line)
+            if not (event.fields and any(event.values)):
+                raise TraceError(f"{message}; see --delimiter and --pattern", line=event.line)
+            self._warnings.setdefault("delimiter", f"passed over: {message}")
         if not event.fields and self._is_header(event):
             message = "this looks like a header, which must come first and have a cell 'event'"
             raise TraceError(message, line=event.line)
         if len(self._passed_over) < MOST_REMEMBERED:
             self._passed_over[event.name[:LONGEST_NAME]] = None
+            self._advise(event)
+
+    def _advise(self, event: Event) -> None:
+        for column, (field, value) in enumerate(zip(event.fields, event.values, strict=False)):
+            if self._events.find(value) is not None:
+                self._advice = f"The field '{field}' has '{value}': try --event-field '{field}'"
+                if column in name_columns(event.fields) and fold(field) not in self._declared:
+                    warning = f"passed over '{event.name[:LONGEST_NAME]}', whose '{field}' is"
+                    self._warnings.setdefault("name", f"{warning} '{value}'; see --event-field")
+        if event.fields and not self._advice:
+            self._advice = f"--event-field takes the names from a field: {listed(event.fields)}"
 
     def _is_header(self, event: Event) -> bool:
         cells, known = set(map(fold, (event.name, *event.values))), field_names(self.alphabet)
@@ -104,11 +131,15 @@ class Matcher:
     def _bind(self, number: int, event: Event) -> Match:
         signature = self.alphabet[number]
         if not event.fields:
-            return Match(number, self._by_position(number, event), False)
-        columns = self._columns(signature, event)
+            return Match(number, self._by_position(number, event, {}), False)
+        columns, asides = self._columns(signature, event)
+        own = [field for field in event.fields if not field.startswith(ASIDE)]
+        has_names = not all(map(is_placeholder, own))
+        if has_names:
+            columns = {argument: [column] for argument, column in asides.items()} | columns
         if signature.declared:
-            self._uses_declared |= any(fold(field) in self._declared for field in event.fields)
-            by_name = self._uses_declared and not all(map(is_placeholder, event.fields))
+            self._uses_declared |= any(fold(field) in self._declared for field in own)
+            by_name = self._uses_declared and has_names
         else:
             wanted = sum(field is not None for field in signature.fields)
             by_name = 0 < wanted == len(columns) or self._named.get(number, False)
@@ -117,18 +148,25 @@ class Matcher:
             raise TraceError(message, line=event.line)
         if by_name:
             return Match(number, self._by_name(signature, event, columns), True)
-        positions = self._by_position(number, event)
+        positions = self._by_position(number, event, asides)
         self._warn_of_names(number, event, positions, columns)
         return Match(number, positions, False)
 
-    def _columns(self, signature: Signature, event: Event) -> dict[int, list[int]]:
-        """For each argument, the fields of the event that bear its name."""
+    def _columns(
+        self, signature: Signature, event: Event
+    ) -> tuple[dict[int, list[int]], dict[int, int]]:
+        """For each argument, the event's own fields that bear its name, and any aside that does."""
         names = Names(signature.fields)
         columns: dict[int, list[int]] = {}
+        asides: dict[int, int] = {}
         for column, field in enumerate(event.fields):
             if (argument := names.find(field)) is not None:
                 columns.setdefault(argument, []).append(column)
-        return columns
+            elif field.startswith(ASIDE):
+                for name in TIME_HEADINGS if field == TIME else [field.lstrip(ASIDE)]:
+                    if (argument := names.find(name)) is not None:
+                        asides.setdefault(argument, column)
+        return columns, asides
 
     def _by_name(
         self, signature: Signature, event: Event, columns: dict[int, list[int]]
@@ -146,13 +184,17 @@ class Matcher:
             if len(found) > 1:
                 message = f"'{event.name}' has two fields named '{field}'"
             elif not found:
-                message += f"; its fields are {_listed(event.fields)}"
+                message += f"; its fields are {listed(event.fields)}"
             raise TraceError(message, line=event.line)
         return tuple(columns.get(argument, [None])[0] for argument in range(signature.arity))
 
-    def _by_position(self, number: int, event: Event) -> tuple[int, ...]:
+    def _by_position(self, number: int, event: Event, asides: dict[int, int]) -> tuple[int, ...]:
         signature = self.alphabet[number]
-        filled = [column for column, value in enumerate(event.values) if value]
+        filled = _filled(event)
+        if len(filled) < signature.arity:
+            for argument, column in sorted(asides.items()):
+                if event.values[column]:
+                    filled.insert(argument, column)
         if len(filled) < signature.arity:
             fields = ", ".join(field or "_" for field in signature.fields)
             names = f" ({fields})" if fields else ""
@@ -160,6 +202,8 @@ class Matcher:
                 f"'{event.name}' lacks a value: it has {len(filled)} "
                 f"and needs {signature.arity}{names}"
             )
+            if TIME in event.fields and not asides:
+                message += "; for its timestamp, declare a field 'time' in an Event line"
             raise TraceError(message, line=event.line)
         for place, column in enumerate(filled):
             key = (number, fold(event.fields[column]) if column < len(event.fields) else "")
@@ -180,25 +224,29 @@ class Matcher:
     ) -> None:
         """Position decides, though the trace's own names suggest something else."""
         signature = self.alphabet[number]
-        used = [event.fields[column] for column in positions if column < len(event.fields)]
+        filled = _filled(event)
+        used = [event.fields[at] for at in positions if at < len(event.fields) and at in filled]
         crossed = any(positions[argument] not in found for argument, found in columns.items())
         fields = [fold(field) for field in event.fields]
         crossed |= any(
             fold(name) in fields and positions[place] != fields.index(fold(name))
             for name, place in signature.variables
         )
-        has_surplus = sum(map(bool, event.values)) > len(positions)
+        has_surplus = len(filled) > len(positions)
         takes_stamp = (
             has_surplus and not columns and any(re.search(STAMP, fold(f)) for f in used[:1])
         )
-        if crossed or takes_stamp or (signature.declared and not all(map(is_placeholder, used))):
+        takes_part = has_surplus and any("." in field for field in used)  # Of a nested value.
+        is_renamed = signature.declared and not all(map(is_placeholder, used))
+        if crossed or takes_stamp or takes_part or is_renamed:
             self._warnings.setdefault(
                 number,
-                f"'{signature.name}' takes its values by position, from {_listed(used)}; "
-                "an Event line with the trace's field names would bind them by name",
+                f"'{signature.name}' takes its values by position, from {listed(used)}; "
+                "an Event line with the trace's field names, or --field, would bind them by name",
             )
 
 
-def _listed(names: Sequence[str]) -> str:
-    shown = [f"'{name[:40]}'" for name in names[:MOST_SHOWN]]
-    return ", ".join([*shown, "..."] if len(names) > MOST_SHOWN else shown)
+def _filled(event: Event) -> list[int]:
+    """The values that have a position."""
+    asides = {column for column, field in enumerate(event.fields) if field.startswith(ASIDE)}
+    return [column for column, value in enumerate(event.values) if value and column not in asides]

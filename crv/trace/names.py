@@ -1,10 +1,24 @@
 """Matching the names in a trace with those of a specification."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 
 from crv.model import Signature
 
 EVENT = "event"  # The heading of the column of event names.
+# Where else logs keep an event's name, the likeliest first, without blanks or punctuation.
+NAME_HEADINGS = (
+    *("name", EVENT, "eventname", "eventtype", "action", "operation", "op"),
+    *("msg", "message", "type", "kind"),
+)
+UNNAMED = "(unnamed)"  # A record of an application log that lacks the field of event names.
+ASIDE = "@"  # Starts the name of a field that is about the event, and has no position in it.
+TIME = "@time"
+TIME_HEADINGS = ("time", "timestamp", "ts")
+# A column that logs put before the event's own values.
+STAMP = r"time|date|^(ts|seq|line|index|#|level|severity|logger)$"
+MOST_SHOWN = 12
+MOST_REMEMBERED = 1000  # So that memory does not grow with the trace.
 
 
 class Names:
@@ -26,6 +40,21 @@ def fold(name: str) -> str:
     return name.strip().casefold()
 
 
+def field_key(path: str) -> str:
+    """The same for `Position/@x`, as a user may write it, and the field `position.x`."""
+    return fold(path).removeprefix("./").replace(ASIDE, "").replace("/", ".")
+
+
+def name_columns(fields: Sequence[str]) -> list[int]:
+    """Those whose heading suggests event names, the likeliest first."""
+    words = [re.sub(r"[\W_]", "", fold(field)) for field in fields]
+    return [words.index(heading) for heading in NAME_HEADINGS if heading in words]
+
+
+def placeholders(count: int) -> tuple[str, ...]:
+    return tuple(f"arg{number + 1}" for number in range(count))
+
+
 def is_placeholder(field: str) -> bool:
     """Whether a column is one of the competition's `arg1`, `arg2`, ..., which name nothing."""
     name = fold(field)
@@ -40,3 +69,8 @@ def field_names(alphabet: Iterable[Signature]) -> set[str]:
 def telling(fields: Iterable[str]) -> set[str]:
     """A single letter is as likely to be a value as a field's name."""
     return {field for field in fields if len(field) > 1}
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = [f"'{name[:40]}'" for name in names[:MOST_SHOWN]]
+    return ", ".join([*shown, "..."] if len(names) > MOST_SHOWN else shown)

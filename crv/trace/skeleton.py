@@ -2,10 +2,13 @@
 
 A back end that has a skeleton can cut the next such event without parsing it. To learn one, the
 values are swapped for markers and the format's own reader says where each marker ends up.
+
+In a nested trace an event also takes values from its ancestors. Those are carried from one event
+to the next, and the text between two events may replace them.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable
 from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple, Protocol
@@ -13,20 +16,25 @@ from typing import NamedTuple, Protocol
 from crv.model import Event, TraceError
 
 FIRST_MARKER = 7_000_000_000
+MOST_HOLES = 64  # With the carried values, which are numbered down from here.
 
 
 class Hole(IntEnum):
     JSON_STRING = 1
     JSON_SCALAR = 2
     XML_TEXT = 3
+    XML_ATTRIBUTE = 4
 
 
 class Syntax(NamedTuple):
-    """`holes` has a group named for each kind of Hole. `read` takes the text of one event."""
+    """`holes` has a group named for each kind of Hole.
+
+    `read` takes the text of some events, and the carried values, which it brings up to date.
+    """
 
     holes: str
     odd: str  # A regular expression for what no skeleton may have.
-    read: Callable[[str], Iterable[Event]]
+    read: Callable[[str, list[str]], list[Event]]
 
 
 class Skeleton(NamedTuple):
@@ -35,6 +43,7 @@ class Skeleton(NamedTuple):
     places: list[int | None]  # The hole of each of the event's values, unless that is empty.
     ahead: int  # Line breaks before the event's own line.
     lines: int
+    carries: list[tuple[int, int]]  # The place of a carried value, and the hole that replaces it.
 
 
 class SkeletonShortcut(Protocol):
@@ -43,11 +52,17 @@ class SkeletonShortcut(Protocol):
     An event's text runs from the end of the event before it. `context` is where that is.
     """
 
-    def offer(self, syntax: Syntax, context: str, text: str) -> None:
-        """The text of the event that was yielded last."""
+    def offer(self, syntax: Syntax, context: Hashable, text: str, carried: int) -> None:
+        """The text of the event that was yielded last, which began and ended in that context."""
 
     def skim_like(
-        self, syntax: Syntax, context: str, block: bytes, offset: int, line: int
+        self,
+        syntax: Syntax,
+        context: Hashable,
+        block: bytes,
+        offset: int,
+        line: int,
+        carried: list[str],
     ) -> tuple[int, int] | None:
         """Consume events from an offset that lies in `line`; return both anew, or None to stop."""
 
@@ -66,20 +81,34 @@ def split_holes(syntax: Syntax, text: str) -> tuple[list[str], list[str], list[H
     return parts[::2], parts[1::2], [Hole[kind] for _, kind in found]
 
 
-def find_skeleton(syntax: Syntax, text: str, name: str) -> Skeleton | None:
+def find_skeleton(syntax: Syntax, text: str, model: Event, carried: int) -> Skeleton | None:
+    """`model` is the event that the text holds."""
     pieces, values, holes = split_holes(syntax, text)
+    if len(holes) + carried > MOST_HOLES:
+        return None
     markers = [str(FIRST_MARKER + number) for number in range(len(holes))]
     marked = "".join(piece + marker for piece, marker in zip(pieces, [*markers, ""], strict=True))
+    before = [str(FIRST_MARKER - 1 - number) for number in range(carried)]
+    after = before.copy()
+    if any(marker in piece for marker in (*markers, *before) for piece in pieces):
+        return None
     try:
-        (event,) = syntax.read(marked)
-    except (TraceError, ValueError):
+        (event,) = syntax.read(marked, after)
+        if event.name != model.name:  # The name is part of the skeleton.
+            at = markers.index(event.name)
+            pieces[at : at + 2] = [pieces[at] + values[at] + pieces[at + 1]]
+            del markers[at], holes[at]
+        kept = {marker: MOST_HOLES - 1 - number for number, marker in enumerate(before)}
+        carries = [
+            (kept[a], markers.index(b)) for a, b in zip(before, after, strict=True) if a != b
+        ]
+        # A scanner replaces the carried values before it reads the event's.
+        kept = {marker: place for marker, place in kept.items() if marker in after}
+        known = kept | {marker: number for number, marker in enumerate(markers)}
+        places = [known[value] if value else None for value in event.values]
+    except (TraceError, ValueError, KeyError):
         return None
-    if event.name != name:  # The name is part of the skeleton.
-        at = markers.index(event.name)
-        pieces[at : at + 2] = [pieces[at] + values[at] + pieces[at + 1]]
-        del markers[at], holes[at]
-    if any(value and value not in markers for value in event.values):
+    if event.fields != model.fields:
         return None
-    places = [markers.index(value) if value else None for value in event.values]
     ahead, lines = (event.line or 1) - 1, line_breaks(text)
-    return Skeleton([piece.encode() for piece in pieces], holes, places, ahead, lines)
+    return Skeleton([piece.encode() for piece in pieces], holes, places, ahead, lines, carries)

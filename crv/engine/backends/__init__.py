@@ -48,6 +48,10 @@ class SkeletonScanner(Scanner, Protocol):
         self, skeleton: Skeleton, handler: int | None, cells: Sequence[int | None]
     ) -> None: ...
 
+    def carry(self, values: list[bytes]) -> None: ...
+
+    def carried(self) -> list[bytes]: ...
+
 
 class Machine(Protocol):
     """One execution of a plan. Each method may raise a Fault."""

@@ -125,7 +125,8 @@ class CsvScanner:
             return
         known.add((cared, wanted))
         if handler is None:
-            self._routes[name] = lambda cells, event: False
+            # A row of empty cells has no name either, but is no event.
+            self._routes[name] = lambda cells, event: False if name or any(cells) else None
             return
         # `cared` goes on for ever, so every cell past these must be empty.
         width = max(wanted.bit_length(), (~cared).bit_length())

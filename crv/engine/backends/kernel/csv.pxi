@@ -97,6 +97,7 @@ cdef class CsvScanner(Scanner):
     cdef Filling fillings[MOST_ROUTES]
     cdef Recent recent[RECENT]
     cdef int name_cell
+    cdef Route *nameless  # For rows with no name, where those are only counted.
     cdef char delimiter
     cdef bint is_dressed
 
@@ -118,6 +119,8 @@ cdef class CsvScanner(Scanner):
                 return
             other = self.fillings[other].other
         if self.add_route(handler, cells) != NULL:
+            if not name:
+                self.nameless = self.routes + self.route_count - 1
             self.fillings[self.route_count - 1] = new
             memset(self.recent, 0, sizeof(self.recent))
             self.names[key] = self.route_count - 1
@@ -156,7 +159,7 @@ cdef class CsvScanner(Scanner):
     cdef inline Route *route(self, Row *row) except? NULL:
         cdef int cell = self.name_cell
         if cell >= MOST_CELLS or not (row.filled >> cell) & 1:
-            return NULL
+            return self.nameless
         cdef int number = self.newest_route(row.cells.starts[cell], row.cells.lengths[cell])
         while number >= 0:
             if row.filled & self.fillings[number].cared == self.fillings[number].wanted:

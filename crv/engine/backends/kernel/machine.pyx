@@ -21,6 +21,7 @@ include "words.pxi"
 include "pool.pxi"
 include "heap.pxi"
 include "collections.pxi"
+include "times.pxi"
 include "values.pxi"
 include "runs.pxi"
 

@@ -91,6 +91,8 @@ cdef class Scanner:
             else:
                 self.await_lots(self.sent)
                 self.check(self.lot, True)
+        if self.thread is None and self.decisive != NULL:
+            self.at = self.decisive.end
         if self.at < self.end or self.is_halted:
             return self.at - self.text, self.line, self.wait()
         return self.at - self.text, self.line, None

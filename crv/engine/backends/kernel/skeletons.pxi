@@ -1,7 +1,7 @@
 # Cuts JSON and XML events that are spelled just like one seen before, but for their values.
 
 cdef enum Hole:  # As in crv.trace.skeleton.
-    NO_HOLE, JSON_STRING, JSON_SCALAR, XML_TEXT
+    NO_HOLE, JSON_STRING, JSON_SCALAR, XML_TEXT, XML_ATTRIBUTE
 
 cdef enum:
     MOST_SKELETONS = 512
@@ -11,10 +11,15 @@ cdef struct Piece:  # Some fixed bytes, and then a hole.
     size_t length
     int hole
 
+cdef struct Carry:  # A hole replaces the value of an ancestor, which is kept in a cell of its own.
+    int cell, hole
+
 cdef struct Skeleton:
     Route *route
     Piece *pieces
     int ahead, lines
+    int carry_count
+    Carry *carries
 
 
 cdef inline const char *skip_digits(const char *at) noexcept:
@@ -46,11 +51,14 @@ cdef inline const char *fill_hole(const char *at, int hole, Cells *cells, int ce
     elif hole == JSON_STRING:
         while <uint8_t> at[0] >= c' ' and at[0] != c'"' and at[0] != c'\\':
             at += 1
-    else:
+    elif hole == XML_TEXT:
         while <uint8_t> at[0] >= c' ' and at[0] != c'<' and at[0] != c'>' and at[0] != c'&':
             at += 1
+    else:
+        while <uint8_t> at[0] >= c' ' and at[0] not in b"<>&\"'":
+            at += 1
     end = at
-    if hole == XML_TEXT:
+    if hole >= XML_TEXT:
         while start < end and start[0] == c' ':
             start += 1
         while start < end and (end - 1)[0] == c' ':
@@ -78,6 +86,8 @@ cdef inline const char *fit(const char *at, const char *end, Piece *piece, Cells
 cdef class SkeletonScanner(Scanner):
     cdef Skeleton skeletons[MOST_SKELETONS]
     cdef list pieces  # It owns what the pieces point into.
+    cdef Cells cells  # The holes from the first on, and the carried values from the last back.
+    cdef list carried_texts
 
     def __cinit__(self, machine):
         self.pieces = []
@@ -85,6 +95,7 @@ cdef class SkeletonScanner(Scanner):
     def __dealloc__(self):
         for number in range(self.route_count):
             PyMem_RawFree(self.skeletons[number].pieces)
+            PyMem_RawFree(self.skeletons[number].carries)
 
     def teach(self, skeleton, handler, cells):
         """`cells` has the hole of each of the handler's values."""
@@ -100,19 +111,42 @@ cdef class SkeletonScanner(Scanner):
         new.pieces = <Piece *> zeroed(len(texts), sizeof(Piece))
         for number, (text, hole) in enumerate(zip(texts, [*skeleton.holes, NO_HOLE])):
             new.pieces[number] = Piece(<bytes?> text, len(text), hole)
+        new.carries = <Carry *> zeroed(len(skeleton.carries), sizeof(Carry))
+        for cell, hole in skeleton.carries:
+            new.carries[new.carry_count] = Carry(cell, hole)
+            new.carry_count += 1
+
+    def carry(self, list values):
+        """What the next events inherit."""
+        cdef bytes text
+        self.carried_texts = [value + b"\n" * 8 for value in values]
+        for number, text in enumerate(self.carried_texts):
+            self.cells.starts[MOST_VALUES - 1 - number] = text
+            self.cells.lengths[MOST_VALUES - 1 - number] = len(text) - 8
+
+    def carried(self):
+        """The same after a scan."""
+        cells = range(MOST_VALUES - 1, MOST_VALUES - 1 - len(self.carried_texts), -1)
+        return [self.cells.starts[cell][:self.cells.lengths[cell]] for cell in cells]
 
     cdef int cut(self) except -1:
-        cdef Cells cells
+        cdef Cells *cells = &self.cells
+        cdef Carry *carry
         cdef Skeleton *skeleton
         cdef const char *end
         cdef int number = 0
         while self.has_room() and number < self.route_count:
             skeleton = self.skeletons + number
-            end = fit(self.at, self.end, skeleton.pieces, &cells)
+            end = fit(self.at, self.end, skeleton.pieces, cells)
             if end == NULL:
                 number += 1
                 continue
-            self.add(skeleton.route, &cells, end, skeleton.ahead, skeleton.lines)
+            carry = skeleton.carries
+            for _ in range(skeleton.carry_count):
+                cells.starts[carry.cell] = cells.starts[carry.hole]
+                cells.lengths[carry.cell] = cells.lengths[carry.hole]
+                carry += 1
+            self.add(skeleton.route, cells, end, skeleton.ahead, skeleton.lines)
             if number > 8:  # Usual events drift to the front.
                 skeleton[0], (skeleton - 1)[0] = (skeleton - 1)[0], skeleton[0]
             number = 0

@@ -1,10 +1,6 @@
 # Text and numbers. Each quick function returns NONE where a number does not fit in a word or is
 # not plainly written, and `crv.engine.numbers` then decides. So nothing wraps or rounds here.
 
-cdef struct Decimal:
-    int64_t digits
-    int places
-
 cdef int64_t[MOST_PLACES + 1] POWERS = [
     1, 10, 100, 1000, 10**4, 10**5, 10**6, 10**7, 10**8, 10**9, 10000000000, 100000000000,
     1000000000000, 10000000000000, 100000000000000, 1000000000000000, 10000000000000000,
@@ -23,7 +19,14 @@ cdef inline Word pack(int64_t digits, int places) noexcept nogil:
     return FRACTION | <Word> places << 56 | <Word> (digits + DIGITS_LIMIT)
 
 
+cdef Word packed_time(const char *text, size_t length) noexcept nogil:
+    cdef Decimal time
+    return pack(time.digits, time.places) if parse_time(text, length, &time) else NONE
+
+
 cdef inline Word parse(const char *text, size_t length) noexcept nogil:
+    if length >= SHORTEST_TIME and text[4] == c'-':
+        return packed_time(text, length)
     cdef bint negative = length > 0 and text[0] == c'-'
     cdef size_t at, point = length
     cdef int64_t digits = 0
@@ -63,14 +66,35 @@ cdef inline Word quick_number(Word word) noexcept nogil:
     return NONE
 
 
+cdef bint unpack_long(Word word, Decimal *number) noexcept nogil:
+    """A time in nanoseconds is too long for a word, though not for a Decimal."""
+    if is_kind(word, LONG_TEXT):
+        return parse_time(bytes_of(as_object(word)), as_object(word).size, number)
+    if not is_kind(word, LONG_NUMBER):
+        return False
+    cdef const char *text = bytes_of(as_object(word))
+    cdef size_t at, length = as_object(word).size
+    number.digits = number.places = 0
+    for at in range(length):
+        if text[at] == c'.':
+            number.places = length - at - 1
+        elif (text[at] == c'-' or times_overflows(number.digits, 10, &number.digits)
+                or add_overflows(number.digits, text[at] - c'0', &number.digits)):
+            return False
+    return number.places <= MOST_PLACES
+
+
 cdef inline bint unpack(Word word, Decimal *number) noexcept nogil:
+    cdef Word given = word
     word = quick_number(word)
+    if word == NONE:
+        return unpack_long(given, number)
     if is_whole(word):
         number.digits, number.places = as_whole(word), 0
     else:
         number.digits = <int64_t> (word << 8 >> 8) - DIGITS_LIMIT
         number.places = (word >> 56) & 31
-    return word != NONE
+    return True
 
 
 cdef inline bint align(Word left, Word right, Decimal *a, Decimal *b) noexcept nogil:
@@ -140,8 +164,26 @@ cdef Word number_if_any(Heap *heap, Word word) except ALL_BITS nogil:
     cdef Word number = quick_number(word)
     if number != NONE:
         return number
+    cdef Decimal time
+    if unpack_long(word, &time) and time.digits > 0 and time.places:
+        return long_fraction(heap, time.digits, time.places)
     cdef char first = <char> word if is_short_text(word) else bytes_of(as_object(word))[0]
     return number_slowly(heap, word) if c'+' <= first <= c'9' else word
+
+
+cdef Word long_fraction(Heap *heap, int64_t digits, int places) except ALL_BITS nogil:
+    """Spelled as `numbers.text` would. It is positive, and does not end in a zero."""
+    cdef char text[24]
+    cdef int at = 24
+    while digits or places >= 0:
+        at -= 1
+        text[at] = c'0' + digits % 10
+        digits //= 10
+        places -= 1
+        if places == 0:
+            at -= 1
+            text[at] = c'.'
+    return intern(heap, LONG_NUMBER, text + at, 24 - at)
 
 
 cdef Word number_slowly(Heap *heap, Word word) except ALL_BITS with gil:

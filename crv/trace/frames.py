@@ -1,0 +1,131 @@
+"""Parquet files and polars frames: a row for each event, and the columns as in CSV."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+
+import polars as pl
+
+from crv.model import Event, TraceError
+from crv.trace.csv_format import RowShortcut, cells_event
+from crv.trace.csv_layout import Layout, column_of_names
+from crv.trace.limits import DEEPEST, LONGEST_EVENT, TOO_DEEP, TOO_LONG
+from crv.trace.names import ASIDE, fold
+from crv.trace.reading import Reading
+
+BATCH = 1 << 17  # rows
+LOT = 1 << 12  # Rows that a shortcut gets at a time.
+DELIMITER = "\x1f"
+ODD = r'["\n\r\x00\x1f]|^[ \t]|[ \t]$'  # What would not read back from a plain CSV row.
+
+
+def read_parquet(
+    path: str | None, blocks: Iterator[bytes], reading: Reading, shortcut: RowShortcut | None
+) -> Iterator[Event]:
+    """Parquet is read from its end, so a stream, which has no `path`, is saved first."""
+    with open(path, "rb") if path else tempfile.NamedTemporaryFile() as file:
+        if not path:
+            file.writelines(blocks)
+            file.flush()
+        frame = pl.scan_parquet(os.path.abspath(file.name), glob=False, hive_partitioning=False)
+        yield from read_frame(frame, reading, shortcut)
+
+
+def read_frame(
+    frame: pl.DataFrame | pl.LazyFrame, reading: Reading, shortcut: RowShortcut | None
+) -> Iterator[Event]:
+    try:
+        yield from _events(frame.lazy(), reading, shortcut)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise TraceError(f"the table is cut off, damaged or unreadable: {cause}") from None
+
+
+def _events(frame: pl.LazyFrame, reading: Reading, shortcut: RowShortcut | None) -> Iterator[Event]:
+    schema = frame.collect_schema()
+    columns = [
+        c for at, name in enumerate(schema) for c in _texts(name, pl.nth(at), schema[name], 1)
+    ]
+    if not columns:
+        return
+    header = tuple(name for name, _ in columns)
+    column = column_of_names(header, reading)
+    if any(fold(name) == "fields" and schema[name] == pl.Struct for name in schema):
+        # The competition's JSON, as polars reads it.
+        inner = [fold(name).startswith("fields.") for name in header]
+        header = tuple(n[7:] if i else ASIDE + n for n, i in zip(header, inner, strict=True))
+    reading.facts["event names"] = f"column {column + 1}, '{columns[column][0]}'"
+    layout = Layout(
+        DELIMITER, reading.renamed(header), column, 0, bool(reading.options.event_field)
+    )
+    texts = [text.fill_null("").alias(str(at)) for at, (_, text) in enumerate(columns)]
+    done = 0
+    for batch in frame.select(texts).collect_batches(chunk_size=BATCH):
+        lines = batch.select(_line()).to_series()
+        for start in range(0, batch.height, LOT):
+            lot = batch.slice(start, LOT)
+            block = (lines.slice(start, LOT).str.join("\n").item() + "\n").encode()
+            rows: list[tuple[str, ...]] = []
+            at = offset = taken = 0
+            while at < lot.height:
+                if shortcut:
+                    if (place := shortcut.skim(layout, block, offset, done + at)) is None:
+                        return
+                    offset, at = place[0], place[1] - done
+                    if at == lot.height:
+                        break
+                    offset = block.index(b"\n", offset) + 1
+                if (taken := taken + 1) == 16:  # Many rows are cheaper at once.
+                    rows = lot.rows()
+                cells = list(rows[at] if rows else lot.row(at))
+                at += 1
+                if sum(map(len, cells)) > LONGEST_EVENT:
+                    raise TraceError(TOO_LONG, line=done + at)
+                if any(cells):
+                    yield cells_event(cells, layout, done + at)
+            done += lot.height
+
+
+def _line() -> pl.Expr:
+    """A row as a shortcut can take it, or else a lone quote, which it leaves to the reader."""
+    line = pl.concat_str(pl.all(), separator=DELIMITER)
+    is_odd = pl.any_horizontal(pl.all().str.contains(ODD)) | (line.str.len_bytes() > 1 << 20)
+    return pl.when(is_odd).then(pl.lit('"')).otherwise(line)
+
+
+def _texts(name: str, column: pl.Expr, kind: object, depth: int) -> list[tuple[str, pl.Expr]]:
+    """A column as text, or a struct's as several."""
+    if depth > DEEPEST:
+        raise TraceError(TOO_DEEP)
+    if isinstance(kind, pl.Struct):
+        return [
+            part
+            for f in kind.fields
+            for part in _texts(f"{name}.{f.name}", column.struct[f.name], f.dtype, depth + 1)
+        ]
+    if isinstance(kind, pl.List | pl.Array):
+        text = pl.struct(column.alias("x")).struct.json_encode()
+        text = pl.when(column.is_not_null()).then(text.str.slice(5).str.strip_suffix("}"))
+    elif isinstance(kind, pl.Float32 | pl.Float64):
+        # pandas keeps a column of ids that has gaps as floats, and the gaps as NaN.
+        text = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    elif isinstance(kind, pl.Datetime):
+        text = column.dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + "%:z" * bool(kind.time_zone))
+    elif isinstance(kind, pl.Time):
+        text = column.dt.to_string("%H:%M:%S%.f")
+    elif isinstance(kind, pl.Duration):
+        ticks, places = column.to_physical(), {"ms": 3, "us": 6, "ns": 9}[kind.time_unit]
+        whole, rest = ticks.abs() // 10**places, (ticks.abs() % 10**places).cast(pl.String)
+        sign = pl.when(ticks < 0).then(pl.lit("-")).otherwise(pl.lit(""))
+        text = pl.concat_str(sign, whole, pl.lit("."), rest.str.zfill(places))
+        text = text.str.strip_chars_end("0").str.strip_suffix(".")
+    elif isinstance(kind, pl.Binary):  # Some writers store text so, and UUIDs are.
+        text = column.map_elements(_bytes_text, return_dtype=pl.String)
+    else:
+        text = column.cast(pl.String)
+    return [(name, text)]
+
+
+def _bytes_text(data: bytes) -> str:
+    text = data.decode(errors="replace")
+    return "0x" + data.hex() if "\ufffd" in text or "\0" in text else text

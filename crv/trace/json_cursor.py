@@ -1,0 +1,214 @@
+"""Steps through JSON text of any length, and decodes the values that a reader asks for."""
+
+import json
+import re
+from collections.abc import Callable, Hashable, Iterator
+
+from crv.model import Event, TraceError
+from crv.trace.limits import LONGEST_EVENT, MOST_FIELDS, TOO_DEEP, TOO_LONG, TOO_WIDE
+from crv.trace.skeleton import SkeletonShortcut, Syntax
+
+TOKEN = re.compile(r"[^ \t\n]")
+KEYED = re.compile(r'\{\s*"(?:[^"\\]|\\.)*+"\s*:\s*\{')
+# An error this near the end of the buffer may be no more than a token that the block cut in two.
+LONGEST_TOKEN = 16
+ODD = r"\\|(?:^|[\n}])[\s,]*#"  # An escape, or a comment.
+NESTED = "; if the events are nested, --event-path says where"
+
+Members = tuple[tuple[str, object], ...]
+
+# Numbers keep their spelling, and an object is a tuple of pairs, so a repeated key loses nothing.
+_decode = json.JSONDecoder(
+    object_pairs_hook=tuple, parse_int=str, parse_float=str, parse_constant=str
+).raw_decode
+
+
+def scalar_text(value: object) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return "" if value is None else str(value)
+
+
+def json_syntax(read: Callable[[str, list[str]], list[Event]]) -> Syntax:
+    """A hole is a string that is no key, or a number or truth value outside any string."""
+    scalar = r"(?P<JSON_SCALAR>-?[0-9][0-9.eE+-]*|true|false)"
+    return Syntax(rf'"[^"]*"\s*:|""|"(?P<JSON_STRING>[^"]+)"|{scalar}', ODD, read)
+
+
+def _has_too_many_values(text: str) -> bool:
+    """Decoded, a long list of small values would take thirty times its text."""
+    return re.sub(r'"(?:[^"\\]++|\\.)*+"?', "", text).count(",") > MOST_FIELDS
+
+
+class Cursor:
+    def __init__(self, text: Iterator[str]) -> None:
+        self._text = text
+        self.buffer = ""
+        self._line = 1
+        self._counted = 0
+        self._bytes: bytes | None = None  # The buffer in UTF-8.
+        self._same_place = 0, 0  # An offset in the buffer, and in its bytes.
+        self.offset = 0
+        self._dropped = 0
+
+    def position(self) -> int:
+        return self._dropped + self.offset
+
+    def as_bytes(self) -> tuple[bytes, int]:
+        if self._bytes is None:
+            self._bytes, self._same_place = self.buffer.encode(), (0, 0)
+        characters, offset = self._same_place
+        offset += len(self.buffer[characters : self.offset].encode())
+        self._same_place = self.offset, offset
+        return self._bytes, offset
+
+    def jump(self, offset: int, line: int) -> None:
+        """To an offset in the bytes."""
+        data, start = self.as_bytes()
+        is_ascii = len(data) == len(self.buffer)
+        self.offset = offset if is_ascii else self.offset + len(data[start:offset].decode())
+        self._same_place, self._counted, self._line = (self.offset, offset), self.offset, line
+
+    def line(self) -> int:
+        self._line += self.buffer.count("\n", self._counted, self.offset)
+        self._counted = self.offset
+        return self._line
+
+    def error(self, message: str) -> TraceError:
+        return TraceError(message if self.peek() else "the JSON is cut off", line=self.line())
+
+    def peek(self) -> str:
+        """The next character that is not blank; empty at the end."""
+        while not (token := TOKEN.search(self.buffer, self.offset)):
+            self.offset = len(self.buffer)
+            if not self._fill():
+                return ""
+        self.offset = token.start()
+        return token[0]
+
+    def expect(self, token: str) -> None:
+        if self.peek() != token:
+            raise self.error(f"bad JSON: expected '{token}'")
+        self.offset += 1
+
+    def items(self, closer: str) -> Iterator[None]:
+        """Pause before each item of the array or object that opens here."""
+        self.offset += 1
+        if self.peek() != closer:
+            yield
+            while self.peek() == ",":
+                self.offset += 1
+                self.peek()
+                yield
+        if self.peek() != closer:
+            raise self.error(f"bad JSON: expected ',' or '{closer}'")
+        self.offset += 1
+
+    def keys(self) -> Iterator[tuple[str, int]]:
+        """Pause before each value of the object that opens here, with its key and its line."""
+        for _ in self.items("}"):
+            line = self.line()
+            if self.peek() != '"':
+                raise self.error("bad JSON: expected a key in double quotes")
+            key = str(self.value())
+            self.expect(":")
+            yield key, line
+
+    def documents(self) -> Iterator[str]:
+        """Pause before each top-level value, with its first character."""
+        while token := self.peek():
+            if token in ",\ufeff":  # The latter where files were joined end to end.
+                self.offset += 1
+            elif token == "#":
+                while (end := self.buffer.find("\n", self.offset)) < 0 and self._fill():
+                    pass
+                self.offset = len(self.buffer) if end < 0 else end
+            else:
+                yield token
+
+    def record(self) -> Members | None:
+        """The usual event in one call, if the buffer holds all of it."""
+        if KEYED.match(self.buffer, self.offset):
+            return None
+        try:
+            members, end = _decode(self.buffer, self.offset)
+        except (ValueError, RecursionError):
+            return None
+        self._take(end)
+        return tuple(members)
+
+    def value(self) -> object:
+        self.peek()
+        while True:
+            try:
+                value, end = _decode(self.buffer, self.offset)
+            except RecursionError:
+                raise self.error(TOO_DEEP) from None
+            except json.JSONDecodeError as error:
+                at_end = error.msg.startswith("Unterminated") or self._is_last(error.pos)
+                if at_end and self._fill():
+                    continue
+                self.offset = len(self.buffer) if at_end else error.pos
+                raise self.error(f"bad JSON: {error.msg.removesuffix(' at')}") from None
+            # A number that ends the buffer may go on in the next block.
+            if not (isinstance(value, str) and self._is_last(end) and self._fill()):
+                self._take(end)
+                return value
+
+    def _take(self, end: int) -> None:
+        is_long = end - self.offset > LONGEST_EVENT // 4
+        if is_long and len(self.buffer[self.offset : end].encode()) > LONGEST_EVENT:
+            raise self.error(TOO_LONG)
+        self.offset = end
+
+    def _is_last(self, offset: int) -> bool:
+        rest = self.buffer[offset : offset + LONGEST_TOKEN]
+        return len(rest) < LONGEST_TOKEN and "\n" not in rest and "}" not in rest
+
+    def _fill(self) -> bool:
+        """Keep the text from the offset on, and at least double it if it is long."""
+        line = self.line()
+        pieces = [self.buffer[self.offset :]]
+        held = len(pieces[0])
+        if held > LONGEST_EVENT:
+            raise TraceError(TOO_LONG, line=line)
+        if held > MOST_FIELDS and _has_too_many_values(pieces[0]):
+            raise TraceError(TOO_WIDE + NESTED, line=line)
+        wanted = min(held, LONGEST_EVENT + 1 - held) if held > 1 << 16 else 1
+        try:
+            for text in self._text:
+                pieces.append(text)
+                wanted -= len(text)
+                if wanted <= 0:
+                    break
+        except TraceError as error:
+            error.line = line + sum(piece.count("\n") for piece in pieces)
+            raise
+        if len(pieces) > 1:
+            self._dropped += self.offset
+            self.buffer, self.offset, self._counted = "".join(pieces), 0, 0
+            self._bytes = None
+        return len(pieces) > 1
+
+
+class Skimmer:
+    """Offers a shortcut each event that the reader has read, and lets it go on from there."""
+
+    def __init__(self, cursor: Cursor, shortcut: SkeletonShortcut) -> None:
+        self._cursor = cursor
+        self._shortcut = shortcut
+        self._since: tuple[str, int, Hashable] | None = None  # Where the last event ended.
+
+    def forget(self) -> None:
+        self._since = None
+
+    def skim(self, syntax: Syntax, context: Hashable, carried: list[str]) -> bool:
+        """False means stop."""
+        cursor, shortcut, since = self._cursor, self._shortcut, self._since
+        if since and since[0] is cursor.buffer and since[2] == context:
+            shortcut.offer(syntax, context, cursor.buffer[since[1] : cursor.offset], len(carried))
+        place = shortcut.skim_like(syntax, context, *cursor.as_bytes(), cursor.line(), carried)
+        if place:
+            cursor.jump(*place)
+            self._since = cursor.buffer, cursor.offset, context
+        return place is not None

@@ -1,0 +1,122 @@
+"""One trace from several files, each in order of time."""
+
+import heapq
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from crv.model import Event, TraceError
+from crv.model.errors import OrderError
+from crv.trace.names import MOST_REMEMBERED, TIME_HEADINGS, field_key, listed
+from crv.trace.times import NUMERAL, seconds
+
+EPOCH_SECONDS = (10**8, 10**11)  # Beside ISO times, other numbers must be in some other unit.
+
+Time = int | Decimal
+
+
+class Timeline:
+    """The events of one file, with their times."""
+
+    def __init__(self, path: str, events: Iterator[Event], field: str | None) -> None:
+        self.path = path
+        self.events = events
+        self.field = field
+        self.latest: tuple[Time, str, Event] | None = None
+        self._columns: dict[tuple[str, ...], int | None] = {}
+
+    def advance(self) -> bool:
+        if (event := next(self.events, None)) is None:
+            return False
+        earlier = self.latest
+        text = self._time_text(event)
+        time = earlier[0] if earlier and text == earlier[1] else read_time(text)
+        if time is None:
+            message = f"the time '{text[:60]}' is neither a number nor in ISO 8601"
+            raise TraceError(message, self.path, event.line)
+        self.latest = time, text, event
+        if earlier and time < earlier[0]:
+            message = f"out of order: the time {text} comes after {earlier[1]}"
+            raise OrderError(f"{message}, in line {earlier[2].line}", self.path, event.line)
+        return True
+
+    def _time_text(self, event: Event) -> str:
+        if event.fields not in self._columns:
+            if len(self._columns) == MOST_REMEMBERED:
+                self._columns.clear()
+            self._columns[event.fields] = time_column(event.fields, self.field)
+        column = self._columns[event.fields]
+        if column is not None and event.values[column]:
+            self.field = self.field or event.fields[column]
+            return event.values[column]
+        if self.field:
+            message = f"'{event.name}' has no '{self.field}' to be merged by"
+        else:
+            message = "the files are merged by a timestamp, whose field --time-field must name"
+        if column is None:
+            fields = listed(event.fields) or "unnamed; see --columns"
+            message += f"; this event's fields are {fields}"
+        raise TraceError(message, self.path, event.line)
+
+
+def time_column(fields: Sequence[str], field: str | None) -> int | None:
+    keys = list(map(field_key, fields))
+    wanted = [field_key(field)] if field else TIME_HEADINGS
+    return next((keys.index(key) for key in wanted if key in keys), None)
+
+
+def read_time(text: str) -> Time | None:
+    if len(text) < 30 and text.isascii() and text.isdigit():
+        return int(text)
+    if numeral := re.fullmatch(NUMERAL, text):
+        return Decimal(text) if len(numeral[1] or "") < 3 else None
+    return seconds(text)
+
+
+class Merge:
+    """Events of one time come in the order of their files."""
+
+    def __init__(self, timelines: Sequence[Timeline]) -> None:
+        self._timelines = timelines
+        self._now: tuple[Time, int] | None = None
+
+    def events(self) -> Iterator[Event]:
+        timelines = self._timelines
+        waiting = [
+            (line.latest[0], number, line.latest[2])
+            for number, line in enumerate(timelines)
+            if line.advance() and line.latest
+        ]
+        self._require_one_clock()
+        heapq.heapify(waiting)
+        while waiting:
+            time, number, event = waiting[0]
+            self._now = time, number
+            yield event
+            if timelines[number].advance() and (latest := timelines[number].latest):
+                heapq.heapreplace(waiting, (latest[0], number, latest[2]))
+            else:
+                heapq.heappop(waiting)
+
+    def require_nothing_earlier(self) -> None:
+        """After a strong verdict: the rest must hold no event that should have come before it."""
+        for number, line in enumerate(self._timelines):
+            while self._now:
+                try:
+                    if not line.advance():
+                        break
+                except OrderError:
+                    if line.latest and (line.latest[0], number) < self._now:
+                        raise
+                except TraceError:
+                    break
+
+    def _require_one_clock(self) -> None:
+        firsts = [(line.path, *line.latest) for line in self._timelines if line.latest]
+        iso = [text for _, _, text, _ in firsts if not re.fullmatch(NUMERAL, text)]
+        for path, time, text, event in firsts:
+            if iso and not EPOCH_SECONDS[0] <= time < EPOCH_SECONDS[1]:
+                other = [t for _, at, t, _ in firsts if EPOCH_SECONDS[0] <= at < EPOCH_SECONDS[1]]
+                if others := other or (iso if text not in iso else []):
+                    message = f"the time {text} cannot be compared with another file's {others[0]}"
+                    raise TraceError(message, path, event.line)

@@ -1,0 +1,96 @@
+"""JSON whose events are where a mapping says. An array's items take the array's key."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+
+from crv.model import Event, TraceError
+from crv.trace.json_cursor import Cursor, Skimmer, json_syntax, scalar_text
+from crv.trace.limits import DEEPEST, TOO_DEEP
+from crv.trace.picker import Carried, Picker
+from crv.trace.reading import Reading
+from crv.trace.skeleton import SkeletonShortcut
+
+Openers = tuple[str | None, ...]  # For each open object its current key, and None for an array.
+
+
+def read_nested_json(
+    text: Iterator[str], reading: Reading, shortcut: SkeletonShortcut | None
+) -> Iterator[Event]:
+    cursor, picker = Cursor(text), Picker(reading)
+    skimmer = shortcut and Skimmer(cursor, shortcut)
+    count = 0
+    for openers in _Walk(cursor, picker).pauses():
+        events, picker.events = picker.events, []
+        count += len(events)
+        yield from events
+        if skimmer and openers:
+            state = picker.carried()
+            if count != 1 or state is None:
+                skimmer.forget()
+            count = 0
+            if state:
+                keys, values = state
+                syntax = json_syntax(partial(_replay, reading, openers, keys))
+                if not skimmer.skim(syntax, (openers, keys), values):
+                    return
+                picker.carry(keys, values)
+    picker.conclude()
+
+
+def _replay(
+    reading: Reading, openers: Openers, keys: Carried, text: str, carried: list[str]
+) -> list[Event]:
+    """Reads text that follows an event, by putting an empty one in its place."""
+    before = "".join("[" if key is None else "{" + json.dumps(key) + ":" for key in openers)
+    after = "".join("]" if key is None else "}" for key in reversed(openers))
+    picker, has_begun = Picker(reading), False
+    for at_event in _Walk(Cursor(iter([before + "{}" + text + after])), picker).pauses():
+        if at_event and not has_begun:
+            picker.carry(keys, carried)
+            has_begun = True
+        elif at_event:
+            state = picker.carried()
+            if at_event != openers or state is None or state[0] != keys:
+                raise TraceError("this text does not end where it began")
+            carried[:] = state[1]
+    return picker.events
+
+
+class _Walk:
+    def __init__(self, cursor: Cursor, picker: Picker) -> None:
+        self._cursor = cursor
+        self._picker = picker
+        self._openers: list[str | None] = []
+
+    def pauses(self) -> Iterator[Openers | None]:
+        """Whenever the picker has events; and at the end of an event's object, with where it is."""
+        for token in self._cursor.documents():
+            if token not in "[{":
+                raise self._cursor.error("bad JSON: expected an object or an array")
+            yield from self._value("", "")
+
+    def _value(self, key: str, index: str) -> Iterator[Openers | None]:
+        cursor, picker, openers = self._cursor, self._picker, self._openers
+        token, line = cursor.peek(), cursor.line()
+        if token not in ("[", "{"):
+            text = scalar_text(cursor.value())
+            picker.open(key, line, index, may_be_event=bool(text))
+            picker.close(text)
+        elif len(openers) == DEEPEST:
+            raise cursor.error(TOO_DEEP)
+        elif token == "[":
+            openers.append(None)
+            for number, _ in enumerate(cursor.items("]")):
+                yield from self._value(key, f"{index}.{number}")
+            openers.pop()
+        else:
+            picker.open(key, line, index)
+            for member, _ in cursor.keys():  # noqa: SIM118 (it is no dict)
+                openers.append(member)
+                yield from self._value(member, "")
+                openers.pop()
+            if picker.close(None):
+                yield tuple(openers)
+        if picker.events:
+            yield None

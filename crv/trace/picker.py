@@ -1,0 +1,205 @@
+"""Picks the events out of a nested document, as its elements open and close.
+
+Only the open elements are kept, and the events that still wait for a field of one of them.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+
+from crv.model import Event, TraceError
+from crv.trace.limits import DEEPEST, LONGEST_EVENT, MOST_FIELDS, TOO_DEEP, TOO_LONG, TOO_WIDE
+from crv.trace.names import MOST_REMEMBERED, UNNAMED, listed
+from crv.trace.paths import OWN_NAME, Steps, event_path, inherited, step_name
+from crv.trace.reading import Reading
+
+OWN_TEXT = "text"  # The field for the text of the event's own element.
+OVERHEAD = 16  # What a value is taken to cost beside its text.
+
+Carried = tuple[tuple[int, Steps], ...]  # The depth of an ancestor, and one of its fields.
+
+
+class _Place:
+    """All that follows from an element's path."""
+
+    __slots__ = ("children", "event", "label", "path", "tails")
+
+    def __init__(self, path: Steps, label: str, event: str | None, tails: list[Steps]) -> None:
+        self.path = path
+        self.label = label
+        self.event = event  # Its name, if it is one.
+        self.tails = tails  # By which some ancestor holds it as an inherited field.
+        self.children: dict[str, _Place] = {}
+
+
+class _Draft:
+    __slots__ = ("fields", "line", "name", "size", "values", "waits")
+
+    def __init__(self, name: str, line: int, fields: list[str]) -> None:
+        self.name = name
+        self.line = line
+        self.fields = fields
+        self.values = [""] * len(fields)
+        self.waits = 1  # For its own end, and then for its ancestors' fields.
+        self.size = 0
+
+
+class _Element:
+    __slots__ = ("draft", "field", "held", "place", "waiting")
+
+    def __init__(self, place: _Place, draft: _Draft | None, field: str) -> None:
+        self.place = place
+        self.draft = draft  # The innermost event that it is, or is in.
+        self.field = field  # Its name as a field of that event.
+        self.held: dict[Steps, str] = {}
+        self.waiting: dict[Steps, list[tuple[_Draft, int]]] = {}
+
+
+class Picker:
+    def __init__(self, reading: Reading) -> None:
+        options = reading.options
+        self._reading = reading
+        self.paths = list(map(event_path, options.event_paths))
+        sources = [*(source for _, source in options.fields), options.event_field or ""]
+        self._inherited = list(dict.fromkeys(filter(None, map(inherited, sources))))
+        self._tails = list(dict.fromkeys(field.tail for field in self._inherited))
+        self._open = [_Element(_Place((), "", None, []), None, "")]
+        self._places: list[_Place] = []
+        self._drafts: deque[_Draft] = deque()
+        self._size = 0
+        self._columns: dict[tuple[str, ...], int | None] = {}
+        self.events: list[Event] = []  # Finished, for the reader to take.
+
+    def open(self, tag: str, line: int, index: str = "", may_be_event: bool = True) -> None:
+        """JSON's outermost object has no tag. `index` numbers the item of an array."""
+        parent = self._open[-1]
+        place = parent.place.children.get(tag) or self._place(parent.place, tag)
+        if len(self._open) > DEEPEST and may_be_event:
+            raise TraceError(TOO_DEEP, line=line)
+        if place.event is not None and may_be_event:
+            draft = _Draft(place.event, line, [field.text for field in self._inherited])
+            self._drafts.append(draft)
+            self._open.append(_Element(place, draft, ""))
+        elif parent.draft:
+            field = f"{parent.field}.{place.label}" if parent.field else place.label
+            self._open.append(_Element(place, parent.draft, field + index))
+        else:
+            self._open.append(_Element(place, None, ""))
+
+    def close(self, text: str | None) -> bool:
+        """`text` is None for an element that only holds others. Returns whether it was an event."""
+        element = self._open.pop()
+        draft = element.draft
+        is_event = draft is not None and draft is not self._open[-1].draft
+        if text is not None:
+            if draft and (text or not is_event):
+                self._add(draft, element.field or OWN_TEXT, text)
+            for tail in element.place.tails if text else ():
+                self._hold(self._open[-len(tail)], tail, text)
+        for tail in list(element.waiting):
+            self._hold(element, tail, "")
+        if draft and is_event:
+            self._inherit(draft, element)
+        while self._drafts and not self._drafts[0].waits:
+            self._finish(self._drafts.popleft())
+        return is_event
+
+    def leaf(self, tag: str, text: str, line: int, index: str = "") -> None:
+        self.open(tag, line, index, may_be_event=False)
+        self.close(text)
+
+    def is_in_event(self) -> bool:
+        return self._open[-1].draft is not None
+
+    def carried(self) -> tuple[Carried, list[str]] | None:
+        """What the next event may inherit; None while any event is unfinished."""
+        if self._drafts:
+            return None
+        keys = tuple((at, tail) for at, e in enumerate(self._open) for tail in sorted(e.held))
+        return keys, [self._open[at].held[tail] for at, tail in keys]
+
+    def carry(self, keys: Carried, values: Sequence[str]) -> None:
+        """Go on as if the ancestors had these fields, and no event were unfinished."""
+        self._drafts.clear()
+        self.events.clear()
+        for element in self._open:
+            element.waiting.clear()
+        for (at, tail), value in zip(keys, values, strict=True):
+            self._open[at].held[tail] = value
+
+    def conclude(self) -> None:
+        """A path that finds nothing is probably wrong, unless there is nothing to find."""
+        seen = list(dict.fromkeys(place.path for place in self._places if place.path))
+        for text, path in zip(self._reading.options.event_paths, self.paths, strict=True):
+            if any(map(path.selects, seen)) or len(self._places) == MOST_REMEMBERED * 10:
+                continue
+            parent = path._replace(steps=path.steps[:-1])
+            holders = [steps for steps in seen if parent.steps and parent.selects(steps)]
+            if len(seen) < 2 or (holders and not any(steps[:-1] in holders for steps in seen)):
+                continue
+            found = listed(["/".join(steps[-3:]) for steps in seen])
+            message = f"the event path '{text}' finds nothing among {found}"
+            if not any(place.event for place in self._places):
+                raise TraceError(message)
+            self._reading.warnings.append(message)
+
+    def _place(self, parent: _Place, tag: str) -> _Place:
+        is_root = len(self._open) == 1 and not tag
+        path = parent.path if is_root else (*parent.path, step_name(tag))
+        label = tag.rpartition(":")[2].lstrip("@")
+        chosen = next((p for p in self.paths if p.selects(path)), None)
+        name = chosen and (chosen.name or ("" if self._reading.options.event_field else label))
+        tails = [tail for tail in self._tails if path[-len(tail) :] == tail]
+        place = _Place(path, label, name, tails)
+        if len(self._places) < MOST_REMEMBERED * 10:
+            parent.children[tag] = place
+            self._places.append(place)
+        return place
+
+    def _add(self, draft: _Draft, field: str, text: str) -> None:
+        draft.fields.append(field.removeprefix("fields."))  # As the competition's JSON has them.
+        draft.values.append(text)
+        if len(draft.fields) > MOST_FIELDS:
+            raise TraceError(TOO_WIDE, line=draft.line)
+        self._weigh(draft, len(field) + len(text))
+
+    def _weigh(self, draft: _Draft, size: int) -> None:
+        draft.size += size + OVERHEAD
+        self._size += size + OVERHEAD
+        if self._size > LONGEST_EVENT:
+            tails = ["/".join(tail) for element in self._open for tail in element.waiting]
+            cause = f"this event's ancestor has no {listed(tails)} within 16 MB"
+            raise TraceError(cause if tails else TOO_LONG, line=self._drafts[0].line)
+
+    def _hold(self, element: _Element, tail: Steps, text: str) -> None:
+        element.held[tail] = text
+        for draft, column in element.waiting.pop(tail, ()):
+            draft.values[column] = text
+            draft.waits -= 1
+
+    def _inherit(self, draft: _Draft, own: _Element) -> None:
+        draft.waits -= 1
+        for column, (_, up, tail) in enumerate(self._inherited):
+            if up >= len(self._open):
+                continue
+            element = self._open[-up] if up else own
+            if tail == (OWN_NAME,):
+                draft.values[column] = element.place.label
+            elif tail in element.held:
+                draft.values[column] = element.held[tail]
+            else:
+                element.waiting.setdefault(tail, []).append((draft, column))
+                draft.waits += 1
+        self._weigh(draft, 4 * OVERHEAD)
+
+    def _finish(self, draft: _Draft) -> None:
+        self._size -= draft.size
+        name, fields, values = draft.name, tuple(draft.fields), draft.values
+        if not name:
+            if fields not in self._columns:
+                if len(self._columns) == MOST_REMEMBERED:
+                    self._columns.clear()
+                self._columns[fields] = self._reading.name_column(fields)
+            if (column := self._columns[fields]) is not None:
+                name, fields = values.pop(column), fields[:column] + fields[column + 1 :]
+        fields = self._reading.renamed(fields)
+        self.events.append(Event(name or UNNAMED, tuple(values), fields, draft.line))
