@@ -1,7 +1,10 @@
 """A progress bar that costs a short check nothing."""
 
 import os
+import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from crv.report.terminal import printable
@@ -24,6 +27,8 @@ class ProgressBar:
         if self._shown:
             progress, task = self._shown
             progress.update(task, completed=done)
+            if done == size:  # Output may follow.
+                self.close()
 
     def close(self) -> None:
         if self._shown:
@@ -46,3 +51,10 @@ class ProgressBar:
         task = progress.add_task(self._label, total=size or None)
         progress.start()
         return progress, task
+
+
+@contextmanager
+def watching(trace: str) -> Iterator[Callable[[int, int], None] | None]:
+    """What to tell of the progress, if anyone watches."""
+    with closing(ProgressBar(trace)) as bar:
+        yield bar.update if sys.stderr.isatty() else None

@@ -20,7 +20,7 @@ class Request(NamedTuple):
     violate: bool = False
     live_objects: int | None = None
     format: str = "csv"
-    compress: bool = False
+    packing: str | None = None
 
 
 def generate(
@@ -37,7 +37,7 @@ def generate(
 
     def confirm(events: Iterable[Occurrence]) -> Report:
         events = _counted(events, progress) if progress else events
-        write_trace(path, list(model.events.values()), events, request.format, request.compress)
+        write_trace(path, list(model.events.values()), events, request.format, request.packing)
         return check(specification, path)
 
     search = Search(specification, model, request.violate, request.seed)

@@ -16,7 +16,7 @@ STRING = r'"(?:[^"\\]++|\\.)*+"'
 VALUE = re.compile(f"{STRING}|{WORD}", re.DOTALL)
 TUPLE = rf"\(\s*+(?:(?:{STRING}|{WORD}+)\s*+(?:,\s*+(?:{STRING}|{WORD}+)\s*+)*+)?\)"
 TOKEN = re.compile(
-    rf"\s*+(?:(?P<tuple>{TUPLE})|(?P<name>{WORD})|@[ \t]*(?P<time>{WORD})"
+    rf"\s*+(?:(?P<tuple>{TUPLE})|(?P<name>{WORD}|{STRING})|@[ \t]*(?P<time>{WORD})"
     r"|(?P<comment>#[^\n]*)|(?P<end>;|>[^<\n]*<)|(?P<other>.))",
     re.DOTALL,
 )
@@ -51,9 +51,9 @@ def read_monpoly(text: Iterator[str], reading: Reading) -> Iterator[Event]:
         if kind == "tuple":
             if len(values := VALUE.findall(token)) > MOST_FIELDS:
                 raise TraceError(TOO_WIDE, line=line)
-            yield event([_unquoted(v) if v[0] == '"' else v for v in values], line)
+            yield event(list(map(_unquoted, values)), line)
         elif kind == "name":
-            name, bare = token, line
+            name, bare = _unquoted(token), line
         elif kind == "time":
             if not re.fullmatch(r"[0-9]+(\.[0-9]*)?", token):
                 raise TraceError(f"the timestamp '{token[:40]}' is not a number", line=line)
@@ -101,6 +101,8 @@ def _ends_quoted(text: str) -> bool:
 
 
 def _unquoted(value: str) -> str:
+    if value[0] != '"':
+        return value
     return re.sub(r'\\(["\\])', r"\1", value[1:-1]) if "\\" in value else value[1:-1]
 
 

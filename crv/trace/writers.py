@@ -4,90 +4,223 @@ import csv
 import gzip
 import io
 import json
-from collections.abc import Iterable, Sequence
+import os
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from functools import lru_cache
 from html import escape
-from typing import IO, TextIO
+from itertools import islice
+from typing import IO, Any, TextIO
 
-from crv.model import Signature
-from crv.trace.names import fold
+from crv.model import Signature, TraceError
+from crv.trace import monpoly_format
+from crv.trace.merge import read_time, time_column
+from crv.trace.names import EVENT, MOST_REMEMBERED, TIME, fold, placeholders
+from crv.trace.times import NUMERAL
 
-Events = Iterable[tuple[str, Sequence[str]]]
-Fields = dict[str, list[str]]
+Fields = tuple[str, ...]
+Row = tuple[str, Fields, Sequence[str]]  # An event's name, fields and values.
+Column = tuple[str, int]  # A field, and how many of that name come before it in an event.
+
+MOST_COLUMNS = 10_000
+PARQUET_CELLS = 1 << 20  # In memory at a time.
+NEEDS_CARE = re.compile(r"(?:^|\0)[-=+@\uff0b\uff0d\uff1d\uff20 \t]|[ \t](?:\0|$)")
+
+_quoted: Callable[[str], str] = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def write_rows(
+    path: str, shapes: Sequence[Fields], rows: Iterable[Row], format: str, packing: str | None
+) -> None:
+    """`shapes` has the fields of every row, the most important first."""
+    with ExitStack() as stack:
+        stream: Any = stack.enter_context(open(path, "wb"))
+        if (
+            packing == "gzip"
+        ):  # With no name and no time in the header, the bytes can be reproduced.
+            stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
+        elif packing == "zstd":
+            import zstandard
+
+            packer = zstandard.ZstdCompressor(write_checksum=True)
+            stream = stack.enter_context(packer.stream_writer(stream, closefd=False))
+        if format == "parquet":
+            _write_parquet(stream, shapes, rows, os.path.dirname(path))
+        else:
+            # In JSON, that is also the right spelling of half a surrogate pair.
+            file = io.TextIOWrapper(stream, "utf-8", "backslashreplace", newline="")
+            WRITERS[format](stack.enter_context(file), shapes, rows)
 
 
 def write_trace(
-    path: str, alphabet: Sequence[Signature], events: Events, format: str, compress: bool
+    path: str,
+    alphabet: Sequence[Signature],
+    events: Iterable[tuple[str, Sequence[str]]],
+    format: str,
+    packing: str | None,
 ) -> None:
-    with ExitStack() as stack:
-        stream: IO[bytes] | gzip.GzipFile = stack.enter_context(open(path, "wb"))
-        if compress:  # With no name and no time in the header, the bytes can be reproduced.
-            stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
-        file = stack.enter_context(io.TextIOWrapper(stream, "utf-8", newline=""))
-        WRITERS[format](file, _field_names(alphabet), events)
+    fields = _field_names(alphabet)
+    rows = ((name, fields[name], values) for name, values in events)
+    write_rows(path, list(fields.values()), rows, format, packing)
 
 
-def _field_names(alphabet: Sequence[Signature]) -> Fields:
+def _field_names(alphabet: Sequence[Signature]) -> dict[str, Fields]:
     """Values that have no name are numbered. So are all, if the names would be misread."""
-    numbered = {s.name: [f"arg{i + 1}" for i in range(s.arity)] for s in alphabet}
+    numbered = {s.name: placeholders(s.arity) for s in alphabet}
     named = {
-        s.name: [name or number for name, number in zip(s.fields, numbered[s.name], strict=True)]
+        s.name: tuple(name or n for name, n in zip(s.fields, numbered[s.name], strict=True))
         for s in alphabet
         if s.fields
     }
-    names = {"event", *(name for fields in (numbered | named).values() for name in fields)}
-    clash = len(set(map(fold, names))) < len(names) or any("event" in f for f in named.values())
+    names = {EVENT, *(name for fields in (numbered | named).values() for name in fields)}
+    clash = len(set(map(fold, names))) < len(names) or any(EVENT in f for f in named.values())
     return numbered if clash else numbered | named
 
 
-def _columns(fields: Fields) -> list[str]:
-    """In order of first mention, but with each event's fields in their own order if possible."""
-    pending = [list(names) for names in fields.values() if names]
-    columns: list[str] = []
-    while pending:
-        heads = [names[0] for names in pending]
-        free = (head for head in heads if not any(head in names[1:] for names in pending))
-        columns.append(next(free, heads[0]))
-        pending = [rest for names in pending if (rest := [n for n in names if n != columns[-1]])]
+class Table:
+    """A column for each field: in order of first mention, but each event's in their own order."""
+
+    def __init__(self, shapes: Sequence[Fields]) -> None:
+        every = dict.fromkeys(column for fields in shapes for column in _columns(fields))
+        if len(every) > MOST_COLUMNS:
+            raise TraceError(f"a table of {len(every):,} columns is too wide; write JSON or XML")
+        pending = [_columns(fields) for fields in shapes[:200] if 0 < len(fields) < 200]
+        ordered: list[Column] = []
+        while pending and len(ordered) < 1000:
+            later = {column for columns in pending for column in columns[1:]}
+            ordered.append(next((c[0] for c in pending if c[0] not in later), pending[0][0]))
+            pending = [rest for own in pending if (rest := [c for c in own if c != ordered[-1]])]
+        self._numbers = {
+            column: n + 1 for n, column in enumerate(dict.fromkeys([*ordered, *every]))
+        }
+        self.header = [EVENT, *(field for field, _ in self._numbers)]
+        self.places = lru_cache(MOST_REMEMBERED)(self._places)
+
+    def _places(self, fields: Fields) -> list[int]:
+        return [self._numbers[column] for column in _columns(fields)]
+
+    def cells(self, row: Row) -> list[str]:
+        name, fields, values = row
+        cells = [name] + [""] * (len(self.header) - 1)
+        for place, value in zip(self.places(fields), values, strict=True):
+            cells[place] = value
+        return cells
+
+
+def _columns(fields: Fields) -> list[Column]:
+    counts = Counter[str]()
+    columns = []
+    for field in fields:
+        columns.append((field, counts[field]))
+        counts[field] += 1
     return columns
 
 
-def _write_csv(file: TextIO, fields: Fields, events: Events) -> None:
-    header = ["event", *_columns(fields)]
-    places = {event: [header.index(name) for name in names] for event, names in fields.items()}
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(header)
-    for event, values in events:
-        row = [event] + [""] * (len(header) - 1)
-        for place, value in zip(places[event], values, strict=True):
-            row[place] = value
-        writer.writerow(row)
+def _write_csv(file: TextIO, shapes: Sequence[Fields], rows: Iterable[Row]) -> None:
+    table, writer = Table(shapes), csv.writer(file, lineterminator="\n")
+    writer.writerow(map(_cell, table.header))
+    for cells in map(table.cells, rows):
+        writer.writerow(map(_cell, cells) if NEEDS_CARE.search("\0".join(cells)) else cells)
 
 
-def _object(event: str, fields: Fields, values: Sequence[str]) -> str:
-    return json.dumps({"name": event, "fields": dict(zip(fields[event], values, strict=True))})
+def _cell(text: str) -> str:
+    """Readers of traces drop the blanks round a cell. To a spreadsheet, one makes it text."""
+    if text != text.strip(" \t"):
+        return '="' + text.replace('"', '""') + '"'
+    return f" {text}" if NEEDS_CARE.match(text) and not re.fullmatch(NUMERAL, text) else text
 
 
-def _write_json_lines(file: TextIO, fields: Fields, events: Events) -> None:
-    file.writelines(_object(event, fields, values) + "\n" for event, values in events)
+def _object(row: Row) -> str:
+    name, fields, values = row
+    pairs = map("{}: {}".format, map(_quoted, fields), map(_quoted, values))
+    return f'{{"name": {_quoted(name)}, "fields": {{{", ".join(pairs)}}}}}'
 
 
-def _write_json(file: TextIO, fields: Fields, events: Events) -> None:
+def _write_json_lines(file: TextIO, shapes: Sequence[Fields], rows: Iterable[Row]) -> None:
+    file.writelines(_object(row) + "\n" for row in rows)
+
+
+def _write_json(file: TextIO, shapes: Sequence[Fields], rows: Iterable[Row]) -> None:
     file.write("[")
-    for number, (event, values) in enumerate(events):
-        file.write((",\n" if number else "\n") + _object(event, fields, values))
+    file.writelines((",\n" if number else "\n") + _object(row) for number, row in enumerate(rows))
     file.write("\n]\n")
 
 
-def _write_xml(file: TextIO, fields: Fields, events: Events) -> None:
+def _element(tag: str, text: str) -> str:
+    keep = ' xml:space="preserve"' * (text != text.strip(" \t\r\n"))
+    return f"<{tag}{keep}>{escape(text, quote=False).replace(chr(13), '&#13;')}</{tag}>"
+
+
+def _write_xml(file: TextIO, shapes: Sequence[Fields], rows: Iterable[Row]) -> None:
+    named = lru_cache(MOST_REMEMBERED)(lambda name: _element("name", name))
     file.write("<log>\n")
-    for event, values in events:
+    for name, fields, values in rows:
         parts = (
-            f"<field><name>{escape(name)}</name><value>{escape(value)}</value></field>"
-            for name, value in zip(fields[event], values, strict=True)
+            f"<field>{named(field)}{_element('value', value)}</field>"
+            for field, value in zip(fields, values, strict=True)
         )
-        file.write(f"<event><name>{escape(event)}</name>{''.join(parts)}</event>\n")
+        file.write(f"<event>{named(name)}{''.join(parts)}</event>\n")
     file.write("</log>\n")
 
 
-WRITERS = {"csv": _write_csv, "json": _write_json, "jsonl": _write_json_lines, "xml": _write_xml}
+def _word(text: str) -> str:
+    if re.fullmatch(r"[\w\[\]/:.!-]+", text, re.ASCII):
+        return text
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", text) + '"'
+
+
+def _write_monpoly(file: TextIO, shapes: Sequence[Fields], rows: Iterable[Row]) -> None:
+    """An event with no time of its own is stamped with its number, or else with the last stamp."""
+    declared: dict[str, Fields] = {}
+    columns = lru_cache(MOST_REMEMBERED)(lambda fields: time_column(fields, None))
+    is_timed = any(columns(fields) is not None for fields in shapes)
+    stamp, latest = None, 0
+    for number, (name, fields, values) in enumerate(rows, 1):
+        column = columns(fields)
+        time = read_time(values[column]) if column is not None else None
+        latest = max(latest, int(time or 0)) if is_timed else number
+        text = str(latest)
+        if fields[-1:] == (TIME,) and re.fullmatch(rf"{latest}(\.[0-9]*)?", values[-1]):
+            text, fields, values = values[-1], fields[:-1], values[:-1]
+        if text != stamp:
+            file.write(f"{'' if stamp is None else chr(10)}@{text}")
+            stamp = text
+        if fields != declared.get(name, placeholders(len(fields))):
+            declared[name] = fields
+            file.write(f" {monpoly_format.FIELDS}{json.dumps([name, *fields])}\n ")
+        file.write(f" {_word(name)}({', '.join(map(_word, values))})")
+    file.write("\n")
+
+
+def _write_parquet(
+    stream: IO[bytes], shapes: Sequence[Fields], rows: Iterable[Row], folder: str
+) -> None:
+    import polars as pl
+
+    table = Table(shapes)
+    if twice := [name for name, count in Counter(table.header).items() if count > 1]:
+        raise TraceError(f"Parquet cannot hold two columns '{twice[0]}'; write JSON or XML")
+    schema, cells = dict.fromkeys(table.header, pl.String), map(table.cells, rows)
+    with tempfile.TemporaryDirectory(dir=folder or None) as parts:
+        paths: list[str] = []
+        while (batch := list(islice(cells, PARQUET_CELLS // len(schema)))) or not paths:
+            paths.append(os.path.join(parts, str(len(paths))))
+            try:
+                part = pl.DataFrame(list(zip(*batch, strict=True)), schema, orient="col")
+            except (UnicodeError, TypeError):
+                raise TraceError("Parquet cannot hold half a surrogate pair; write JSON") from None
+            part.select(pl.all().replace("", None)).write_parquet(paths[-1])
+        pl.scan_parquet(paths, glob=False, hive_partitioning=False).sink_parquet(stream)
+
+
+WRITERS = {
+    "csv": _write_csv,
+    "json": _write_json,
+    "jsonl": _write_json_lines,
+    "xml": _write_xml,
+    "monpoly": _write_monpoly,
+}
+FORMATS = (*WRITERS, "parquet")

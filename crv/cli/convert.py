@@ -1,0 +1,45 @@
+"""`crv convert`."""
+
+import os
+from argparse import Namespace
+from collections.abc import Sequence
+
+from crv.cli.arguments import Parser
+from crv.cli.outcome import attempt, warn
+from crv.cli.progress import watching
+from crv.cli.trace_options import add_trace_options, open_trace
+from crv.cli.trace_output import add_output_options, drafted, settle_output
+from crv.engine.specification import load_spec
+from crv.trace.conversion import convert
+
+SUMMARY = "Write a trace in another format."
+
+
+def main(arguments: Sequence[str], prog: str) -> int:
+    parser = Parser(prog, SUMMARY)
+    parser.epilog = "Exit status: 0 if the new trace reads back as the same events, else 2."
+    parser.add_argument("traces", metavar="TRACE", nargs="+", help="the file or files of one trace")
+    add_output_options(parser)
+    parser.add_argument("--spec", metavar="BENCHMARK", help="read the trace as a check of it would")
+    add_trace_options(parser)
+    options = parser.parse_intermixed_args(arguments)
+    *others, last = options.traces
+    if others and options.output is None and last != "-" and not os.path.exists(last):
+        parser.error(f"there is no file {last}; to write it, give --output {last}")
+    return attempt(lambda: _convert(parser, options))
+
+
+def _convert(parser: Parser, options: Namespace) -> int:
+    with watching(options.traces[0]) as progress:
+        trace = open_trace(options, options.traces, options.spec, progress)
+        redirected = ["/dev/stdin"] * ("-" in trace.paths)
+        settle_output(parser, options, [*trace.paths, *redirected, options.mapping or ""])
+        alphabet = load_spec(options.spec)._alphabet if options.spec is not None else ()
+        try:
+            with drafted(options.output) as draft:
+                count, warnings = convert(trace, alphabet, draft, options.format, options.packing)
+        except BrokenPipeError:  # As with `| head`.
+            return 0
+    warn(f"{trace.path}: warning: {warning}" for warning in warnings)
+    warn([f"{options.output}: {count:,} event{'s' * (count != 1)}"] if options.output else [])
+    return 0

@@ -1,0 +1,52 @@
+"""`crv stats`."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+
+from crv.cli.arguments import Parser
+from crv.cli.outcome import attempt, show, warn
+from crv.cli.progress import watching
+from crv.cli.trace_options import add_trace_options, open_trace
+from crv.engine.routes import Router
+from crv.engine.specification import load_spec
+from crv.model import TraceError
+from crv.report.census_text import census_lines, matching_lines, reading_lines
+from crv.report.terminal import printable
+from crv.trace.census import Census
+from crv.trace.names import listed
+
+SUMMARY = "Show how a trace is read, and what a specification matches in it."
+
+
+def main(arguments: Sequence[str], prog: str) -> int:
+    parser = Parser(prog, SUMMARY)
+    parser.epilog = "Exit status: 0 if the whole trace can be read, else 2."
+    parser.add_argument("traces", metavar="TRACE", nargs="+", help="the file or files of one trace")
+    parser.add_argument("--spec", metavar="BENCHMARK", help="show what it matches and passes over")
+    add_trace_options(parser)
+    options = parser.parse_intermixed_args(arguments)
+    return attempt(lambda: _stats(options))
+
+
+def _stats(options: Namespace) -> int:
+    specification = None if options.spec is None else load_spec(options.spec)
+    router = specification and Router(specification._routes)
+    census, fault = Census(router.match if router else None), None
+    with watching(options.traces[0]) as progress:
+        trace = open_trace(options, options.traces, options.spec, progress)
+        try:
+            for event in trace.events(router.alphabet if router else ()):
+                census.add(event)
+        except TraceError as error:  # What was read up to it often shows the cause.
+            fault = error
+    lines = [*reading_lines(trace.readings), *census_lines(census)]
+    if specification:
+        properties = listed(specification.properties).replace("'", "")
+        lines += matching_lines(census, specification._routes, properties, trace.path)
+    if not fault or any(reading.facts for reading in trace.readings):
+        show(map(printable, lines))
+    warnings = [*(router.warnings() if router else ()), *trace.warnings(is_complete=not fault)]
+    warn(f"{trace.path}: warning: {warning}" for warning in warnings)
+    if fault:
+        raise fault
+    return 0

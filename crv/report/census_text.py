@@ -1,0 +1,80 @@
+"""The lines of `crv stats`."""
+
+from collections.abc import Iterator, Sequence
+
+from crv.engine.routes import Routes
+from crv.trace.census import LONGEST_KEPT, Census, EventCensus, FieldCensus, field_label
+from crv.trace.reading import Reading
+
+WIDEST = 40  # A longer name does not widen its column.
+
+
+def reading_lines(readings: Sequence[Reading]) -> Iterator[str]:
+    for reading in readings:
+        yield reading.path
+        yield from (f"  {subject}: {fact}" for subject, fact in reading.facts.items())
+
+
+def census_lines(census: Census) -> Iterator[str]:
+    """The commonest event first."""
+    yield f"{census.count:,} event{'s' * (census.count != 1)}"
+    rows = [("event and fields", "count", "distinct", "first values")]
+    for name, entry in _by_count(census):
+        rows.append((name, f"{entry.count:,}", "", ""))
+        for label, field in entry.fields.items():
+            distinct = f"{'' if field.is_exact else 'over '}{len(field.distinct):,}"
+            rows.append((f"  {label}", f"{field.count:,}", distinct, _examples(field)))
+    if census.others:
+        rows.append(("(other names)", f"{census.others:,}", "", ""))
+    if census.count:
+        yield ""
+        first, second, third = (min(max(len(row[n]) for row in rows), WIDEST) for n in range(3))
+        for name, count, distinct, examples in rows:
+            yield f"{name:{first}}  {count:>{second}}  {distinct:>{third}}  {examples}".rstrip()
+
+
+def matching_lines(census: Census, routes: Routes, properties: str, path: str) -> Iterator[str]:
+    entries = _by_count(census)
+    matched, refused = (
+        sum(getattr(e, kind) for _, e in entries) for kind in ("matched", "refused")
+    )
+    yield ""
+    yield (
+        f"{properties}: {matched:,} matched, {census.count - matched - refused:,} passed over"
+        + f", {refused:,} refused" * bool(refused)
+    )
+    seen: set[str] = set()
+    for name, entry in entries:
+        signatures = [routes.alphabets[file][number] for file, number in routes.find(name)[1]]
+        seen.update(signature.name for signature in signatures)
+        if entry.sample:
+            event, match = entry.sample
+            wanted = [s.fields[n] if s.fields else None for s in signatures for n in range(s.arity)]
+            pairs = (
+                "_" if at is None else _binding(field, field_label(event, at))
+                for field, at in zip(wanted, match.positions, strict=False)
+            )
+            how = (" by name" if match.by_name else " by position") * bool(match.positions)
+            yield f"  matched      {name}({', '.join(pairs)}){how}"
+        if entry.refusal:
+            entry.refusal.path = entry.refusal.path or path
+            yield f"  refused      {entry.refused:,} of {name}; the first is {entry.refusal}"
+    for name, entry in entries:
+        if not (entry.matched or entry.refused):
+            yield f"  passed over  {name}"
+    for name in dict.fromkeys(s.name for s in routes.alphabet if s.name not in seen):
+        yield f"  absent       {name}"
+
+
+def _by_count(census: Census) -> list[tuple[str, EventCensus]]:
+    return sorted(census.events.items(), key=lambda pair: -pair[1].count)
+
+
+def _binding(field: str | None, label: str) -> str:
+    return label if field in (None, label) else f"{field} = {label}"
+
+
+def _examples(field: FieldCensus) -> str:
+    shown = [v if len(v) <= LONGEST_KEPT else v[:LONGEST_KEPT] + "..." for v in field.examples]
+    quoted = [f'"{value}"' if "," in value or value != value.strip() else value for value in shown]
+    return ", ".join(quoted + ["..."] * (len(field.distinct) > len(shown)))

@@ -1,0 +1,101 @@
+"""Writes a trace in another format, and reads that back to be sure that nothing is lost."""
+
+import marshal
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from itertools import compress, islice
+from typing import IO
+
+from crv.model import Event, Signature, TraceError
+from crv.trace import Trace
+from crv.trace.names import MOST_REMEMBERED, TIME, is_placeholder, listed, placeholders
+from crv.trace.writers import Fields, Row, Table, write_rows
+
+BATCH = 256  # events
+TABLES = ("csv", "parquet")
+MOST_SHAPES = 100_000
+
+Entry = tuple[Row, str | None, int | None]  # With its file and its line.
+
+
+def convert(
+    trace: Trace, alphabet: Sequence[Signature], path: str, format: str, packing: str | None
+) -> tuple[int, list[str]]:
+    """Returns the number of events, and warnings. After an error, `path` holds a failed draft."""
+    shapes: dict[Fields, str] = {}
+    count = 0
+    # A table's header needs the last event, and a pipe gives its events only once.
+    with tempfile.TemporaryFile(dir=os.path.dirname(path) or None) as spool:
+        events = trace.events(alphabet)
+        while batch := [(_row(e, trace), e.file, e.line) for e in islice(events, BATCH)]:
+            marshal.dump(marshal.dumps(batch), spool)
+            count += len(batch)
+            if format in TABLES or len(shapes) < MOST_REMEMBERED:
+                shapes.update((fields, name) for (name, fields, _), _, _ in batch)
+            if len(shapes) > MOST_SHAPES:
+                raise TraceError("the events vary too much for a table; write JSON", trace.path)
+        write_rows(path, list(shapes), (row for row, _, _ in _entries(spool)), format, packing)
+        _confirm(_entries(spool), Trace(path).events(alphabet), format, trace)
+    warnings = trace.warnings(is_complete=True)
+    if format in TABLES and (moved := _reordered(shapes)):
+        warnings.append(
+            f"the columns change the order of the fields of {listed(moved)}, "
+            "which matters to a specification that does not name them"
+        )
+    return count, warnings if count else [*warnings, "the trace has no events"]
+
+
+def _row(event: Event, trace: Trace) -> Row:
+    """Without absent values, and with a number for each value that has no name."""
+    fields, values = event.fields, event.values
+    if any(values[len(fields) :]) and not all(map(is_placeholder, fields)):
+        message = "this row has more cells than the header; quote a value that has the delimiter"
+        raise TraceError(message, event.file or trace.path, event.line)
+    if len(fields) < len(values) or "" in fields:
+        values = tuple(filter(None, values)) if not fields else values
+        numbers = placeholders(len(values))
+        fields = (*(f or n for f, n in zip(fields, numbers, strict=False)), *numbers[len(fields) :])
+    if "" in values:
+        return event.name, tuple(compress(fields, values)), tuple(filter(None, values))
+    return event.name, fields, values
+
+
+def _entries(spool: IO[bytes]) -> Iterator[Entry]:
+    end = spool.seek(0, os.SEEK_END)
+    spool.seek(0)
+    while spool.tell() < end:
+        yield from marshal.loads(marshal.load(spool))
+
+
+def _confirm(entries: Iterator[Entry], again: Iterator[Event], format: str, trace: Trace) -> None:
+    for number, (row, file, line) in enumerate(entries, 1):
+        try:
+            event = next(again, None)
+            copy = _row(event, trace) if event else None
+        except TraceError:
+            copy = None
+        if copy != row and (loss := _loss(row, copy, format)):
+            message = f"{format} cannot hold {loss} of event {number}; JSON holds everything"
+            raise TraceError(message, file or trace.path, line)
+
+
+def _loss(row: Row, copy: Row | None, format: str) -> str | None:
+    name, fields, values = row
+    if copy is None or copy[0].strip() != name.strip():
+        odd = [f for f, value in zip(fields, values, strict=True) if not value.isprintable()]
+        return f"the value '{odd[0]}'" if odd else f"the name '{name[:40]}', or a field's,"
+    ours, theirs = (
+        sorted(zip(map(str.strip, side[1]), side[2], strict=True), key=lambda pair: pair[0])
+        for side in (row, copy)
+    )
+    if format == "monpoly" and TIME not in fields:  # Every event there has a stamp.
+        theirs = [pair for pair in theirs if pair[0] != TIME]
+    lost = (field for field, value in ours if (field, value) not in theirs)
+    return None if ours == theirs else f"the value '{next(lost, '')}'"
+
+
+def _reordered(shapes: dict[Fields, str]) -> list[str]:
+    table = Table(list(shapes))
+    places = ((name, table.places(fields)) for fields, name in shapes.items())
+    return list(dict.fromkeys(name for name, own in places if own != sorted(own)))
