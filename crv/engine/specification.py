@@ -30,7 +30,7 @@ class Specification:
         self, sources: Source | Sequence[Source], backend: str | None, exhaustive: bool = False
     ) -> None:
         self.backend = choose_backend(backend)
-        self._files = list(map(_parse, [sources] if isinstance(sources, Source) else sources))
+        self._files = parse_sources([sources] if isinstance(sources, Source) else sources)
         self._documents = [file for file in self._files if isinstance(file, Document)]
         self._mop_specs = [file for file in self._files if not isinstance(file, Document)]
         self._reported = _reported(self._files)
@@ -108,9 +108,13 @@ def read_sources(benchmark: str) -> list[Source]:
     return list(map(spec.read_source, paths or [find_spec(benchmark)]))
 
 
-def _parse(source: Source) -> "Document | MopSpec":
-    with bounded_depth(source.path):
-        return spec.parse_any(source)
+def parse_sources(sources: Sequence[Source]) -> "list[Document | MopSpec]":
+    files = []
+    for source in sources:
+        with bounded_depth(source.path):
+            files.append(spec.parse_any(source))
+    _reported(files)
+    return files
 
 
 def _reported(files: "list[Document | MopSpec]") -> dict[str, tuple[str, ...]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from crv.model import CrvError
 from crv.model.files import write_whole
 from crv.report.document import ReportDocument
+from crv.report.violation_counts import violation_counts
 
 MOST_INDENTED = 1000  # violations. Indenting takes ten times as long.
 
@@ -32,6 +33,7 @@ FORMATS: dict[str, Callable[[ReportDocument], str]] = {
     ".json": _json,
     ".html": _html,
     ".sarif": _sarif,
+    "violation-counts": violation_counts,
 }
 
 

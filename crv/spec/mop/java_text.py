@@ -1,7 +1,9 @@
 """What can be told of Java text from its tokens alone."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
+
+from crv.spec.mop.model import Java
 
 TOKEN = re.compile(
     r"""//.*|/\*[\s\S]*?\*/|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)+'"""
@@ -14,9 +16,19 @@ def tokens(text: str) -> list[str]:
     return [token for token in TOKEN.findall(text) if not token.startswith(("//", "/*"))]
 
 
-def rewritten(text: str, change: Callable[[str], str]) -> str:
-    """The text with each token changed. A string or a comment is one token."""
-    return TOKEN.sub(lambda token: change(token[0]), text)
+def heading(member: Java) -> list[str]:
+    """A member's words before its value or its body. Only a method's have a parenthesis."""
+    words = tokens(member.text)
+    return words[: min(map(words.index, {"=", "{", ";"} & set(words)))]
+
+
+def has_fields(members: Iterable[Java]) -> bool:
+    return any(words and "(" not in words for words in map(heading, members))
+
+
+def method_name(member: Java) -> str | None:
+    words = heading(member)
+    return words[words.index("(") - 1] if "(" in words else None
 
 
 def own_names(words: list[str], hidden: set[str]) -> list[tuple[int, str]]:

@@ -4,7 +4,7 @@ import hashlib
 from enum import Enum, auto
 from typing import NamedTuple
 
-from crv.spec.mop.java_text import BRANCHING, tokens
+from crv.spec.mop.java_text import BRANCHING, method_name, tokens
 from crv.spec.mop.model import Advice, MopEvent, MopSpec
 from crv.spec.mop.variables import Effect, Registers
 from crv.spec.syntax import spelling
@@ -47,6 +47,9 @@ def symbols(spec: MopSpec, registers: Registers) -> list[Symbol]:
     for event in spec.events:
         if not spec.formulas:
             says = {_says(spec, advice) for advice in event.advice}
+            # A body runs once for each monitor, and only such an event is sure to have just one.
+            if says != {Says.NOTHING} and not (event.creates and event.binds == spec.parameters):
+                says.add(Says.UNKNOWN)
             agreed = says.pop() if len(says) == 1 else Says.UNKNOWN
             found.append(Symbol(event.name, event, (), None, agreed))
             reported = f"{event.name}:{REPORTED}"
@@ -89,8 +92,7 @@ def uses_default_message(spec: MopSpec) -> bool:
 def _says(spec: MopSpec, advice: Advice) -> Says:
     words = tokens(advice.body.text)
     signs = {DEFAULT_MESSAGE} if uses_default_message(spec) else PRINTS
-    members = (tokens(member.text.partition("(")[0]) for member in spec.members)
-    if any(heading[-1] in words for heading in members if heading[-1] != ";"):
+    if any(method_name(member) in words for member in spec.members):
         return Says.UNKNOWN
     first = next((position for position, word in enumerate(words) if word in signs), None)
     if first is None:

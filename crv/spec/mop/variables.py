@@ -10,7 +10,7 @@ from typing import NamedTuple
 from crv.model import SpecError
 from crv.spec.automaton import Automaton, Branch, Document, Pattern, State, Transition
 from crv.spec.mop.java_subset import RESET, Fragment, Input, Untranslatable
-from crv.spec.mop.java_text import BRANCHING, own_names, tokens
+from crv.spec.mop.java_text import BRANCHING, heading, method_name, own_names, tokens
 from crv.spec.mop.model import Advice, Argument, Handler, Java, MopSpec
 from crv.spec.sorts import Sort, Sorts
 from crv.spec.syntax import Block, Expression
@@ -74,10 +74,9 @@ class _Translation:
         methods = {}
         for member in spec.members:
             words = tokens(member.text)
-            heading = words[: min(map(words.index, {"=", "{", ";"} & set(words)))]
-            if "(" in heading:
-                methods[heading[heading.index("(") - 1]] = words
-            elif not {"static", "final"} <= set(heading) or not _is_scalar(heading):
+            if name := method_name(member):
+                methods[name] = words
+            elif not {"static", "final"} <= set(heading(member)) or not _is_scalar(words):
                 self.fields |= dict.fromkeys(_declared(words), member)
         # Methods that touch no variable, even through another, are part of the program.
         self.methods: set[str] = set()

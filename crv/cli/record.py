@@ -1,0 +1,144 @@
+"""`crv record`."""
+
+import argparse
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from crv import spec
+from crv.cli import run
+from crv.cli.arguments import WRONG_USAGE, Parser
+from crv.engine.specification import parse_sources, read_sources
+from crv.model import CrvError
+from crv.record.agent import Agent
+from crv.record.folder import finish, new_folder
+from crv.report.terminal import counted, error_lines, printable
+from crv.report.writing import report_problem
+from crv.spec.mop import MopSpec
+
+SUMMARY = "Record a Java program's run as a trace."
+OPTIONS = "JAVA_TOOL_OPTIONS"
+CANNOT_RUN, NOT_FOUND, SIGNALLED = 126, 127, 128  # As a shell has them.
+
+
+def main(arguments: Sequence[str] | None = None, prog: str = "crv record") -> int:
+    parser = _parser(prog)
+    options = parser.parse_args(arguments)
+    command = options.command[options.command[:1] == ["--"] :]
+    if not command:
+        parser.error("give the command to record, after --")
+    for path in options.report:
+        if problem := report_problem(path, [options.spec]):
+            parser.error(f"--report {path}: {problem}")
+    try:
+        agent = _agent(options)
+        folder = new_folder(options.output)
+        with tempfile.TemporaryDirectory(prefix="crv-agent-") as scratch:
+            jar = Path(scratch, "agent.jar")
+            status = _run(command, agent.install(jar, folder, options.include, options.exclude))
+        files, incomplete = finish(folder)
+    except CrvError as error:
+        _say(error_lines(error))
+        return WRONG_USAGE
+    except KeyboardInterrupt:
+        return SIGNALLED + signal.SIGINT
+    checks = options.check or options.report
+    _say(f"{path}: warning: incomplete, for its JVM did not reach its end" for path in incomplete)
+    if not files:
+        with suppress(OSError):
+            folder.rmdir()
+        _say([f"nothing was recorded: no JVM took {OPTIONS}, other than a build tool's own"])
+        return status or (WRONG_USAGE if checks else 0)
+    check = ["--all", *(f"--report={path}" for path in options.report)]
+    check += [*["--"] * str(folder).startswith("-"), options.spec, str(folder)]
+    again = "" if checks else f"; check it with: crv-run {shlex.join(check)}"
+    _say([f"recorded {counted(len(files), 'JVM')} in {folder}{again}"])
+    verdict = run.main(check) if checks else 0
+    return status or verdict
+
+
+def _parser(prog: str) -> Parser:
+    parser = Parser(prog, SUMMARY)
+    parser.usage = "%(prog)s [options] -- COMMAND..."
+    parser.epilog = "Exit status: the command's. If that is 0 and there is a check, crv-run's."
+    add = parser.add_argument
+    add("--spec", default=spec.JAVA, help="a .mop file or a folder (Java: the bundled properties)")
+    add("-o", "--output", metavar="DIR", help="a new or empty folder (recording, recording-2, ...)")
+    add("--check", action="store_true", help="then report every violation, as crv-run --all does")
+    add("--report", metavar="FILE", action="append", default=[], help="check, and write a report")
+    for name, verb in (("--include", "watch only"), ("--exclude", "do not watch")):
+        purpose = f"{verb} the code in this package or class; may be repeated"
+        add(name, metavar="PACKAGE", type=_package, action="append", default=[], help=purpose)
+    add("--classpath", default="", help="the project's types that the specifications name")
+    add("command", metavar="COMMAND", nargs=argparse.REMAINDER, help="such as: mvn test")
+    return parser
+
+
+def _package(text: str) -> str:
+    if not (found := re.fullmatch(r"([\w$]+(?:\.[\w$]+)*)(?:\.+\*)?", text)):
+        raise argparse.ArgumentTypeError(f"'{text}' is not the name of a package or a class")
+    return found[1]
+
+
+def _agent(options: argparse.Namespace) -> Agent:
+    files = parse_sources(read_sources(options.spec))
+    specs = [file for file in files if isinstance(file, MopSpec)]
+    if not specs:
+        raise CrvError("only a .mop file says which calls are its events", options.spec)
+    agent = Agent(specs, _classpath(options.classpath), lambda: _say(["compiling the aspects"]))
+    for name, refusal in agent.refusals.items():
+        refusal.message = f"cannot record {name}: {refusal.message}"
+        _say(error_lines(refusal))
+    if not agent.aspects:
+        raise CrvError("there is nothing that can be recorded", options.spec)
+    return agent
+
+
+def _classpath(text: str) -> list[Path]:
+    paths: list[Path] = []
+    for entry in (Path(entry).absolute() for entry in text.split(os.pathsep) if entry):
+        if entry.name != "*" and not entry.exists():
+            raise CrvError("--classpath has no such file or folder", str(entry))
+        paths += sorted(entry.parent.glob("*.jar")) if entry.name == "*" else [entry]
+    return paths
+
+
+def _run(command: Sequence[str], option: str) -> int:
+    environment = {**os.environ, OPTIONS: f"{os.environ.get(OPTIONS, '')} {option}".lstrip()}
+    try:
+        process = subprocess.Popen(command, env=environment)
+    except OSError as error:
+        _say(error_lines(CrvError(f"cannot run it: {error.strerror}", command[0])))
+        return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN
+
+    def pass_on(number: int, _: object) -> None:
+        # A terminal has sent its Ctrl-C to the command already.
+        if number != signal.SIGINT or not os.isatty(0):
+            process.send_signal(number)
+
+    stops = (s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP"))
+    before = {
+        number: signal.signal(number, pass_on)
+        for number in stops
+        if threading.current_thread() is threading.main_thread()
+        and signal.getsignal(number) != signal.SIG_IGN
+    }
+    try:
+        status = process.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return status if status >= 0 else SIGNALLED - status
+
+
+def _say(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(printable(line), file=sys.stderr, flush=True)

@@ -1,0 +1,105 @@
+"""The agent that makes a JVM record some specifications."""
+
+import csv
+import io
+import shutil
+import zipfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from crv.model import CrvError, SpecError
+from crv.model.recording import BEGIN, START, VERSION
+from crv.record.aspectj import compile_aspects, find_aspectj
+from crv.record.aspects import HOOKS, Aspect, heading
+from crv.spec.mop import MopSpec
+from crv.trace.names import fold
+
+# The JDK, the recorder, and what runs tests and measures them.
+UNWATCHED = (
+    *("java", "javax", "jdk", "sun", "com.sun", "crv.recorder", "org.aspectj", "aj.org"),
+    *("junit", "org.junit", "org.opentest4j", "org.apiguardian", "org.hamcrest", "org.testng"),
+    *("org.apache.maven.surefire", "org.apache.maven.plugin.surefire", "org.apache.tools.ant"),
+    *("org.gradle", "worker.org.gradle", "net.rubygrapefruit", "com.esotericsoftware.kryo.io"),
+    *("org.jacoco", "org.mockito", "net.bytebuddy", "org.objenesis", "org.assertj"),
+)
+CONFIGURATION = """<aspectj>
+<weaver options="-Xlint:ignore -XmessageHandlerClass:crv.recorder.Weaver$Messages"/>
+<aspects>{}</aspects>
+</aspectj>
+"""
+
+
+class Agent:
+    """`refusals` has each specification that cannot be recorded, by name, with the reason."""
+
+    def __init__(
+        self, specs: Iterable[MopSpec], classpath: Sequence[Path], on_compile: Callable[[], None]
+    ) -> None:
+        self.aspects: list[Aspect] = []
+        self.refusals: dict[str, SpecError] = {}
+        for spec in specs:
+            try:
+                self.aspects.append(Aspect(spec))
+            except SpecError as refusal:
+                self.refusals[spec.name] = refusal
+        self._aspectj = find_aspectj()
+        while self.aspects and not self._compile(classpath, on_compile):
+            self.aspects = [a for a in self.aspects if a.spec.name not in self.refusals]
+
+    def install(
+        self, jar: Path, folder: Path, include: Sequence[str], exclude: Sequence[str]
+    ) -> str:
+        """Write the agent for one recording, and give the JVM's option for it."""
+        if set('="') & set(str(jar)):
+            raise CrvError("a JVM cannot load an agent from a path with = or a quote", str(jar))
+        rows = [heading(self.aspects), [BEGIN, "", "", "", str(VERSION)]]
+        rows += [[f"{a.spec.name}.{START}", "", "", "", a.digest] for a in self.aspects]
+        csv.writer(first := io.StringIO(), lineterminator="\n").writerows(rows)
+        settings: dict[str, Iterable[object]] = {
+            "folder": [folder.resolve()],
+            "heading": [first.getvalue()],
+            "jars": [self._aspectj.weaver, self._aspectj.runtime],
+            "include": include,
+            "exclude": [*UNWATCHED, *exclude],
+        }
+        for hook in HOOKS:
+            settings[hook] = [
+                f"{a.qualified_name}$Monitor" for a in self.aspects if hook in a.hooks
+            ]
+        lines = (f"{key}={_escaped(values)}\n" for key, values in settings.items())
+        names = ("crv.recorder.Landmarks", *(aspect.qualified_name for aspect in self.aspects))
+        declared = "".join(f'<aspect name="{name}"/>' for name in names)
+        with zipfile.ZipFile(self._jar) as compiled, zipfile.ZipFile(jar, "w") as agent:
+            agent.writestr("META-INF/MANIFEST.MF", "Premain-Class: crv.recorder.Agent\n")
+            agent.writestr("crv/recorder/settings.properties", "".join(lines))
+            agent.writestr("crv/recorder/aop.xml", CONFIGURATION.format(declared))
+            for name in compiled.namelist():
+                if name.endswith(".class"):
+                    with compiled.open(name) as code, agent.open(name, "w") as copy:
+                        shutil.copyfileobj(code, copy)
+        return f'"-javaagent:{jar}"'
+
+    def _compile(self, classpath: Sequence[Path], on_compile: Callable[[], None]) -> bool:
+        columns = {fold(field): column for column, field in enumerate(heading(self.aspects))}
+        sources = {aspect.name: aspect.source(columns) for aspect in self.aspects}
+        self._jar, errors, unknown = compile_aspects(self._aspectj, sources, classpath, on_compile)
+        before = len(self.refusals)
+        for aspect in self.aspects:
+            spec, hint = aspect.spec, "; import it, and give --classpath if it is the project's"
+            if error := errors.get(aspect.name):
+                reason = f"AspectJ says: {error}{hint * ('resolved' in error)}"
+                self.refusals[spec.name] = _about(spec, reason)
+            elif name := next(filter(aspect.needs, unknown.get(aspect.name, ())), None):
+                self.refusals[spec.name] = _about(spec, f"there is no type {name}{hint}")
+        # Without an aspect the columns may differ, so the others are compiled again.
+        return len(self.refusals) == before
+
+
+def _about(spec: MopSpec, message: str) -> SpecError:
+    return SpecError(message, spec.source.path, spec.source.line(spec.at))
+
+
+def _escaped(values: Iterable[object]) -> str:
+    """Lines, as one value of a Java properties file."""
+    units = "\n".join(map(str, values)).encode("utf-16-be", "surrogatepass")
+    return "".join(f"\\u{units[at : at + 2].hex()}" for at in range(0, len(units), 2))

@@ -1,0 +1,202 @@
+"""A JavaMOP specification to an aspect that records its events."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import NamedTuple
+
+import jinja2
+
+from crv.model import SpecError
+from crv.model.recording import MESSAGE, PLACE, TEST, THREAD
+from crv.spec.mop import MopSpec
+from crv.spec.mop.java_subset import BOOLEAN, NUMBER
+from crv.spec.mop.java_text import TOKEN, has_fields, tokens
+from crv.spec.mop.model import Advice, Java, Pointcut
+from crv.spec.mop.symbols import DEFAULT_MESSAGE, Symbol, digest, symbols, uses_default_message
+from crv.spec.mop.variables import registers
+from crv.trace.names import EVENT, fold
+
+FIRST_COLUMNS = (EVENT, PLACE, TEST, THREAD, MESSAGE)
+RECORDER = "crv.recorder.Recorder"
+HOOKS = ("startThread", "endProgram")
+TESTS = ("condition", "if")
+ASPECTJ = frozenset(
+    "call execution get set handler initialization preinitialization staticinitialization "  # noqa: SIM905
+    "adviceexecution within withincode cflow cflowbelow this target args if && || !".split()
+)
+PRIMITIVES = ("boolean", "byte", "char", "short", "int", "long", "float", "double")
+IMPORTS = ("java.util.*", "crv.recorder.RVMLogging", "crv.recorder.RVMLogging.Level")
+RUNTIMES = ("com.runtimeverification.", "javamoprt.", "rvmonitorrt.")
+PLACEHOLDERS = {
+    DEFAULT_MESSAGE: f"{RECORDER}.DEFAULT_MESSAGE",
+    "__LOC": f"{RECORDER}.own().place()",
+    "__STATICSIG": f"{RECORDER}.own().signature()",
+    "__SKIP": "",  # A recording never changes what the program does.
+    "System.out": "RVMLogging.out",
+    "System.err": "RVMLogging.err",
+}
+
+
+class _Advice(NamedTuple):
+    """The pieces of Java for one declaration of an event. Each list starts with a comma."""
+
+    number: int
+    name: str
+    creates: bool
+    hook: str
+    heading: str
+    pointcut: str
+    formals: str
+    actuals: str
+    names: str
+    conditions: list[str]
+    columns: str
+    values: str
+    body: str
+
+
+class Aspect:
+    """Making one raises a SpecError if the specification cannot be recorded."""
+
+    def __init__(self, spec: MopSpec) -> None:
+        self.spec = spec
+        self._registers = registers(spec)
+        if self._registers.obstacle:
+            raise self._registers.obstacle
+        self._symbols = symbols(spec, self._registers)
+        self.digest = digest(spec, self._symbols)
+        self.name = f"{spec.name}$Crv"
+        self.qualified_name = ".".join(filter(None, (spec.package, self.name)))
+        self.fields = [f for s in self._symbols if s.advice for f in s.fields if f != THREAD]
+        declared = [advice for event in spec.events for advice in event.advice]
+        cuts = {cut.operator for advice in declared for cut in advice.pointcut.walk()}
+        self.hooks = [hook for hook in HOOKS if hook in cuts]
+        for advice in declared:
+            self._check(advice)
+        if len({EVENT, *map(fold, self.fields)}) <= len(set(self.fields)):
+            raise spec.source.error(spec.at, f"two fields differ only in case, or one is '{EVENT}'")
+        if not spec.formulas and any(event.binds != spec.parameters for event in spec.events):
+            message = "each event of a raw specification must bind all its parameters"
+            raise spec.source.error(spec.at, message)
+
+    def source(self, columns: Mapping[str, int]) -> str:
+        spec = self.spec
+        pairs = [(advice, symbol) for symbol in self._symbols for advice in symbol.advice]
+        # AspectJ would find the order of a `before` between two `after`s circular.
+        pairs.sort(key=lambda pair: (pair[0].position == "after", pair[0].at))
+        is_stateful = has_fields(spec.members) or not all(e.creates for e in spec.events)
+        return _template().render(
+            spec=spec,
+            aspect=self.name,
+            imports=[*IMPORTS, *(p for p in spec.imports if not p.startswith(RUNTIMES))],
+            members=map(_java, spec.members),
+            hooks=self.hooks,
+            advice=[self._advice(number, *pair, columns) for number, pair in enumerate(pairs)],
+            has_monitors=is_stateful and not spec.formulas,
+            thread=", Thread.currentThread()" * (THREAD in spec.parameters),
+            by_default_message=str(uses_default_message(spec)).lower(),
+        )
+
+    def needs(self, type_name: str) -> bool:
+        """A type that only `within` names may well be absent."""
+        cuts = (c for event in self.spec.events for a in event.advice for c in a.pointcut.walk())
+        return any(type_name in cut.argument.text for cut in cuts if cut.operator != "within")
+
+    def _check(self, advice: Advice) -> None:
+        def refusal(message: str) -> SpecError:
+            return self.spec.source.error(advice.at, message)
+
+        own = (*TESTS, "thread", *HOOKS)
+        rest = [cut for cut in advice.pointcut.conjuncts() if cut.operator not in own]
+        for operator in (part.operator for cut in rest for part in cut.walk()):
+            if operator in own and operator not in ASPECTJ:
+                raise refusal(f"{operator}() must be joined to its pointcut by '&&'")
+            if operator not in ASPECTJ:
+                raise refusal(f"crv cannot record the pointcut {operator}()")
+        hooks = [cut for cut in advice.pointcut.conjuncts() if cut.operator in HOOKS]
+        if len(hooks) + bool(rest) != 1:
+            raise refusal(
+                "an event needs a join point, startThread() or endProgram(), and only one"
+            )
+        if self.spec.formulas and DEFAULT_MESSAGE in tokens(advice.body.text):
+            raise refusal("an event's body reports by itself, though there is a formula")
+
+    def _advice(
+        self, number: int, advice: Advice, symbol: Symbol, columns: Mapping[str, int]
+    ) -> _Advice:
+        cuts = advice.pointcut.conjuncts()
+        threads = [cut.argument.text.strip() for cut in cuts if cut.operator == "thread"]
+        types = {a.name: a.type for a in advice.arguments + advice.result}
+        types |= dict.fromkeys(threads, "Thread")
+        given = ", ".join(f"{a.type} {a.name}" for a in advice.arguments if a.name not in threads)
+        heading = f"{'after' if advice.position == 'after' else 'before'}({given})"
+        if advice.outcome:
+            heading += f" {advice.outcome}({', '.join(map(' '.join, advice.result))})"
+        effect = self._registers.effects[advice]
+        tests = [cut.argument for cut in cuts if cut.operator == "if"] + list(effect.filters)
+        values = {given.field: _input(given.java, given.kind) for given in effect.inputs}
+        binds = [name for name in symbol.event.binds if name != THREAD]
+        objects = [name for name in binds if types[name] not in PRIMITIVES]
+        values |= {n: n if n in objects else f"{RECORDER}.text({n})" for n in binds}
+        # Null is no object, so it has no monitor.
+        conditions = [f"{name} != null" for name in objects if self.spec.formulas]
+        matched = (cut for cut in cuts if cut.operator not in (*TESTS, "thread", *HOOKS))
+        return _Advice(
+            number,
+            f"{self.spec.name}.{symbol.name}",
+            symbol.event.creates,
+            "".join(cut.operator for cut in cuts if cut.operator in HOOKS),
+            heading,
+            " && ".join(map(_pointcut, matched)),
+            _listed(f"{kind} {name}" for name, kind in types.items()),
+            _listed("Thread.currentThread()" if name in threads else name for name in types),
+            _listed(types),
+            conditions + list(map(_java, tests)),
+            _listed(str(columns[fold(field)]) for field in values),
+            _listed(f"(Object) ({value})" for value in values.values()),
+            _java(advice.body),
+        )
+
+
+def heading(aspects: Iterable[Aspect]) -> list[str]:
+    """A row ends at its last value, so the commonest fields come first."""
+    spellings: dict[str, str] = {}
+    counts = Counter(spellings.setdefault(fold(f), f) for aspect in aspects for f in aspect.fields)
+    return [*FIRST_COLUMNS, *(field for field, _ in counts.most_common())]
+
+
+@cache
+def _template() -> jinja2.Template:
+    # A specification's Java is code by nature, so nothing is escaped.
+    loader = jinja2.PackageLoader("crv.record", ".")
+    environment = jinja2.Environment(
+        loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.get_template("aspect.java.jinja")
+
+
+def _listed(items: Iterable[str]) -> str:
+    return "".join(f", {item}" for item in items)
+
+
+def _java(java: Java) -> str:
+    token = re.compile(rf"System\.(?:out|err)\b|{TOKEN.pattern}")
+    return token.sub(lambda found: PLACEHOLDERS.get(found[0], found[0]), java.text)
+
+
+def _input(java: str, kind: str) -> str:
+    if kind == BOOLEAN:
+        return f"{RECORDER}.text((boolean) ({java}))"
+    return f"{RECORDER}.number({java})" if kind == NUMBER else java
+
+
+def _pointcut(cut: Pointcut) -> str:
+    if cut.operator == "!":
+        return f"!{_pointcut(cut.operands[0])}"
+    if cut.operands:
+        return f"({f' {cut.operator} '.join(map(_pointcut, cut.operands))})"
+    if cut.operator.startswith("cflow"):  # Its counter is woven wherever its own pointcut matches.
+        return f"{cut.operator}(({cut.argument.text}) && !within(crv.recorder.Unwatched+))"
+    return f"{cut.operator}({cut.argument.text})"

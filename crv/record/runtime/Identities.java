@@ -1,0 +1,68 @@
+package crv.recorder;
+
+import java.lang.ref.ReferenceQueue;
+import java.lang.ref.WeakReference;
+import java.util.Map;
+
+/** What is known of each object, found without keeping it alive or calling its methods. */
+final class Identities implements Unwatched {
+    static final class Entry extends WeakReference<Object> {
+        final int hash;
+        Entry next;
+        byte[] cell;
+        Map<String, Object> monitors;
+
+        Entry(Object object, int hash, Entry next, ReferenceQueue<Object> queue) {
+            super(object, queue);
+            this.hash = hash;
+            this.next = next;
+        }
+    }
+
+    private final ReferenceQueue<Object> collected = new ReferenceQueue<>();
+    private Entry[] buckets = new Entry[1024];
+    private int size;
+
+    Entry of(Object object) {
+        int hash = System.identityHashCode(object);
+        for (Entry entry = buckets[hash & buckets.length - 1]; entry != null; entry = entry.next) {
+            if (entry.hash == hash && entry.get() == object) {
+                return entry;
+            }
+        }
+        for (Object gone = collected.poll(); gone != null; gone = collected.poll()) {
+            remove((Entry) gone);
+        }
+        if (++size > buckets.length) {
+            grow();
+        }
+        int bucket = hash & buckets.length - 1;
+        return buckets[bucket] = new Entry(object, hash, buckets[bucket], collected);
+    }
+
+    private void remove(Entry gone) {
+        int bucket = gone.hash & buckets.length - 1;
+        if (buckets[bucket] == gone) {
+            buckets[bucket] = gone.next;
+        }
+        for (Entry entry = buckets[bucket]; entry != null; entry = entry.next) {
+            if (entry.next == gone) {
+                entry.next = gone.next;
+            }
+        }
+        size--;
+    }
+
+    private void grow() {
+        Entry[] larger = new Entry[2 * buckets.length];
+        for (Entry entry : buckets) {
+            while (entry != null) {
+                Entry next = entry.next;
+                entry.next = larger[entry.hash & larger.length - 1];
+                larger[entry.hash & larger.length - 1] = entry;
+                entry = next;
+            }
+        }
+        buckets = larger;
+    }
+}

@@ -1,0 +1,31 @@
+package crv.recorder;
+
+/** Follows tests and shutdown hooks, whatever is being recorded. */
+public aspect Landmarks implements Unwatched {
+    // The wildcards keep these from needing any test framework at compile time.
+    pointcut test():
+        (execution(@(org.junit..* || org.testng.annotations..*) * *(..))
+            || execution(void junit.framework.TestCas*+.test*())
+            || execution(void junit.framework.TestCas*+.setUp())
+            || execution(void junit.framework.TestCas*+.tearDown()))
+        && !within(Unwatched+);
+
+    before(Object fixture): test() && this(fixture) {
+        String method = thisJoinPointStaticPart.getSignature().getName();
+        Recorder.own().tests.begin(fixture.getClass().getName() + "." + method);
+    }
+
+    before(): test() && execution(static * *(..)) {
+        org.aspectj.lang.Signature method = thisJoinPointStaticPart.getSignature();
+        Recorder.own().tests.begin(method.getDeclaringTypeName() + "." + method.getName());
+    }
+
+    after(): test() {
+        Recorder.own().tests.end();
+    }
+
+    after(Thread hook) returning: call(* Runtime.addShutdownHook(Thread)) && args(hook)
+            && !within(Unwatched+) {
+        Shutdown.HOOKS.add(new java.lang.ref.WeakReference<Thread>(hook));
+    }
+}

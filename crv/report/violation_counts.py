@@ -1,0 +1,19 @@
+"""A report as TraceMOP's `violation-counts`: a line for each property and place."""
+
+from collections import Counter
+
+from crv.report.document import ReportDocument
+from crv.report.terminal import printable
+
+
+def violation_counts(document: ReportDocument) -> str:
+    """TraceMOP's scripts cut each line at `. Documentation`, so that sentence stays."""
+    violations = document["violations"]
+    counts = Counter((one["property"], one.get("place", "(Unknown)")) for one in violations)
+    automata = document.get("automata", {})
+    lines = (
+        f"{count} Specification {name} has been violated on line {place}. Documentation for this "
+        f"property can be found at {automata[name]['file'] if name in automata else name}"
+        for (name, place), count in counts.items()
+    )
+    return "".join(f"{printable(line)}\n" for line in lines)

@@ -1,0 +1,122 @@
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Each argument is something to do, under the specifications beside this file. */
+public class Probe {
+    public static class Door {
+        public void open() {}
+
+        public void shut() {}
+
+        public void knock(int times) {}
+
+        @Override
+        public int hashCode() {
+            throw new AssertionError("a recorder must not call this");
+        }
+
+        @Override
+        public String toString() {
+            throw new AssertionError("a recorder must not call this");
+        }
+    }
+
+    record Pair(List<String> names) {
+        String first() {
+            return names.iterator().next();
+        }
+    }
+
+    interface Named {
+        default int length(String name) {
+            return Integer.parseInt(name);
+        }
+    }
+
+    public static void main(String[] actions) throws Exception {
+        for (String action : actions) {
+            act(action);
+        }
+    }
+
+    static void act(String action) throws Exception {
+        Door door = new Door();
+        switch (action) {
+            case "leave-open" -> door.open();
+            case "shut-in-a-hook" -> {
+                door.open();
+                Runtime.getRuntime().addShutdownHook(new Thread(() -> {
+                    pause(300);
+                    door.shut();
+                }));
+            }
+            case "many" -> {
+                List<Thread> threads = new ArrayList<>();
+                for (int i = 0; i < 4; i++) {
+                    threads.add(new Thread(() -> {
+                        for (int j = 0; j < 20_000; j++) {
+                            Door own = new Door();
+                            own.open();
+                            own.shut();
+                        }
+                    }));
+                }
+                threads.forEach(Thread::start);
+                for (Thread thread : threads) {
+                    thread.join();
+                }
+            }
+            case "knock" -> {
+                door.knock(2);
+                new Door().knock(3);
+                door.knock(2);
+            }
+            case "share" -> {
+                StringBuilder text = new StringBuilder();
+                text.append(1);
+                Thread other = new Thread(() -> text.append(2));
+                other.start();
+                other.join();
+                text.append(3);
+            }
+            case "parse" -> {
+                new Named() {}.length("007");
+                Integer.parseInt("7");
+                Integer.parseInt("008");
+            }
+            case "parse-null" -> {
+                try {
+                    Integer.parseInt(null);
+                } catch (NumberFormatException expected) {
+                    System.out.println("still a NumberFormatException");
+                }
+            }
+            case "seed" -> Math.random();
+            case "isolate" -> {
+                URL own = Probe.class.getProtectionDomain().getCodeSource().getLocation();
+                new URLClassLoader(new URL[] {own}, null).loadClass("Probe$Door");
+            }
+            case "record" -> new Pair(List.of("a")).first();
+            case "halt" -> {
+                pause(600);
+                Runtime.getRuntime().halt(9);
+            }
+            case "terminate" -> {
+                ProcessHandle self = ProcessHandle.current();
+                new ProcessBuilder("kill", "" + self.pid()).start();
+                pause(20_000);
+            }
+            default -> System.exit(Integer.parseInt(action));
+        }
+    }
+
+    static void pause(int milliseconds) {
+        try {
+            Thread.sleep(milliseconds);
+        } catch (InterruptedException interrupted) {
+            throw new AssertionError(interrupted);
+        }
+    }
+}
