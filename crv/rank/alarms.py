@@ -15,6 +15,7 @@ from crv.model.table import word
 KEY_LENGTH = 8
 LARGEST_NUMBER = 10**9
 Number = Annotated[int, msgspec.Meta(ge=0, le=LARGEST_NUMBER)]
+Identity = tuple[tuple[str, ...], int | None]
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
@@ -49,11 +50,16 @@ class Alarm:
     def site(self) -> tuple[str, ...]:
         """Its identity, but for the line."""
         subject = "" if self.path else self.subject
-        return self.project, word(self.property), self.path, self.method, subject
+        return self.project, property_name(self.property), self.path, _owner(self.method), subject
+
+    @builtins.property
+    def identity(self) -> Identity:
+        """Repeats of a violation at one place share it."""
+        return self.site, self.line
 
     @builtins.property
     def key(self) -> str:
-        """What the user types to mark it. Repeats of a violation at one place share a key."""
+        """What the user types to mark it. Among very many, two identities may share one."""
         identity = json.dumps([*self.site, self.line]).encode()
         return hashlib.sha256(identity).hexdigest()[:KEY_LENGTH]
 
@@ -64,13 +70,25 @@ class Alarm:
             return (self.project, self.metrics) if self.metrics else None
         # A Java class has one name in all the projects that use its library.
         project = "" if self.path.endswith(".java") and "/" in self.path else self.project
-        return project, self.path, self.method, self.metrics or (not self.method and self.line)
+        method = _owner(self.method)
+        return project, self.path, method, self.metrics or (not method and self.line)
 
     @builtins.property
     def where(self) -> str:
         """Its place in a few characters, for people."""
         name = self.path.removesuffix("/").rpartition("/")[2]
         return f"{name}:{self.line}" if name and self.line else name or self.subject
+
+
+@cache
+def property_name(property: str) -> str:
+    """The same for all its spellings."""
+    return word(property)
+
+
+def _owner(method: str) -> str:
+    """The compiler numbers lambdas anew when one is added, so they go by their method's name."""
+    return method.split("$")[1] if method.startswith("lambda$") else method
 
 
 @cache

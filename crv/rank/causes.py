@@ -23,7 +23,7 @@ def causes(alarms: Sequence[Alarm]) -> list[int]:
 
 
 def _ties(alarm: Alarm) -> Iterator[Hashable]:
-    yield alarm.site, alarm.line
+    yield alarm.identity
     # Objects are numbered anew in each run.
     binding = (alarm.origin, alarm.subject) if alarm.subject else None
     for shared in filter(None, (alarm.enclosure, binding)):

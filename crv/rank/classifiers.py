@@ -23,8 +23,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from crv.model.table import word
-from crv.rank.alarms import Alarm
+from crv.rank.alarms import Alarm, property_name
 from crv.rank.laplace import Floats
 from crv.rank.model import Model
 from crv.rank.training import train
@@ -54,10 +53,10 @@ def _ours(known: Sequence[Alarm], is_bug: Bools, unknown: Sequence[Alarm]) -> Gu
 def _bug_rate(known: Sequence[Alarm], is_bug: Bools, unknown: Sequence[Alarm]) -> Guesses:
     labels = defaultdict(list)
     for alarm, label in zip(known, is_bug.tolist(), strict=True):
-        labels[word(alarm.property)].append(label)
+        labels[property_name(alarm.property)].append(label)
     rates = {name: fmean(own) for name, own in labels.items()}
     overall = is_bug.mean()
-    scores = [rates.get(word(alarm.property), overall) for alarm in (*known, *unknown)]
+    scores = [rates.get(property_name(alarm.property), overall) for alarm in (*known, *unknown)]
     return _cut(np.array(scores), is_bug)
 
 
@@ -99,7 +98,7 @@ def _matrices(known: Sequence[Alarm], unknown: Sequence[Alarm]) -> tuple[Floats,
     """A column for each property and severity, and the logarithms of the metrics, standardised."""
     alarms = [*known, *unknown]
     kinds = [
-        {"property": word(a.property), "severity": a.severity, "measured": bool(a.metrics)}
+        {"property": property_name(a.property), "severity": a.severity, "measured": bool(a.metrics)}
         for a in alarms
     ]
     flags = DictVectorizer(sparse=False).fit(kinds[: len(known)]).transform(kinds)

@@ -9,8 +9,7 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from crv.model.table import word
-from crv.rank.alarms import Alarm
+from crv.rank.alarms import Alarm, property_name
 from crv.rank.laplace import Floats, logit, posterior
 from crv.rank.model import Model
 
@@ -33,7 +32,7 @@ class Feedback:
         properties, self._property = model.properties(alarms)
         self._doubt = model.rates.covariance(properties, properties)
         self._cause = np.array(causes)
-        self._use = numbered((alarm.project, word(alarm.property)) for alarm in alarms)
+        self._use = numbered((alarm.project, property_name(alarm.property)) for alarm in alarms)
         self._file = numbered(alarm.path or index for index, alarm in enumerate(alarms))
         # An alarm with no metrics is like no other.
         sizes = [alarm.metrics or [np.nan] * 4 for alarm in alarms]

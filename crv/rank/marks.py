@@ -10,7 +10,7 @@ import msgspec
 from crv.model import CrvError
 from crv.model.files import read_text
 from crv.model.stored import in_form, parse_versioned, save
-from crv.rank.alarms import Alarm, Metrics, Number
+from crv.rank.alarms import KEY_LENGTH, Alarm, Metrics, Number
 
 FORMAT = "crv-rank-marks"
 VERSION = 1
@@ -70,7 +70,7 @@ class Sites:
             alarm
             for lines in self._sites.values()
             for alarm in lines.values()
-            if name.lower() == alarm.key
+            if (len(name) == KEY_LENGTH and name.lower() == alarm.key)
             or (name and name == alarm.where)
             or f"/{alarm.path}:{alarm.line}".endswith(f"/{name}")
         ]

@@ -10,8 +10,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 import numpy as np
 
-from crv.model.table import word
-from crv.rank.alarms import name_parts
+from crv.rank.alarms import name_parts, property_name
 from crv.rank.laplace import Floats, posterior, sigmoid
 
 SEVERITIES = frozenset({"error", "warning", "suggestion"})
@@ -59,7 +58,7 @@ def likenesses(left: Sequence[Property], right: Sequence[Property]) -> Floats:
         for side in (left, right)
     ]
     matrices = [_cosines(*([row[i] for row in side] for side in aspects)) for i in range(3)]
-    own = _cosines(*([frozenset([word(p.name)]) for p in side] for side in (left, right)))
+    own = _cosines(*([frozenset([property_name(p.name)]) for p in side] for side in (left, right)))
     return np.array([*matrices, own])
 
 
@@ -81,7 +80,7 @@ def prior(likeness: Floats, variances: Floats) -> Floats:
 
 class Rates:
     def __init__(self, tallies: Sequence[Tally], variances: Variances) -> None:
-        self._tallies = {word(tally.name): tally for tally in tallies}
+        self._tallies = {property_name(tally.name): tally for tally in tallies}
         self._known = [Property(tally.name, tally.severity) for tally in tallies]
         self._variances = np.array(msgspec.structs.astuple(variances))
         self._posterior = posterior(
@@ -92,7 +91,7 @@ class Rates:
         )
 
     def tally(self, name: str) -> Tally | None:
-        return self._tallies.get(word(name))
+        return self._tallies.get(property_name(name))
 
     def resolve(self, name: str, severity: str) -> Property:
         """A property with labels keeps the severity that it was learnt with."""
@@ -115,7 +114,9 @@ class Rates:
         _, topic, rule, _ = likenesses([property], self._known)[:, 0]
         nearness = topic + rule
         nearest = np.argsort(-nearness, kind="stable")[:count]
-        return [self._tallies[word(self._known[i].name)] for i in nearest if nearness[i] > 0]
+        return [
+            self._tallies[property_name(self._known[i].name)] for i in nearest if nearness[i] > 0
+        ]
 
     def _prior(self, left: Sequence[Property], right: Sequence[Property]) -> Floats:
         return prior(likenesses(left, right), self._variances)

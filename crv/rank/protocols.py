@@ -6,8 +6,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from crv.model import CrvError
-from crv.model.table import word
-from crv.rank.alarms import Alarm
+from crv.rank.alarms import Alarm, property_name
 from crv.rank.classifiers import Bools
 from crv.rank.feedback import Indexes, numbered
 
@@ -38,7 +37,8 @@ def folds(
             yield np.flatnonzero(~np.isin(method, method[test])), test
     else:
         names: Iterator[Hashable] = (
-            alarm.project if protocol == "project" else word(alarm.property) for alarm in alarms
+            alarm.project if protocol == "project" else property_name(alarm.property)
+            for alarm in alarms
         )
         numbers = numbered(names)
         _need_two(protocol, numbers)

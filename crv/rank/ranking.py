@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from crv.model import CrvError
-from crv.rank.alarms import Alarm
+from crv.rank.alarms import Alarm, Identity
 from crv.rank.causes import causes
 from crv.rank.feedback import Feedback
 from crv.rank.laplace import Floats, sigmoid
@@ -28,7 +28,6 @@ _BATCH = 500
 class Ranked:
     entry: Entry
     probability: float
-    key: str
     # Counts from 1, down the order. None if nothing else has its cause.
     group: int | None
     mark: Judgement | None
@@ -46,8 +45,8 @@ def rank(entries: Sequence[Entry], model: Model, marks: Sequence[Mark] = ()) -> 
     ):
         if count > most:
             raise CrvError(f"a ranking takes at most {most} {noun}, and these are {count}")
-    keys = [alarm.key for alarm in alarms]
-    evidence, judged = _place_marks(alarms, keys, marks)
+    identities = [alarm.identity for alarm in alarms]
+    evidence, judged = _place_marks(alarms, identities, marks)
     cause = causes(alarms)
     by_property, with_method = model.estimate(alarms)
     final = with_method
@@ -70,31 +69,33 @@ def rank(entries: Sequence[Entry], model: Model, marks: Sequence[Mark] = ()) -> 
 
     # Rounded before they are sorted, so that noise in the last digit breaks no tie.
     chances = [
-        float(judged[key] == BUG) if key in judged else min(max(round(p, 6), 1e-6), 1 - 1e-6)
-        for key, p in zip(keys, final.tolist(), strict=False)
+        float(judged[identity] == BUG)
+        if identity in judged
+        else min(max(round(p, 6), 1e-6), 1 - 1e-6)
+        for identity, p in zip(identities, final.tolist(), strict=False)
     ]
-    members = Counter(number for number, _ in set(zip(cause, keys, strict=False)))
+    members = Counter(number for number, _ in set(zip(cause, identities, strict=False)))
     groups: dict[int, int] = {}
     order = []
     for index in sorted(range(len(entries)), key=lambda index: -chances[index]):
         shared = members[cause[index]] > 1
         group = groups.setdefault(cause[index], len(groups) + 1) if shared else None
-        mark = judged.get(keys[index])
+        mark = judged.get(identities[index])
         why = [f"marked as a {mark.replace('-', ' ')}"] if mark else list(reasons(index))
-        order.append(Ranked(entries[index], chances[index], keys[index], group, mark, why))
+        order.append(Ranked(entries[index], chances[index], group, mark, why))
     return order
 
 
 def _place_marks(
-    alarms: list[Alarm], keys: list[str], marks: Sequence[Mark]
-) -> tuple[dict[int, Judgement], dict[str, Judgement]]:
-    """The marks by index and by key. One on no alarm is still evidence, and `alarms` gains it."""
+    alarms: list[Alarm], identities: list[Identity], marks: Sequence[Mark]
+) -> tuple[dict[int, Judgement], dict[Identity, Judgement]]:
+    """Marks by index and identity. One on no alarm is still evidence, and joins `alarms`."""
     sites = Sites(alarms)
-    indexes = {key: index for index, key in enumerate(keys)}
+    indexes = {identity: index for index, identity in enumerate(identities)}
     evidence, judged = {}, {}
     for mark in marks:
         if alarm := sites.find(mark):
-            evidence[indexes[alarm.key]] = judged[alarm.key] = mark.mark
+            evidence[indexes[alarm.identity]] = judged[alarm.identity] = mark.mark
         else:
             evidence[len(alarms)] = mark.mark
             alarms.append(mark.alarm())

@@ -11,8 +11,7 @@ from scipy.optimize import minimize
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestRegressor
 
 from crv.model import CrvError
-from crv.model.table import word
-from crv.rank.alarms import Alarm
+from crv.rank.alarms import Alarm, property_name
 from crv.rank.laplace import Floats, logit, posterior
 from crv.rank.model import Model, ModelFile
 from crv.rank.properties import Property, Tally, Variances, likenesses, prior
@@ -41,7 +40,7 @@ def train(alarms: Sequence[Alarm], is_bug: Sequence[bool]) -> ModelFile:
 def _tallies(alarms: Sequence[Alarm], is_bug: Sequence[bool]) -> list[Tally]:
     members = defaultdict(list)
     for index, alarm in enumerate(alarms):
-        members[word(alarm.property)].append(index)
+        members[property_name(alarm.property)].append(index)
     tallies = []
     for _, indexes in sorted(members.items()):
         methods = defaultdict(list)

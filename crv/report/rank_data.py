@@ -27,7 +27,7 @@ def ranking_csv(listing: Listing, order: Sequence[Ranked]) -> str:
     rows = (
         [
             *(_cell(ranked.entry.cells.get(column)) for column in listing.columns),
-            *(f"{ranked.probability:.6f}", ranked.key, ranked.group, ranked.mark),
+            *(f"{ranked.probability:.6f}", ranked.entry.alarm.key, ranked.group, ranked.mark),
             ", ".join(ranked.reasons),
         ]
         for ranked in order
@@ -72,7 +72,7 @@ def _violation(ranked: Ranked) -> dict[str, Any]:
             "method": alarm.method,
             "row": cells,
         }
-    known |= {"key": ranked.key, "group": ranked.group, "mark": ranked.mark}
+    known |= {"key": alarm.key, "group": ranked.group, "mark": ranked.mark}
     present = {key: value for key, value in known.items() if value}
     return {**violation, **present, "probability": ranked.probability, "reasons": ranked.reasons}
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
+from crv.rank.alarms import Identity
 from crv.rank.ranking import Ranked
 from crv.report.rank_data import CUT_OFFS
 from crv.report.terminal import printable
@@ -21,23 +22,24 @@ def ranking_terminal(order: Sequence[Ranked]) -> str:
     """Repeats of a violation share a row."""
     if not order:
         return "No violations.\n"
-    times = Counter[str]()
-    firsts: dict[str, Ranked] = {}
+    times = Counter[Identity]()
+    firsts: dict[Identity, Ranked] = {}
     for ranked in order:
-        times[ranked.key] += ranked.entry.occurrences
-        firsts.setdefault(ranked.key, ranked)
+        identity = ranked.entry.alarm.identity
+        times[identity] += ranked.entry.occurrences
+        firsts.setdefault(identity, ranked)
     rows = list(firsts.values())
     alarms = [ranked.entry.alarm for ranked in rows]
     projects = len({alarm.project for alarm in alarms}) > 1
     repeats = max(times.values()) > 1
     columns = {
         "Rank": [str(number) for number in range(1, len(rows) + 1)],
-        "Key": [ranked.key for ranked in rows],
+        "Key": [alarm.key for alarm in alarms],
         "Bug": [_chance(ranked) for ranked in rows],
         "Property": [_short(alarm.property) for alarm in alarms],
         "Project": [_short(alarm.project) for alarm in alarms] if projects else [],
         "Where": [_short(alarm.where) for alarm in alarms],
-        "Times": [str(times[ranked.key]) for ranked in rows] if repeats else [],
+        "Times": list(map(str, times.values())) if repeats else [],
         "Group": [str(ranked.group or "") for ranked in rows],
         "Reasons": ["; ".join(ranked.reasons) for ranked in rows],
     }

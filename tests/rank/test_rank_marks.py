@@ -99,6 +99,14 @@ def test_with_sources_a_mark_follows_its_code(crv_rank, write):
     assert "marked at m.py:3 has gone" in err
 
 
+def test_a_mark_survives_the_renumbering_of_lambdas(crv_rank, write):
+    crv_rank(write("property,place\nP,a.C.lambda$run$0(C.java:5)\n"), "--bug", "C.java:5")
+    later = write("property,place\nP,a.C.lambda$go$0(C.java:5)\nP,a.C.lambda$run$1(C.java:9)\n")
+    assert [row["place"] for row in crv_rank(later).rows if row["mark"]] == [
+        "a.C.lambda$run$1(C.java:9)"
+    ]
+
+
 def find(line, old, new):
     before, after = (Sites(Alarm("P", path="f", line=n) for n in lines) for lines in (old, new))
     found = after.find(before.mark(before.named(f"f:{line}"), BUG))
