@@ -62,6 +62,7 @@ def _parser(prog: str) -> Parser:
         type=_path,
         help="measure each violation's method in these Java or Python sources; may be repeated",
     )
+    add("--spec", metavar="SPEC", help="take missing severities from a .mop file or a folder")
     add("--model", metavar="FILE", type=_path, help="made by --train (default: the bundled one)")
     add("--report", metavar="FILE", type=_path, help="also write .html, .sarif or .json, in order")
 

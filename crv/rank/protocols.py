@@ -1,6 +1,6 @@
 """Ways to split labelled alarms into folds, from the most flattering to the least."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
@@ -36,11 +36,8 @@ def folds(
         for test in np.array_split(np.arange(len(alarms)), min(FOLDS, len(alarms))):
             yield np.flatnonzero(~np.isin(method, method[test])), test
     else:
-        names: Iterator[Hashable] = (
-            alarm.project if protocol == "project" else property_name(alarm.property)
-            for alarm in alarms
-        )
-        numbers = numbered(names)
+        by_project = protocol == "project"
+        numbers = numbered(a.project if by_project else property_name(a.property) for a in alarms)
         _need_two(protocol, numbers)
         for number in range(numbers.max() + 1):
             yield np.flatnonzero(numbers != number), np.flatnonzero(numbers == number)

@@ -67,12 +67,11 @@ def rank(entries: Sequence[Entry], model: Model, marks: Sequence[Mark] = ()) -> 
             at = alarms[source].where or alarms[source].property
             yield f"marks: {_points(change)} (most from the {noun} at {at})"
 
-    # Rounded before they are sorted, so that noise in the last digit breaks no tie.
+    # Rounded, so that noise in the last digit breaks no tie. Only a mark is certain.
+    rounded = final.clip(1e-6, 1 - 1e-6).round(6).tolist()
     chances = [
-        float(judged[identity] == BUG)
-        if identity in judged
-        else min(max(round(p, 6), 1e-6), 1 - 1e-6)
-        for identity, p in zip(identities, final.tolist(), strict=False)
+        float(judged[identity] == BUG) if identity in judged else chance
+        for identity, chance in zip(identities, rounded, strict=False)
     ]
     members = Counter(number for number, _ in set(zip(cause, identities, strict=False)))
     groups: dict[int, int] = {}

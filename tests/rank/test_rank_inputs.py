@@ -100,6 +100,18 @@ def test_violation_counts(crv_rank, write):
     assert crv_rank(write(logged)).by("key") == result.by("key")
 
 
+def test_severities_from_specifications(crv_rank, write):
+    counts = write(COUNTS.replace("Iterator_HasNext", "NextWithoutHasNext"))
+
+    def reason(*arguments):
+        rows = crv_rank(counts, *arguments).rows
+        return next(row["reasons"] for row in rows if row["count"] == "1")
+
+    assert reason().startswith("new property: severity unknown, like Iterator_HasNext")
+    assert reason("--spec", "Java").startswith("new property: severity warning")
+    assert "no specification has a @severity" in crv_rank(counts, "--spec", "Toggle").err
+
+
 def test_real_violation_counts(crv_rank, shared):
     result = crv_rank(shared / "data/tracemop/commons-fileupload-violation-counts")
     assert (len(result.rows), result.err) == (14, "")

@@ -1,0 +1,24 @@
+"""Severities from JavaMOP specifications, for files that name a property and no more."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from crv.model import CrvError
+from crv.rank.alarms import Alarm, property_name
+from crv.spec import parse_any
+from crv.spec.mop import MopSpec
+from crv.spec.source import Source
+
+
+def with_severities(alarms: Sequence[Alarm], sources: Iterable[Source]) -> list[Alarm]:
+    severities = {
+        property_name(spec.name): spec.severity
+        for spec in map(parse_any, sources)
+        if isinstance(spec, MopSpec) and spec.severity
+    }
+    if not severities:
+        raise CrvError("no specification has a @severity; only .mop files state one")
+    return [
+        replace(alarm, severity=alarm.severity or severities.get(property_name(alarm.property), ""))
+        for alarm in alarms
+    ]
