@@ -53,7 +53,8 @@ def apbd(scores: Floats, is_bug: Bools) -> float:
 
 def napbd(scores: Floats, is_bug: Bools) -> float:
     """As a share of a perfect order's."""
-    return apbd(scores, is_bug) / apbd(is_bug.astype(float), is_bug)
+    count = len(scores)
+    return float((count - rankdata(-scores)[is_bug].mean() + 0.5) / (count - is_bug.sum() / 2))
 
 
 def curve(scores: Floats, is_bug: Bools) -> Floats:
