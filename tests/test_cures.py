@@ -9,6 +9,8 @@ from random import Random
 import pytest
 
 import crv
+from crv.engine.checker import Checker
+from crv.trace import Trace
 
 ROOT = Path(__file__).resolve().parents[1]
 _module = importlib.util.spec_from_file_location(
@@ -92,20 +94,69 @@ def lines_run(specification, events):
     return count
 
 
-@pytest.mark.parametrize(
-    ("text", "rows"),
-    [
-        (TAINT, "input,s{0} derive,s{0},t{0} use,u{0}"),
-        (TIMEOUT, "ask,{0},{0} tick,{0}"),
-        (OWNER, "take,x{0},o{0} move,a{0},b{0}"),
-        (ACCESS, "login,{0} open,{0} access,{0},0"),
-        (DELIVERIES, "post,s{0},p{0} deliver,c{0},p{0}"),
-        (OUTAGES, "ask,{0} answer,{0} down up"),
-        (DAILY, "send,p{0},m{0} ack,s,m{0} night"),
-        (QUOTA, "login,{0} open,{0} access,{0},0"),
-    ],
-    ids=["branches", "deadline", "equality", "access", "alternation", "idle", "daily", "quota"],
-)
+def held(start, transitions, prefix="Forall(x)"):
+    return (
+        f"qea {{ {prefix} accept skip(A) {{ {start} -> B }} accept skip(B) {{ {transitions} }} }}"
+    )
+
+
+CLOCK = """qea { Forall(r) Let now = 0
+  accept skip(A) { tick(now) -> A  ask(r) do [ since = now ] -> B }
+  accept skip(B) { tick(now) -> B  audit if [ now - since > 1e9 ] -> Failure } }"""
+BANNED = """qea { Forall(u) Let banned = {}
+  accept skip(A) { ban(h) do [ banned += h ] -> A
+    login(u, h) if [ h in banned ] -> Failure else -> B }
+  accept skip(B) { ban(h) do [ banned += h ] -> B  logout(u) -> A } }"""
+LOCKS = """qea { Forall(s) Let own = {} accept skip(A) {
+  take(s, l) do [ own += l ] -> A  destroy(l) if [ l in own ] -> Failure } }"""
+TOKENS = """qea { Forall(t, k) accept skip(A) { issue(t) -> B }
+  accept skip(B) { rotate(k) -> C  revoke(t) -> A }
+  accept skip(C) { use(t, k) -> Failure  revoke(t) -> A } }"""
+REGISTERED = """qea { Forall(p) Exists(s) Forall(m) skip(A) { register(s) -> B }
+  accept skip(B) { send(p, m) -> C }  skip(C) { ack(s, m) -> B } }"""
+FLUSHED = "qea { Forall(w) Exists(f) accept skip(A) { write(w) -> B } skip(B) { flush(f) -> A } }"
+CURED = {
+    "branches": (TAINT, "input,s{0} derive,s{0},t{0} use,u{0}"),
+    "deadline": (TIMEOUT, "ask,{0},{0} tick,{0}"),
+    "equality": (OWNER, "take,x{0},o{0} move,a{0},b{0}"),
+    "access": (ACCESS, "login,{0} open,{0} access,{0},0"),
+    "alternation": (DELIVERIES, "post,s{0},p{0} deliver,c{0},p{0}"),
+    "idle": (OUTAGES, "ask,{0} answer,{0} down up"),
+    "daily": (DAILY, "send,p{0},m{0} ack,s,m{0} night"),
+    "quota": (QUOTA, "login,{0} open,{0} access,{0},0"),
+    "quotient": (held("a(x, t)", "b(n) if [ (n - t) / 60 > 1e6 ] -> Failure"), "a,{0},{0} b,{0}"),
+    "distance": (held("a(x, t)", "b(n) if [ abs(n - t) * 2 > 1e6 ] -> Failure"), "a,{0},{0} b,{0}"),
+    "difference": (held("a(x, e)", "b(f) if [ f != e ] -> Failure"), "a,{0},same b,same"),
+    "late test": (
+        held("a(x, t, k)", 'b(n) if [ n - t > 5 and k = "urgent" ] -> Failure'),
+        "a,{0},{0},idle b,{0}",
+    ),
+    "interval": (
+        held("a(x, low, high)", "b(n) if [ low <= n and n < high ] -> Failure"),
+        "a,{0},{0}1,{0}5 b,{0}7 b,17",
+    ),
+    "overlap": (
+        held("a(x, r, s, e)", "a(_, q, t, f) if [ q = r and s < f and t < e ] -> Failure"),
+        "a,{0},room,{0}1,{0}5",
+    ),
+    "unique": (
+        held("a(x, v)", "a(y, w) if [ w = v ] -> Failure", "Forall(x, y) Where(x != y)"),
+        "a,{0},v{0}",
+    ),
+    "unique by guard": (
+        held("a(x, v)", "a(y, w) if [ w = v and x != y ] -> Failure", "Forall(x, y)"),
+        "a,{0},v{0}",
+    ),
+    "clock": (CLOCK, "tick,{0} ask,{0} audit"),
+    "shared set": (BANNED, "ban,h{0} login,u{0},home"),
+    "members": (LOCKS, "take,s{0},l{0} take,hub,m{0} destroy,n{0}"),
+    "order": (TOKENS, "rotate,k{0} rotate,hub issue,{0} use,{0},hub use,0,other"),
+    "registered": (REGISTERED, "register,s{0} send,p{0},m{0} ack,s{0},m{0}"),
+    "flushed": (FLUSHED, "write,{0} flush,{0}"),
+}
+
+
+@pytest.mark.parametrize(("text", "rows"), CURED.values(), ids=CURED)
 def test_an_events_cost_does_not_grow_with_the_values_seen(text, rows):
     specification = crv.parse_spec(text, backend="python")
 
@@ -113,7 +164,7 @@ def test_an_events_cost_does_not_grow_with_the_values_seen(text, rows):
         cells = (row.split(",") for n in range(count) for row in rows.format(n).split())
         return lines_run(specification, [crv.Event(name, tuple(values)) for name, *values in cells])
 
-    assert work(2000) < 6 * work(500)
+    assert work(1200) < 6 * work(300)
 
 
 @pytest.mark.parametrize(
@@ -121,8 +172,13 @@ def test_an_events_cost_does_not_grow_with_the_values_seen(text, rows):
     [
         (
             "Forall(x) accept skip(A) { a(x, low, high) -> B } accept skip(B) {\n"
-            "b(m) if [ low <= m and m < high ] -> Failure }",
-            "'b' can index only one comparison",
+            "b(m) if [ low <= m and m % high = 0 ] -> Failure }",
+            "'b' can index only part of its guard in B",
+        ),
+        (
+            "Forall(x, y) accept skip(A) { a(x, y, n) -> B } accept skip(B) {\n"
+            "b(x, m) if [ m * n > 5 ] -> Failure }",
+            "'b' tries its guard on all the runs for (x, y) with its (x) in B",
         ),
         (
             "Forall(x) accept skip(A) { a(x, n) -> B } accept skip(B) {\n"
@@ -166,3 +222,38 @@ def test_values_whose_order_matters_are_joined(backend, order, violations):
     events = [crv.Event("login", ("u",)), crv.Event("open", ("f",))][::order]
     events.append(crv.Event("read", ("u", "f")))
     assert len(crv.check(crv.parse_spec(text, backend=backend), events).violations) == violations
+
+
+@pytest.mark.parametrize(
+    ("guard", "start", "now", "fires"),
+    [
+        ("(n - t) / 3 >= 1", "0", "2.99999999999999999999999999999999", True),  # By rounding.
+        ("(n - t) / 3 > 1", "0", "3.00000000000000000000000000000001", False),
+        ("(n - t) / 3 > 1", "0", "3", False),
+        ("(n - t) / -3 < -1", "0", "3.001", True),
+        ("(n - t) / 3 >= 1e30", "0", "2999999999999999999999999999999", True),
+        ("(n - t) / 1e9 > 5", "1700000000000000000", "1700000005000000001", True),
+        ("n / t = 0.3333333333333333333333333333", "3", "1", True),
+        ("n / t > 0.333333333333333333", "3", "1", True),
+    ],
+)
+def test_an_indexed_quotient_rounds_as_any_other(backend, guard, start, now, fires):
+    text = held("a(x, t)", f"b(n) if [ {guard} ] -> Failure")
+    events = [crv.Event("a", ("x", start)), crv.Event("b", (now,))]
+    assert bool(crv.check(crv.parse_spec(text, backend=backend), events).violations) == fires
+
+
+def test_a_search_tree_finds_just_the_intervals_that_hold_a_point(backend, write):
+    text = """qea { Forall(x) accept skip(A) { a(x, low, high) -> B }
+      skip(B) { b(n) if [ low <= n and n < high ] -> A } }"""
+    random, rows, waiting = Random(0), [], {}
+    for number in range(3000):
+        low, point = random.randrange(10_000) / 2, random.randrange(5000)
+        high = low + random.randrange(4)
+        rows += [f"a,{number},{low},{high}", f"b,{point}"]
+        waiting.update({str(number): (low, high)})
+        for name in [x for x, (low, high) in waiting.items() if low <= point < high]:
+            del waiting[name]
+    checker = Checker(crv.parse_spec(text, backend=backend), exhaustive=True)
+    checker.feed_file(Trace(write("\n".join(rows))))
+    assert {violation.binding["x"] for violation in checker.report().violations} == waiting.keys()

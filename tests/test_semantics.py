@@ -19,7 +19,7 @@ TRACES = 8
 
 
 def draw(random, careless):
-    return random.choice([generation, shapes]).document(random, careless)
+    return random.choice([generation, shapes, shapes]).document(random, careless)
 
 
 def load(document, backend, eager, exhaustive=False):
@@ -28,6 +28,7 @@ def load(document, backend, eager, exhaustive=False):
         if eager:
             patch.setattr("crv.engine.lowering.SWEEP_FLOOR", -(1 << 30))
             patch.setattr("crv.engine.lowering.TIDY_PERIOD", 1)
+            patch.setattr("crv.engine.lowering.deferred.SHORT_REPLAY", 2)
         if eager and backend == "kernel":
             patch.setattr("crv.engine.backends.kernel.assembler.LEAST_BUDGET", 0)
         specification = crv.parse_spec(str(document), backend=backend)
@@ -36,8 +37,9 @@ def load(document, backend, eager, exhaustive=False):
         return specification
 
 
-def alternates(document):
-    return any(len({q.kind for q in automaton.prefix}) > 1 for automaton in document.properties)
+def is_lazy(specification):
+    """Whether it evaluates only the bindings that matter, and so may miss a fault."""
+    return "keeps the events" in str(specification._outlines)
 
 
 def compare(specification, document, trace):
@@ -45,8 +47,7 @@ def compare(specification, document, trace):
     try:
         expected = judge(document, trace)
     except Fault as fault:
-        # Under alternation only the bindings that matter to the verdict are evaluated.
-        if not alternates(document):
+        if not is_lazy(specification):
             with pytest.raises(crv.CrvError) as raised:
                 crv.check(specification, events)
             assert int(re.search(r"event (\d+)", str(raised.value))[1]) <= fault.args[0]
@@ -80,7 +81,7 @@ def compare_all(specification, document, trace):
         assert (fault and checker.events <= fault) or repr(generation.WORD) in error.message
         stopped = checker.events
     if fault and not stopped:
-        assert alternates(document)
+        assert is_lazy(specification)
         return
     violations = checker._violations(False) if stopped else checker.report().violations
     found = [(v.event, v.property, tuple(v.binding.values())) for v in violations]
@@ -128,6 +129,12 @@ def test_the_generated_specifications_reach_every_cure():
         "only when an event that names them all moves them",
         "by a hash index",
         "by a priority queue",
+        "by a search tree",
+        "all the groups but one",
+        "an index of members",
+        "once, for all the runs",
+        "keeps the events of each",
+        "resets it",
         "the branches of forked runs",
         "replays the trace",
         "not their order",

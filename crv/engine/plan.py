@@ -5,7 +5,7 @@ hash by content. A table maps values to anything, in order of insertion; a set i
 A roster holds records in order of insertion, and finds them by some of their own fields.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -37,6 +37,9 @@ class Op(Enum):
     LIST = auto()
     LEAST = auto()  # the least key in a list that is a queue
     DEQUEUE = auto()  # the item with that key, which leaves the queue
+    # (list that is a tree, x, y, whether each may be equalled: 0 or 1): a list of the points below
+    # both numbers, which leave the tree. Each starts (x, y, item). They come by x, then by age.
+    PICK = auto()
     ITEM = auto()  # (list, position)
     SIZE = auto()  # of a table, a roster or a list
     COPY = auto()  # of a table and the tables in it; anything else stays itself
@@ -59,12 +62,15 @@ class Op(Enum):
     PUT = auto()  # (table, key, value)
     DELETE = auto()  # (table, key), which may be absent
     ENROL = auto()  # (roster, record, key...), where the key is new
+    # (roster, record, key...): it can no longer be found, and may lose its key. Until a purge,
+    # a loop may still visit it.
+    EXPEL = auto()
     PUSH = auto()  # (list, items...)
     ENQUEUE = auto()  # (list, number, counter that breaks ties, item)
+    PLANT = auto()  # (list, number x, number y, item): a point enters the tree
     PURGE = auto()  # (roster, state): its runs in that state go
-    SIFT = (
-        auto()
-    )  # (list of runs, constant position, states...): the others go, and lose that field
+    # (list of runs, constant position, states...): the others go, and lose that field.
+    SIFT = auto()
     SET_ITEM = auto()
     TRUNCATE = auto()  # (list, size)
     RAISE = auto()  # (a Fault's five parts, as a tuple)
@@ -190,6 +196,8 @@ class Plan(NamedTuple):
     findings: tuple[Slot, ...]
 
 
+NEVER = 1 << 60  # Beyond every counter.
+
 # Conditions that are known while lowering are folded away.
 TRUE = Apply(Op.AND, (), 0)
 FALSE = Apply(Op.OR, (), 0)
@@ -235,6 +243,29 @@ def substitute(term: Term, values: Mapping[Slot, Term]) -> Term:
     if isinstance(term, Apply):
         return term._replace(operands=tuple(substitute(o, values) for o in term.operands))
     return values.get(term, term) if isinstance(term, Slot) else term
+
+
+def rewritten(code: Code, replace: Callable[[Apply], Code]) -> Code:
+    """With each simple statement replaced, at any depth, but not in what it calls."""
+
+    def block(statements: Code) -> Code:
+        return [new for statement in statements for new in one(statement)]
+
+    def one(statement: Statement) -> Code:
+        match statement:
+            case Apply():
+                return replace(statement)
+            case If(arms, otherwise):
+                return [If([(test, block(then)) for test, then in arms], block(otherwise))]
+            case Switch(subject, cases, otherwise):
+                return [Switch(subject, [(s, block(then)) for s, then in cases], block(otherwise))]
+            case For() | Forever():
+                return [statement._replace(body=block(statement.body))]
+            case Try(body, slot, handler):
+                return [Try(block(body), slot, block(handler))]
+        return [statement]
+
+    return block(code)
 
 
 def same(left: Term, right: Term) -> Apply:

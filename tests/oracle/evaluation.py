@@ -2,6 +2,7 @@
 
 import operator
 import re
+from decimal import Context
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -58,6 +59,9 @@ def evaluate(node, scope):
             return Fraction(spelling)
         case ("string", spelling):
             return spelling
+        case ("/", left, right):
+            quotient = number(value(left)) / number(value(right))  # The divisor is never zero.
+            return Fraction(Context(prec=28).divide(quotient.numerator, quotient.denominator))
         case ("abs", operand):
             return abs(number(value(operand)))
         case ("size", collection):

@@ -7,7 +7,7 @@ optimisations and others use the whole language.
 from oracle.model import Automaton, Branch, Document, Quantifier, State, Transition
 
 ARITIES = {"a": 0, "b": 1, "c": 1, "d": 2, "e": 2, "f": 3}
-FURTHER = {"h": 2, "i": 2, "j": 3}  # For the special shapes.
+FURTHER = {"h": 2, "i": 2, "j": 3, "k": 1}  # For the special shapes.
 EMITTED = "g"  # with one value
 # Two spellings of one number, a text too long for a machine word, and a fraction.
 VALUES = ["1", "2", "0", "01", "00000000003", "-1.5"]

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from oracle.generation import ARITIES, INITIAL, Author, variable
+from oracle.generation import ARITIES, COLLECTIONS, INITIAL, SET, Author, variable
 from oracle.model import Automaton, Branch, Document, Quantifier, State, Transition
 
 X, Y, Z, U, W, N = map(variable, "xyzuwn")
@@ -97,27 +97,41 @@ def never_meeting(random, careless):
     return Automaton("P", prefix, not good, initial, spoiled(random, states, 0.35))
 
 
+def comparison(random, own, given):
+    sign = random.choice(["=", "=", "!=", "<", "<=", ">", ">="])
+    gap, constant = ("-", given, own), ("number", random.choice(["3", "0.5", "-2"]))
+    scaled = random.choice([("/", gap, constant), ("*", constant, gap), ("abs", gap)])
+    limit = random.choice([("number", "1"), ("number", "0"), N, ("/", N, constant), given])
+    return random.choice(
+        [(sign, given, own), (sign, own, given)] * 2
+        + [(sign, gap, ("number", "1")), (sign, scaled, limit), (sign, limit, scaled)]
+    )
+
+
 def keyed(random, careless):
     """Events that reach many runs, with guards that compare their values with the runs' own."""
-    names = random.choice(["", "x", "x", "x", "xy"])
+    names = random.choice(["", "x", "x", "x", "xy", "xy"])
     author = Author(random, ["Forall"] * len(names), ARITIES, careless)
     author.collections, author.texts = False, [U, W]
-    forks = not names or random.random() < 0.3
+    forks = not names or random.random() < 0.25
+    has_set = not forks and random.random() < 0.4
+    # A run for x may be joined with a y, by an event that may also name its x.
+    joins = names == "xy" and random.random() < 0.7
+    bound = tuple(map(variable, names[: 2 - joins]))
 
     def test(depth=1):
         own = random.choice([W, W, N, ("+", N, W), ("-", ("number", "2"), N), variable("mixed")])
-        own = random.choice([own] * 6 + [variable(name) for name in names[:1]])
-        given = random.choice([U, U, ("+", U, ("number", "1"))])
-        sign = random.choice(["=", "=", "=", "!=", "<", "<=", ">", ">="])
-        options = [
-            (sign, given, own),
-            (sign, own, given),
-            (sign, ("-", given, own), ("number", "1")),
-        ]
+        own = random.choice([own] * 6 + list(bound[:1]))
+        options = [comparison(random, own, random.choice([U, U, ("+", U, ("number", "1"))]))] * 3
+        options += [("in", U, SET)] * 12 * has_set
         if depth:
             both = random.sample([test(0), random.choice([test(0), author.condition(0)])], 2)
+            bounds = [(random.choice(["<", "<=", ">", ">="]), U, own) for own in (W, N)]
             options += [
                 (random.choice(["and", "or"]), *both),
+                ("and", test(0), ("and", *both)),
+                ("and", *bounds),
+                ("and", ("=", U, variable("mixed")), ("and", *bounds)),
                 ("not", test(0)),
                 author.condition(0),
             ]
@@ -125,29 +139,89 @@ def keyed(random, careless):
 
     def transition(event, arguments, here):
         def branch(guard):
-            change = random.choice(
-                [(":=", W, U), ("+=", N, ("number", "1")), (":=", N, ("+", U, N))]
-            )
+            changes = [(":=", W, U), ("+=", N, ("number", "1")), (":=", N, ("+", U, N))]
+            changes += [
+                ("+=", SET, U),
+                ("+=", SET, W),
+                ("-=", SET, U),
+                (":=", SET, ("set", W)),
+            ] * has_set
             target = random.choice(["S1", "S2", here, here, "S0", "Failure", "Success"])
-            return Branch(guard, (change,) * random.randint(0, 1), target)
+            return Branch(guard, (random.choice(changes),) * random.randint(0, 1), target)
 
         branches = [branch(test()) for _ in range(random.choice([1, 1, 2]))]
         ending = random.choice([[], [], [Branch(None, (), here)], [branch(None)]])
         return Transition(event, arguments, (*branches, *ending))
 
-    bound = tuple(map(variable, names))
-    start = Transition("def"[len(names)], (*bound, W), (Branch(None, (), "S1"),))
+    opening = Branch(None, (("+=", SET, W),) * has_set, "S1")
+    start = Transition("def"[len(bound)], (*bound, W), (opening,))
     patterns = [("b", (U,)), ("c", (U,)), ("h", (*bound[:1], U)), ("i", (U, ("string", "1")))]
+    patterns += [(random.choice("eh"), (Y, U))] * 3 * joins
+    patterns += [(start.event, (*[None] * len(bound), U))] * (random.random() < 0.2)
     good = random.random() < 0.7
     states = {"S0": State(good, True, (start,))}
     for name in ("S1", "S2"):
-        chosen = random.choices(patterns, k=4) if forks else random.sample(patterns, 2)
-        transitions = [transition(*pattern, name) for pattern in chosen] + [start] * random.randint(
-            0, 1
+        chosen = (
+            random.choices(patterns, k=4) if forks else dict.fromkeys(random.sample(patterns, 3))
         )
+        transitions = [transition(*pattern, name) for pattern in chosen]
+        transitions += [start] * random.randint(0, 1)
         states[name] = State(random.random() < 0.6, random.random() < 0.8, tuple(transitions))
-    prefix = tuple(Quantifier("Forall" if good else "Exists", name, None) for name in names)
-    return Automaton("P", prefix, False, INITIAL, states)
+    if random.random() < 0.25:  # The template moves too.
+        away = Transition("a", (), (Branch(None, (), random.choice(["S1", "S2"])),))
+        states["S0"] = State(good, True, (start, away))
+    kind, where = "Forall" if good else "Exists", ("!=", X, Y) if random.random() < 0.4 else None
+    prefix = tuple(Quantifier(kind, name, where if name == "y" else None) for name in names)
+    return Automaton(
+        "P", prefix, not good and random.random() < 0.5, INITIAL | {"s": ("set",)}, states
+    )
+
+
+def in_order(random, careless):
+    """Events for x and for y in an order that matters, and one that names both."""
+    prefix = uniform(random, "xy", ("!=", X, Y) if random.random() < 0.15 else None)
+    good, names = prefix[0].kind == "Forall", ["S0", "S1", "S2", "S3"]
+    author = Author(random, ["Forall"] * 2, ARITIES, careless)
+    author.collections, author.readable = author.collections and not careless, []
+    apart = [("b", (X,)), ("c", (Y,)), ("d", (X, W)), ("e", (Y, U)), ("a", ())]
+    apart = apart[:2] + random.sample(apart[2:], random.randint(0, 2))
+    resets = random.choice([[], ["S0"]])
+    states = {}
+    for name in names:
+        own = apart[:1] if name == "S0" and random.random() < 0.6 else random.sample(apart, 2)
+        transitions = [author.transition(*pattern, names) for pattern in own]
+        transitions += [Transition("h", (X, None), (Branch(None, (), to),)) for to in resets]
+        meeting = author.transition(
+            "f", (X, Y, U), [name, *names, *["Failure" if good else "Success"] * 3]
+        )
+        states[name] = State(good, True, (*transitions, meeting))
+    return Automaton("P", prefix, not good, INITIAL | COLLECTIONS, spoiled(random, states, 0.2))
+
+
+def clocked(random, careless):
+    """An event that sets a register alike in every state, or in nearly every one."""
+    automaton = random.choice([keyed, keyed, never_meeting, in_order])(random, careless)
+    now, time = variable("now"), variable("time")
+    arguments, action = random.choice(
+        [((now,), ()), ((None,), (("+=", now, ("number", "1")),)), ((time,), (("+=", now, time),))]
+    )
+
+    def timed(branch):
+        if not branch.guard or random.random() < 0.5:
+            return branch
+        return branch._replace(guard=comparison(random, random.choice([W, N]), now))
+
+    states = {}
+    for name, state in automaton.states.items():
+        others = [t._replace(branches=tuple(map(timed, t.branches))) for t in state.transitions]
+        due = Branch(
+            comparison(random, W, now), action, random.choice([*automaton.states, "Failure"])
+        )
+        tick = Transition(
+            "k", arguments, (due,) * (random.random() < 0.2) + (Branch(None, action, name),)
+        )
+        states[name] = state._replace(transitions=(*others, *[tick] * (random.random() < 0.93)))
+    return automaton._replace(initial=automaton.initial | {"now": ("number", "0")}, states=states)
 
 
 def alternating(random, careless):
@@ -211,10 +285,13 @@ def alternating(random, careless):
             for p in [send[:2], *patterns[2:]]
         ]
         states = {"S0": State(good, True, (send,)), "S1": State(not good, True, (answer, *more))}
+        if random.random() < 0.3:  # A witness must first enrol.
+            enrol = Transition("c", (Y,), (Branch(None, (), "S0"),))
+            states = {"New": State(not good, True, (enrol,)), **states}
     return Automaton("P", tuple(prefix), False, INITIAL, spoiled(random, states, 0.3))
 
 
-SHAPES = [never_meeting, keyed, alternating]
+SHAPES = [never_meeting, keyed, keyed, in_order, clocked, alternating]
 
 
 def document(random, careless=False):

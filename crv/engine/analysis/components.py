@@ -5,7 +5,8 @@ run for `u` and a run for `f`. Then the pairs need no runs of their own. To show
 template, of each component and of the pair are moved in step, through every interleaving.
 """
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -30,64 +31,105 @@ class Components(NamedTuple):
     shapes: Shapes
 
 
-class _Entangled(Exception):
+class Entangled(Exception):
     pass
 
 
 def find_components(graph: Graph, may_fault: Callable[[int, Symbol], bool]) -> Components | None:
-    complete = graph.automaton.variables
-    parts = list(dict.fromkeys(s.shape for s in graph.patterns if s.shape not in ((), complete)))
-    if len(parts) < 2 or any(set(a) & set(b) for a, b in combinations(parts, 2)):
-        return None
-    if not all(map(graph.has_exclusive_symbols, graph.symbols)):
-        return None
     try:
-        return _Proof(graph, parts, may_fault).components()
-    except _Entangled:
+        return _Proof(graph, may_fault).components()
+    except Entangled:
         return None
 
 
-class _Proof:
-    def __init__(
-        self, graph: Graph, parts: list[Shape], may_fault: Callable[[int, Symbol], bool]
-    ) -> None:
+class Lockstep(ABC):
+    """Shows that a pair that has not met matters to the verdict just when one of its parts does."""
+
+    def __init__(self, graph: Graph, may_fault: Callable[[int, Symbol], bool]) -> None:
         self.graph = graph
-        self.parts = parts
         self.may_fault = may_fault
-        self.symbols = [s for s in graph.patterns if s.shape in ((), *parts)]
+        shapes = dict.fromkeys(symbol.shape for symbol in graph.patterns)
+        self.parts = [shape for shape in shapes if shape not in ((), graph.automaton.variables)]
+        self.require(len(self.parts) > 1)
+        self.require(all(set(a).isdisjoint(b) for a, b in combinations(self.parts, 2)))
+        self.require(all(map(graph.has_exclusive_symbols, graph.symbols)))
+        self.symbols = [s for s in graph.patterns if s.shape in ((), *self.parts)]
         self.universal = graph.automaton.quantifiers[0].universal
         self.decisive = graph.dead if self.universal else graph.safe
+
+    @abstractmethod
+    def step(self, states: Combination, symbol: Symbol) -> set[Combination]: ...
+
+    def require(self, condition: bool) -> None:
+        if not condition:
+            raise Entangled
+
+    def explore(self) -> set[Combination]:
+        pending = [(self.graph.initial,) * (len(self.parts) + 2)]
+        seen = set(pending)
+        while pending:
+            template, *own, joint = states = pending.pop()
+            self.require(len(seen) < MOST_COMBINATIONS and not self._decides(template))
+            self.require((joint == self.decisive) == (self.decisive in own))
+            self.require(self._decides(joint) == any(map(self._decides, own)))
+            new = {after for symbol in self.symbols for after in self.step(states, symbol)} - seen
+            seen |= new
+            pending += new
+        return seen
+
+    def shapes(self, seen: set[Combination]) -> Shapes:
+        graph = self.graph
+        stored = {
+            graph.automaton.variables: graph.reachable(graph.patterns) | {s[-1] for s in seen}
+        }
+        for place, shape in reversed(list(enumerate([(), *self.parts]))):
+            stored[shape] = among = {states[place] for states in seen}
+            own = [symbol for symbol in self.symbols if symbol.shape in ((), shape)]
+            if any(self.may_fault(state, symbol) for state in among for symbol in own):
+                among.add(graph.faulted)
+        splits = {((), s): graph.moved(stored[()], [s]) for s in self.symbols if s.shape}
+        return Shapes(stored, {split: states for split, states in splits.items() if states})
+
+    def places(self, symbol: Symbol) -> Sequence[int]:
+        """Of the runs that see it, in a combination."""
+        return (
+            [self.parts.index(symbol.shape) + 1, -1] if symbol.shape else range(len(self.parts) + 2)
+        )
+
+    def targets(self, state: int, symbol: Symbol) -> list[int]:
+        """Where each branch leads, and then where a run goes if none fires, if that can be."""
+        graph = self.graph
+        self.require(not graph.may_fork(state, symbol.event))
+        transitions = graph.own_transitions(state, symbol)
+        targets = [graph.target(branch) for _, branches in transitions for branch in branches]
+        is_total = any(not (t.branches[-1].guard or t.pattern.constants()) for t in transitions)
+        return (
+            targets if is_total else [*targets, state if graph.states[state].skip else graph.dead]
+        )
+
+    def _decides(self, state: int) -> bool:
+        return (state in self.graph.accepting) != self.universal
+
+
+class _Proof(Lockstep):
+    """The runs that see an event do the same with it, so the pair's follows from its parts'."""
+
+    def __init__(self, graph: Graph, may_fault: Callable[[int, Symbol], bool]) -> None:
+        super().__init__(graph, may_fault)
         self.owners: dict[str, int] = {}
         self.resets: set[object] = set()  # Assignments that a pair feels only once it has met.
         self.choices: dict[tuple[int, Symbol], Choice] = {}
 
     def components(self) -> Components:
-        graph = self.graph
+        graph, joints = self.graph, dict[tuple[int, ...], int]()
         self._find_owners()
-        start = (graph.initial,) * (len(self.parts) + 2)
-        seen, pending, joint = {start}, [start], dict[tuple[int, ...], int]()
-        while pending:
-            states = pending.pop()
-            self._require(joint.setdefault(states[1:-1], states[-1]) == states[-1])
-            self._require(len(seen) < MOST_COMBINATIONS)
-            self._check(states)
-            new = {after for symbol in self.symbols for after in self._step(states, symbol)} - seen
-            seen |= new
-            pending += new
-        stored = {graph.automaton.variables: graph.reachable(graph.patterns) | {*joint.values()}}
-        for place, shape in reversed(list(enumerate([(), *self.parts]))):
-            stored[shape] = among = {states[place] for states in seen}
-            if any(
-                self.may_fault(q, s) for q in among for s in self.symbols if s.shape in ((), shape)
-            ):
-                among.add(graph.faulted)
-        splits = {((), s): graph.moved(stored[()], [s]) for s in self.symbols if s.shape}
-        shapes = Shapes(stored, {split: states for split, states in splits.items() if states})
-        return Components(self.parts, joint, self.owners, shapes)
-
-    def _require(self, condition: bool) -> None:
-        if not condition:
-            raise _Entangled
+        seen = self.explore()
+        for _, *own, joint in sorted(seen):
+            self.require(joints.setdefault(tuple(own), joint) == joint)
+            for name in graph.live[joint] if graph.is_proper(joint) else ():
+                state = own[self.owners.get(name, 0)]
+                self.require(graph.is_proper(state) and name in graph.live[state])
+        return Components(self.parts, joints, self.owners, self.shapes(seen))
 
     def _find_owners(self) -> None:
         graph = self.graph
@@ -112,38 +154,25 @@ class _Proof:
             for name in (received(pattern) | written(self._action(branch))) & registers:
                 if symbol.shape:
                     owner = self.parts.index(symbol.shape)
-                    self._require(self.owners.setdefault(name, owner) == owner)
+                    self.require(self.owners.setdefault(name, owner) == owner)
         for symbol, pattern, branch in uses:
             read = {name for expression in branch.reads() for name in expression.variables()}
             for name in read - received(pattern):
-                self._require(name not in graph.automaton.variables)
-                self._require(
+                self.require(name not in graph.automaton.variables)
+                self.require(
                     name not in self.owners or self.parts[self.owners[name]] == symbol.shape
                 )
 
     def _action(self, branch: Branch) -> Block:
         return tuple(step for step in branch.action if spelling(step) not in self.resets)
 
-    def _decides(self, state: int) -> bool:
-        return (state in self.graph.accepting) != self.universal
-
-    def _check(self, states: Combination) -> None:
-        """A pair matters to the verdict just when one of its components does."""
-        graph, (template, *own, joint) = self.graph, states
-        self._require(not self._decides(template))
-        self._require((joint == self.decisive) == (self.decisive in own))
-        self._require(self._decides(joint) == any(map(self._decides, own)))
-        for name in graph.live[joint] if graph.is_proper(joint) else ():
-            state = own[self.owners.get(name, 0)]
-            self._require(graph.is_proper(state) and name in graph.live[state])
-
-    def _step(self, states: Combination, symbol: Symbol) -> set[Combination]:
+    def step(self, states: Combination, symbol: Symbol) -> set[Combination]:
         graph, joint = self.graph, states[-1]
-        places = [self.parts.index(symbol.shape) + 1, -1] if symbol.shape else range(len(states))
+        places = self.places(symbol)
         moving = {p: self._choice(states[p], symbol) for p in places if graph.is_proper(states[p])}
         if not graph.is_proper(joint) and joint != self.decisive:
-            self._require(not any(self.may_fault(states[place], symbol) for place in moving))
-        self._require(len({code for code, _ in moving.values()}) <= 1)
+            self.require(not any(self.may_fault(states[place], symbol) for place in moving))
+        self.require(len({code for code, _ in moving.values()}) <= 1)
         results = set()
         for way in zip(*(targets for _, targets in moving.values()), strict=True):
             after = list(states)
@@ -158,14 +187,11 @@ class _Proof:
         return self.choices[state, symbol]
 
     def _read_choice(self, state: int, symbol: Symbol) -> Choice:
-        graph = self.graph
-        self._require(not graph.may_fork(state, symbol.event))
+        graph, targets = self.graph, self.targets(state, symbol)
         transitions = graph.own_transitions(state, symbol)
-        otherwise = state if graph.states[state].skip else graph.dead
         if not transitions:
-            return None, [otherwise]
+            return None, targets
         branches = [(t.pattern, branch) for t in transitions for branch in t.branches]
-        targets = [graph.target(branch) for _, branch in branches]
         pattern, first = branches[0]
         overwrites = graph.is_proper(targets[0]) and received(pattern) & graph.live[targets[0]]
         if len(branches) == 1 and not (
@@ -180,6 +206,5 @@ class _Proof:
             for t in transitions
         )
         # A branch that decides its run skips its action, and a fatal one yields to any other.
-        endings = tuple(None if graph.is_proper(target) else target for target in targets)
-        is_total = any(not (t.branches[-1].guard or t.pattern.constants()) for t in transitions)
-        return (code, endings), targets if is_total else [*targets, otherwise]
+        endings = tuple(None if graph.is_proper(t) else t for t in targets[: len(branches)])
+        return (code, endings), targets

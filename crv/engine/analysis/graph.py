@@ -7,6 +7,7 @@ from typing import NamedTuple
 from crv.engine.analysis.overlap import distinct_variables, guards_clash, patterns_clash
 from crv.engine.analysis.registers import assured_registers, live_registers, received
 from crv.spec.automaton import Automaton, Branch, Pattern, Transition
+from crv.spec.syntax import Block
 
 # Some of the quantified variables, in the order of the prefix.
 Shape = tuple[str, ...]
@@ -20,6 +21,16 @@ class Symbol(NamedTuple):
     shape: Shape
 
 
+class Sharing(NamedTuple):
+    """See `analysis.sharing`. An event's update is the pattern and the action that write them."""
+
+    registers: frozenset[str]
+    updates: dict[str, tuple[Pattern, Block]]
+
+
+NOTHING_SHARED = Sharing(frozenset(), {})
+
+
 class Graph:
     """A run is in one of the automaton's states, or in one of five more:
 
@@ -28,10 +39,13 @@ class Graph:
     - `many`: it has several configurations
     - `faulted`: a guard or an assignment could not be evaluated
     - `gone`: it has been dropped, though an index may still list it
+
+    Shared registers are kept once for all the runs, so none is live in a run.
     """
 
-    def __init__(self, automaton: Automaton) -> None:
+    def __init__(self, automaton: Automaton, sharing: Sharing = NOTHING_SHARED) -> None:
         self.automaton = automaton
+        self.sharing = sharing
         self.states = automaton.states
         self.dead, self.safe, self.many, self.faulted, self.gone = range(
             len(self.states), len(self.states) + 5
@@ -48,7 +62,8 @@ class Graph:
         self._settled = {} if automaton.is_stage else self._strong_states()
         self.initial = self._settled.get(0, 0)
         self.accepting = {n for n, state in enumerate(self.states) if state.accepting} | {self.safe}
-        self.live = live_registers(automaton, self._open_target)
+        live = live_registers(automaton, self._open_target)
+        self.live = [names - sharing.registers for names in live]
         self.assured = assured_registers(automaton, self._open_target)
 
     def symbol(self, pattern: Pattern) -> Symbol:

@@ -55,8 +55,8 @@ def pivot_symbols(graph: Graph, level: int, found: Range | None) -> list[Symbol]
     others = [symbol for symbol in graph.patterns if variable not in symbol.shape]
     if any(variable in graph.variables_read(*step) for step in product(states, others)):
         return []
-    pairing = [s for s in graph.patterns if s.shape == (variable, inner[0].variable)]
-    return pairing if any(symbol in found.relating for symbol in pairing) else []
+    is_wide = any(symbol.shape[0] == variable for symbol in found.relating)
+    return [s for s in graph.patterns if is_wide and s.shape == (variable, inner[0].variable)]
 
 
 def unordered_acceptance(graph: Graph) -> Callable[[Iterable[Symbol]], bool] | None:

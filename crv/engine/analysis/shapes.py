@@ -19,6 +19,8 @@ class Shapes(NamedTuple):
     states: dict[Shape, set[int]]
     # The states in which a symbol splits the bindings of a shape.
     splits: dict[tuple[Shape, Symbol], frozenset[int]]
+    # The splits that copy every run, even one that the symbol would not move.
+    forced: frozenset[tuple[Shape, Symbol]] = frozenset()
 
 
 def within(inner: Shape, outer: Shape) -> bool:
@@ -30,6 +32,11 @@ def stored_shapes(graph: Graph, may_fault: Callable[[int, Symbol], bool]) -> Sha
     complete = graph.automaton.variables
     states: dict[Shape, set[int]] = {(): {graph.initial}}
     splits: dict[tuple[Shape, Symbol], frozenset[int]] = {}
+
+    def is_forced(shape: Shape, symbol: Symbol) -> bool:
+        """Once a smaller binding splits, closure under joins makes this one split too."""
+        return any(s == symbol and b != shape and within(b, shape) for b, s in splits)
+
     size = 0
     while size != (size := sum(map(len, states.values())) + sum(map(len, splits.values()))):
         for shape, among in states.items():
@@ -43,9 +50,8 @@ def stored_shapes(graph: Graph, may_fault: Callable[[int, Symbol], bool]) -> Sha
         for shape, symbol in [(shape, symbol) for shape in states for symbol in graph.patterns]:
             if within(symbol.shape, shape):
                 continue
-            # Once a smaller binding splits, closure under joins makes this one split too.
-            forced = any(s == symbol and b != shape and within(b, shape) for b, s in splits)
-            copied = frozenset(states[shape]) if forced else graph.moved(states[shape], [symbol])
+            copied = frozenset(states[shape])
+            copied = copied if is_forced(shape, symbol) else graph.moved(copied, [symbol])
             if copied:
                 splits[shape, symbol] = copied
                 joined = states.setdefault(graph.shape(shape + symbol.shape), set())
@@ -54,4 +60,5 @@ def stored_shapes(graph: Graph, may_fault: Callable[[int, Symbol], bool]) -> Sha
                     joined |= set(filter(graph.is_proper, states[shape]))
         if len(states) > MOST_SHAPES:
             return None
-    return Shapes({shape: states[shape] for shape in sorted(states, key=len, reverse=True)}, splits)
+    ordered = {shape: states[shape] for shape in sorted(states, key=len, reverse=True)}
+    return Shapes(ordered, splits, frozenset(split for split in splits if is_forced(*split)))

@@ -16,6 +16,7 @@ from crv.engine.plan import (
     Call,
     Code,
     For,
+    Forever,
     Op,
     Procedure,
     Slot,
@@ -55,6 +56,9 @@ class Alternation(Strategy):
         # is worth building.
         self.patience = Slot("patience", kept=True)
         self.partners = Slot("partners", kept=True)
+        self.lists = {
+            s: (Slot("listed", kept=True), Slot("last", kept=True)) for s in self.graph.patterns
+        }
         self._describe()
 
     def setup(self) -> Code:
@@ -85,6 +89,7 @@ class Alternation(Strategy):
         whole = when(holds, self.find(True, {}), self.find(False, {})) if not self.reported else []
         return [
             move(self.partners, None),
+            *(move(listed, None) for listed, _ in self.lists.values()),
             move(self.patience, apply(Op.PLUS, self.frame.event, self.frame.sweep_floor)),
             *walk,
             *whole,
@@ -112,15 +117,48 @@ class Alternation(Strategy):
             body += self._pivot(level, pivots, evaluate, decides, unless_among([], visit))
             visit = [move(self.patience, apply(Op.PLUS, self.patience, -2)), *visit]
         found = self.ranges[level]
-        related = [self.slices.node(symbol, name) for symbol in found.relating] if found else []
-        for count, node in enumerate(related):
-            body.append(For(value, Op.KEYS, node, unless_among(related[:count], visit)))
+        relating = found.relating if found else []
+        related = [self.slices.node(symbol, name) for symbol in relating]
+        for count, symbol in enumerate(relating):
+            body += self._each(symbol, name, unless_among(related[:count], visit))
         if name in self.domains:
             # If a stand-in is to blame then so are the rest, and each may be wanted by name.
             is_enough = negation(decides) if collects else TRUE
             rest = visit + when(is_enough, [apply(Op.BREAK)]) if found else visit
             body.append(For(value, Op.KEYS, self.domains[name], unless_among(related, rest)))
         return [Call(Procedure(f"range_{name}", (), body))], present(holds)
+
+    def _each(self, symbol: Symbol, name: str, visit: Code) -> Code:
+        """Visit the values that a symbol has under the outer ones.
+
+        If it has no outer variable they are the same each time, and those near the one that decided
+        last time come first, since outer values come in order of the trace too.
+        """
+        value, node = self.values[name], self.slices.node(symbol, name)
+        if symbol.shape[0] != name:
+            return [For(value, Op.KEYS, node, visit)]
+        listed, last = self.lists[symbol]
+        centre, gap, left = Slot("centre"), Slot("gap"), Slot("left")
+        fill = For(value, Op.KEYS, node, [apply(Op.PUSH, listed, value)])
+        is_inside = [apply(Op.BELOW, -1, last), apply(Op.BELOW, last, apply(Op.SIZE, listed))]
+        take: Code = [
+            move(value, apply(Op.ITEM, listed, last)),
+            move(left, apply(Op.PLUS, left, -1)),
+        ]
+        outwards: Code = [
+            *when(same(left, 0), [move(last, centre), apply(Op.BREAK)]),
+            move(last, apply(Op.PLUS, centre, gap)),
+            move(gap, apply(Op.SUBTRACT, 0, gap)),
+            *when(apply(Op.BELOW, -1, gap), [move(gap, apply(Op.PLUS, gap, 1))]),
+            *when(conjunction(is_inside), take + visit),
+        ]
+        return [
+            *when(absent(listed), [move(listed, apply(Op.LIST)), fill, move(last, 0)]),
+            move(centre, last),
+            move(gap, 0),
+            move(left, apply(Op.SIZE, listed)),
+            Forever(outwards),
+        ]
 
     def _pivot(
         self, level: int, pivots: list[Symbol], evaluate: Code, decides: Apply, visit: Code
@@ -134,7 +172,7 @@ class Alternation(Strategy):
         ]
         for symbol in self.graph.patterns:
             if name in symbol.shape and symbol not in pivots:
-                tried.append(For(value, Op.KEYS, slices.node(symbol, name), visit))
+                tried += self._each(symbol, name, visit)
         is_defeated = conjunction([absent(failed), negation(decides)])
         code: Code = [
             *when(absent(self.partners), [Call(self._pair(pivots))]),
@@ -178,5 +216,5 @@ class Alternation(Strategy):
         pieces = [f"its values in {events}"] if events else []
         pieces += ["one stand-in for the rest"] if found.needs_stand_in else []
         narrowed = f", narrowed by a '{last}' that defeats the others" if pivots else ""
-        is_wide = any(s.shape[0] == name and s not in pivots for s in found.relating)
+        is_wide = not pivots and any(symbol.shape[0] == name for symbol in found.relating)
         return (" and ".join(pieces) or "nothing") + narrowed, is_wide

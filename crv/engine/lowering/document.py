@@ -1,12 +1,11 @@
 """The part of a plan that checks one file's stages and properties."""
 
 from crv.engine.analysis.graph import Graph
-from crv.engine.analysis.shapes import stored_shapes
+from crv.engine.lowering.choice import choose_strategy
 from crv.engine.lowering.expressions import Translator
 from crv.engine.lowering.occurrence import Occurrence
-from crv.engine.lowering.partial import PartialBindings
 from crv.engine.lowering.steps import Stepper
-from crv.engine.lowering.strategy import Frame, Strategy
+from crv.engine.lowering.strategy import Frame
 from crv.engine.outline import Outline, first_outline
 from crv.engine.plan import Code, Handler, Procedure, Reading, Slot, Spread, absent, when
 from crv.model import Signature
@@ -30,7 +29,9 @@ class DocumentLowering:
         steppers = [Stepper(Graph(automaton), self.translator) for automaton in document.automata]
         self.stages = {s: Spread("stage") for s in steppers if s.graph.automaton.is_stage}
         properties = (stepper for stepper in steppers if stepper not in self.stages)
-        self.strategies = [self._strategy(*pair) for pair in zip(properties, settled, strict=True)]
+        self.strategies = [
+            choose_strategy(s, frame, own) for s, own in zip(properties, settled, strict=True)
+        ]
         self.handlers = list(map(self._handler, self.alphabet))
 
     def outlines(self) -> list[Outline]:
@@ -42,25 +43,6 @@ class DocumentLowering:
         code = [line for stepper, run in self.stages.items() for line in stepper.start(run)]
         code += [line for strategy in self.strategies for line in strategy.setup()]
         return self.translator.setup + code
-
-    def _strategy(self, stepper: Stepper, settled: Slot) -> Strategy:
-        # The rarer strategies are imported on demand, to keep start-up short.
-        if len({quantifier.universal for quantifier in stepper.graph.automaton.quantifiers}) > 1:
-            from crv.engine.lowering.alternation import Alternation
-
-            return Alternation(stepper, self.frame, settled)
-        shapes = stored_shapes(stepper.graph, stepper.may_fault_alone)
-        if shapes is None or any(b and not set(b) & set(s.shape) for b, s in shapes.splits):
-            from crv.engine.analysis.components import find_components
-            from crv.engine.lowering.independent import Independent
-
-            if components := find_components(stepper.graph, stepper.may_fault_alone):
-                return Independent(stepper, self.frame, settled, components)
-        if shapes:
-            return PartialBindings(stepper, self.frame, settled, shapes)
-        from crv.engine.lowering.product import Product
-
-        return Product(stepper, self.frame, settled)
 
     def _handler(self, signature: Signature) -> Handler:
         event = signature.name

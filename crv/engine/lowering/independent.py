@@ -3,33 +3,66 @@
 A complete binding is stored only once an event that names all its values has changed its run.
 """
 
+from abc import abstractmethod
 from collections.abc import Iterable
 
 from crv.engine.analysis.components import Components
-from crv.engine.analysis.graph import Symbol
+from crv.engine.analysis.graph import Shape, Symbol
+from crv.engine.analysis.shapes import Shapes
 from crv.engine.lowering.occurrence import Binding, Occurrence
 from crv.engine.lowering.partial import PartialBindings
 from crv.engine.lowering.steps import Stepper
 from crv.engine.lowering.strategy import Frame
 from crv.engine.lowering.tables import Origin, RunTable
 from crv.engine.lowering.uniform import listed
-from crv.engine.plan import Code, Slot, Spread, absent, first_of, move, store, switch, when
+from crv.engine.plan import (
+    FALSE,
+    Apply,
+    Code,
+    Slot,
+    Spread,
+    absent,
+    first_of,
+    move,
+    store,
+    switch,
+    when,
+)
 
 
-class Independent(PartialBindings):
+class Apart(PartialBindings):
+    """A subclass works out the run of a binding that is not stored. Its state is `unmet`."""
+
     def __init__(
-        self, stepper: Stepper, frame: Frame, settled: Slot, components: Components
+        self,
+        stepper: Stepper,
+        frame: Frame,
+        settled: Slot,
+        parts: list[Shape],
+        shapes: Shapes,
+        unmet: set[int],
     ) -> None:
-        super().__init__(stepper, frame, settled, components.shapes)
-        self.components = components
-        self.joint = Spread("joint")  # It only borrows the components' collections.
-        parts = " and ".join(map(listed, components.parts))
+        super().__init__(stepper, frame, settled, shapes)
+        self.parts = parts
+        self.unmet = unmet
+        self.joint = Spread("joint")
+        names = " and ".join(map(listed, parts))
         self.outline.facts.append(
-            f"joins {parts} only when an event that names them all moves them"
+            f"joins {names} only when an event that names them all moves them"
         )
 
+    @abstractmethod
+    def derive(self, binding: Binding, at_any_cost: bool) -> Code:
+        """Set `joint` to the binding's run, or to a faulted one if it is not worth the cost."""
+
+    def was_costly(self) -> Apply:
+        """Whether the run just derived had better be stored."""
+        return FALSE
+
     def origin(self, table: RunTable) -> Origin | None:
-        return self._derive if table.shape == self.complete else super().origin(table)
+        if table.shape != self.complete:
+            return super().origin(table)
+        return lambda binding: (self.derive(binding, at_any_cost=False), self.joint)
 
     def rivals(self, table: RunTable) -> Iterable[RunTable]:
         """What one component has decided holds beside any run of another."""
@@ -42,18 +75,29 @@ class Independent(PartialBindings):
         if symbol.shape != self.complete:
             return super().split(occurrence, symbol, own)
         given, table = occurrence.binding(symbol), self.tables[self.complete]
-        derive, joint = self._derive(given)
-        cases = []
-        for state in sorted(self.graph.moved(self.components.joint.values(), [symbol])):
+        joint, cases = self.joint, []
+        for state in sorted(self.graph.moved(self.unmet, [symbol])):
             moves = self.stepper.moves(occurrence, symbol, joint, given, state)
             cases.append(
                 ([state], first_of([(moves, self.copy(joint, [state], table, own, given))]))
             )
-        meet = derive + switch(self.stepper.state(joint), cases)
+        keep = self.copy(joint, self.unmet, table, own, given)
+        meet = self.derive(given, at_any_cost=True)
+        meet += when(self.was_costly(), keep, switch(self.stepper.state(joint), cases))
         meet = first_of([(self.admits(given), meet)])
         return self.fetch(occurrence, symbol, own) + when(absent(own), meet)
 
-    def _derive(self, binding: Binding) -> tuple[Code, Slot]:
+
+class Independent(Apart):
+    def __init__(
+        self, stepper: Stepper, frame: Frame, settled: Slot, components: Components
+    ) -> None:
+        unmet = set(components.joint.values())
+        super().__init__(stepper, frame, settled, components.parts, components.shapes, unmet)
+        self.components = components
+
+    def derive(self, binding: Binding, at_any_cost: bool) -> Code:
+        """The joint run only borrows the components' collections."""
         stepper, components = self.stepper, self.components
         runs = [Slot("part") for _ in components.parts]
         code: Code = [stepper.set_state(self.joint, self.graph.faulted)]
@@ -70,4 +114,4 @@ class Independent(PartialBindings):
             cases = [([state], choose((*known, state))) for state in sorted(states)]
             return switch(stepper.state(runs[len(known)]), cases)
 
-        return code + choose(()), self.joint
+        return code + choose(())

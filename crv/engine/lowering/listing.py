@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from crv.engine.analysis.graph import Shape
+from crv.engine.lowering.finders import finder, label, work_out
+from crv.engine.lowering.members import Members
 from crv.engine.lowering.occurrence import Binding, Occurrence
-from crv.engine.lowering.triggers import Side, Trigger, Triggers
+from crv.engine.lowering.triggers import Triggers
 from crv.engine.plan import (
     TRUE,
-    Apply,
     Call,
     Code,
     For,
-    Forever,
     Op,
     Procedure,
     Slot,
@@ -23,14 +23,12 @@ from crv.engine.plan import (
     conjunction,
     ensure,
     field,
-    first_of,
     key_of,
     move,
     negation,
     present,
     same,
     store,
-    substitute,
     switch,
     when,
 )
@@ -62,13 +60,23 @@ class Listing:
     ) -> None:
         self.indexes = list(dict.fromkeys(indexes))
         self.triggers = {group.symbol: group for group in triggers if group.states}
-        owners = [*self.indexes, *((g, t) for g in self.triggers.values() for t in g.states)]
+        pairs = [(group, trigger) for group in self.triggers.values() for trigger in group.states]
+        # Where flags cannot tell whether a run is already due, it has one more for that.
+        stamped = [group for group, trigger in pairs if trigger.is_membership]
+        owners = [*self.indexes, *pairs, *dict.fromkeys(stamped)]
         self.width = len(owners)
         self.entries = Slot("entries", kept=True)  # Made for triggers since the last rebuild.
         self.visits = Slot("visits", kept=True)  # To runs, by events that name no value, likewise.
         self._binding = binding
-        self._lists: dict[object, Slot] = {owner: Slot("index", kept=True) for owner in owners}
+        self._lists = {index: Slot("index", kept=True) for index in self.indexes}
         self._flags: dict[object, int] = {owner: i for i, owner in enumerate(owners, first_flag)}
+        self._finders = {(g, t): finder(t) for g, t in pairs if not t.is_membership}
+        self._members = {
+            (g, t): Members(t, g.states[t], self._flags[g, t], self.entries)
+            for g, t in pairs
+            if t.is_membership
+        }
+        self._searches = Slot("searches", kept=True)
         # Set when some run's key could not be computed. Its guard will then have to be tried.
         self._incomplete = Slot("incomplete", kept=True)
         self._relister = self._make_relister()
@@ -78,9 +86,8 @@ class Listing:
         for index in self.indexes:
             lists = self._lists[index]
             code.append(move(lists, apply(Op.RENEW, lists) if index.variables else apply(Op.LIST)))
-        for group in self.triggers.values():
-            code += [move(self._lists[group, t], apply(Op.TABLE)) for t in group.states]
-        return code
+        places = (one.places for kind in (self._finders, self._members) for one in kind.values())
+        return [*code, move(self._searches, 0), *(move(slot, apply(Op.TABLE)) for slot in places)]
 
     def rebuild(self, each: Each) -> Code:
         run = Slot("run")
@@ -116,6 +123,12 @@ class Listing:
         """Keep the triggers complete after any change to a run."""
         return [Call(self._relister, (run,))] if self.triggers else []
 
+    def follow(self, run: Slot, step: Code) -> Code:
+        """A step, made to list the members that it adds to the run's sets."""
+        for (group, _), members in self._members.items():
+            step = members.follow([self._binding(run)[x] for x in group.variables], run, step)
+        return step
+
     def visit(self, index: Index, binding: Binding, run: Slot, body: Code) -> Code:
         """Run the body for each listed run that agrees with the binding. Some may have left."""
         lists = self._lists[index]
@@ -132,76 +145,62 @@ class Listing:
         """Add to a list, once each, the runs that the event triggers. They must be relisted."""
         run, failed, given = Slot("run"), Slot("failed"), occurrence.binding(group.symbol)
         values = dict(zip(group.values, occurrence.values, strict=True))
-        take: Code = [store(field(run, self._flags[group, t]), None) for t in group.states]
+        flags = [self._flags[group, t] for t in group.states if not t.is_membership]
+        take: Code = [store(field(run, flag), None) for flag in flags]
         take += switch(field(run, 0), [(group.covered, [apply(Op.PUSH, due, run)])])
         compute: Code = []
+        if group in self._flags:
+            stamp, serial = field(run, self._flags[group]), self._searches
+            take = when(negation(same(stamp, serial)), [store(stamp, serial), *take])
+            compute.append(move(serial, apply(Op.PLUS, serial, 1)))
         search: Code = []
         for trigger in group.states:
-            key = Slot("key")
-            compute += _key(trigger.event, values, key)
-            found = self._search(group, trigger, given, key, run, take)
-            search += found if trigger.event.test == TRUE else when(present(key), found)
-        agrees = conjunction(same(self._binding(run)[x], given[x]) for x in group.symbol.shape)
+            keys, fires = [Slot("key") for _ in trigger.event.keys], Slot("fires")
+            flag = field(run, self._flags[group, trigger])
+
+            def take_if_current(entered: Term, flag: Term = flag) -> Code:
+                return when(same(flag, entered), take)
+
+            own = [given[name] for name in group.variables]
+            if members := self._members.get((group, trigger)):
+                found = members.search(own, keys[0], run, self._searches, take)
+            else:
+                found = self._finders[group, trigger].search(own, keys, run, take_if_current)
+            if trigger.event.first_test == trigger.event.last_test == TRUE:
+                compute += work_out(trigger.event, values, keys, [], [])
+                search += found
+            else:
+                compute += work_out(
+                    trigger.event, values, keys, [move(fires, 1)], [move(fires, None)]
+                )
+                search += when(present(fires), found)
+        agrees = conjunction(same(self._binding(run)[x], given[x]) for x in group.variables)
         return [
             move(failed, self._incomplete),
             Try(compute, failed, []),
             *when(absent(failed), search, each(run, when(agrees, take))),
         ]
 
-    def _search(
-        self, group: Triggers, trigger: Trigger, given: Binding, key: Slot, run: Slot, take: Code
-    ) -> Code:
-        lists, listed, place = self._lists[group, trigger], Slot("listed"), Slot("place")
-        flag = field(run, self._flags[group, trigger])
-        forget: Code = [apply(Op.DELETE, lists, place)]
-        if trigger.relation is Op.SAME:
-            loop = [*forget, For(run, Op.ITEMS, listed, when(same(flag, key), take))]
-        else:
-            least, leave = Slot("least"), apply(Op.BREAK)
-            body: Code = [
-                *when(same(apply(Op.SIZE, listed), 0), [*forget, leave]),
-                move(least, apply(Op.LEAST, listed)),
-                *when(negation(apply(trigger.relation, least, key)), [leave]),
-                move(run, apply(Op.DEQUEUE, listed)),
-                *when(same(flag, least), take),
-            ]
-            loop = [Forever(body)]
-        return [
-            move(place, _place(group, trigger, given, key)),
-            move(listed, apply(Op.GET, lists, place, None)),
-            *when(present(listed), loop),
-        ]
-
     def _make_relister(self) -> Procedure:
-        run, key, listed = Slot("run"), Slot("key"), Slot("listed")
+        run, entered = Slot("run"), Slot("entered")
         binding = self._binding(run)
         code: Code = []
         for group in self.triggers.values():
             own: dict[Slot, Term] = {slot: binding[name] for name, slot in group.binding.items()}
+            values = [binding[name] for name in group.variables]
             for trigger, states in group.states.items():
-                flag, lists = field(run, self._flags[group, trigger]), self._lists[group, trigger]
-                add = ensure(listed, lists, _place(group, trigger, binding, key), apply(Op.LIST))
-                if trigger.relation is Op.SAME:
-                    add.append(apply(Op.PUSH, listed, run))
-                else:
-                    add.append(apply(Op.ENQUEUE, listed, key, self.entries, run))
-                add.append(move(self.entries, apply(Op.PLUS, self.entries, 1)))
-                changed = when(
-                    negation(same(flag, key)), [store(flag, key), *when(present(key), add)]
+                if members := self._members.get((group, trigger)):
+                    code += switch(field(run, 0), [(states, members.relist(values, run))])
+                    continue
+                flag, keys = (
+                    field(run, self._flags[group, trigger]),
+                    [Slot("key") for _ in trigger.run.keys],
                 )
-                update = _key(trigger.run, own | {group.run: run}, key) + changed
+                add = self._finders[group, trigger].add(values, keys, run, self.entries)
+                add += [store(flag, entered), move(self.entries, apply(Op.PLUS, self.entries, 1))]
+                renew = [move(entered, label(keys)), *when(negation(same(flag, entered)), add)]
+                update = work_out(
+                    trigger.run, own | {group.run: run}, keys, renew, [store(flag, None)]
+                )
                 code += switch(field(run, 0), [(states, update)])
         return Procedure("relist", (run,), [Try(code, self._incomplete, [])])
-
-
-def _key(side: Side, values: dict[Slot, Term], key: Slot) -> Code:
-    test = substitute(side.test, values)
-    assert isinstance(test, Apply)
-    computed: Code = [move(key, substitute(term, values)) for term in (*side.probes, side.key)]
-    return first_of([(test, computed)], [move(key, None)])
-
-
-def _place(group: Triggers, trigger: Trigger, binding: Binding, key: Slot) -> Term:
-    """Where a trigger's table has the list or the queue for a key."""
-    values = [binding[name] for name in group.symbol.shape]
-    return key_of([*values, key] if trigger.relation is Op.SAME else values or [1])

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from crv.engine.analysis.graph import Shape, Symbol
 from crv.engine.analysis.shapes import Shapes, within
-from crv.engine.lowering.listing import Index
+from crv.engine.lowering.expressions import may_fault
 from crv.engine.lowering.occurrence import Binding, Occurrence
 from crv.engine.lowering.steps import Stepper
 from crv.engine.lowering.strategy import Frame
@@ -36,13 +36,8 @@ from crv.engine.plan import (
 class PartialBindings(Uniform):
     def __init__(self, stepper: Stepper, frame: Frame, settled: Slot, shapes: Shapes) -> None:
         self.splits = shapes.splits
-        self.joins = {
-            (shape, symbol): Index(tuple(name for name in shape if name in symbol.shape), states)
-            for (shape, symbol), states in shapes.splits.items()
-            if not within(shape, symbol.shape)
-        }
-        indexes = [(shape, index) for (shape, _), index in self.joins.items()]
-        super().__init__(stepper, frame, settled, shapes.states, indexes)
+        joins = {(b, s): among for (b, s), among in shapes.splits.items() if not within(b, s.shape)}
+        super().__init__(stepper, frame, settled, shapes.states, joins, shapes.forced)
         self.partial = [table for shape, table in self.tables.items() if shape != self.complete]
         # A partial binding that is decided for good counts once the domains can complete it.
         # Each shape has a list of those that the current event decided, and of the earlier ones.
@@ -55,12 +50,14 @@ class PartialBindings(Uniform):
         self._completers: dict[tuple[Shape, str | None], Procedure] = {}
         if len(self.complete) == 1 and self.complete in self.tables:
             self.tables[self.complete].final = self._final_states(self.tables[self.complete])
+        for table in self.tables.values():
+            table.expels = any(self.idle_states(table, symbol) for symbol in self.graph.patterns)
         self._describe()
 
     def setup(self) -> Code:
         code = self.start_domains() if self.needs_domains else []
         code += [move(slot, apply(Op.LIST)) for lists in self.watched.values() for slot in lists]
-        code += super().setup()
+        code += self.stepper.start_shared() + super().setup()
         template = self.tables[()]
         return code + (
             self.alarm(template, template.runs, self.graph.initial) if self.complete else []
@@ -82,6 +79,12 @@ class PartialBindings(Uniform):
             return code, other
 
         return find
+
+    def idle_states(self, table: RunTable, symbol: Symbol) -> set[int]:
+        inner = [shape for shape in self.tables if within(shape, table.shape)]
+        if symbol.shape or len(inner) != 2 or len(self.graph.symbols[symbol.event]) > 1:
+            return set()
+        return set(filter(self.graph.is_proper, self.graph.moved(self.tables[()].states, [symbol])))
 
     def rivals(self, table: RunTable) -> Iterable[RunTable]:
         """The tables whose bindings do not share the run of a smaller binding in this one."""
@@ -125,7 +128,9 @@ class PartialBindings(Uniform):
                 code += when(occurrence.is_active(symbol), self.split(occurrence, symbol, own))
             for symbol in symbols:
                 code += when(occurrence.is_active(symbol), self.step_runs(occurrence, symbol))
-        return code + self._watch(occurrence, is_new)
+        code += self._watch(occurrence, is_new)
+        share = self.stepper.share(occurrence)
+        return code + (when(absent(self.settled), share) if may_fault(share) else share)
 
     def conclude(self) -> Code:
         code = self.search_complete()
@@ -145,11 +150,10 @@ class PartialBindings(Uniform):
                 continue
             states, state = self.splits[shape, symbol], self.stepper.state(source)
             target = self.tables[self.graph.shape(shape + symbol.shape)]
-            if index := self.joins.get((shape, symbol)):
-                joined = table.binding(source) | given
-                copy = self.copy(source, states, target, Slot("run"), joined)
-                body = switch(state, [(states, when(negation(target.has(joined)), copy))])
-                code += table.listing.visit(index, given, source, body)
+            if not within(shape, symbol.shape):
+                code += self.visit(
+                    occurrence, symbol, table, partial(self._join, table, given, target)
+                )
             else:
                 copy = self.copy(source, states, target, own, given)
                 copy = copy if states == table.states else switch(state, [(states, copy)])
@@ -168,6 +172,14 @@ class PartialBindings(Uniform):
         if table.shape == self.complete:
             announce = self.unless_excluded(run, binding, announce)
         return [move(run, record), table.put(binding, run), *announce]
+
+    def _join(
+        self, table: RunTable, given: Binding, target: RunTable, source: Slot, states: Iterable[int]
+    ) -> Code:
+        joined = {**table.binding(source), **given}
+        copy = self.copy(source, states, target, Slot("run"), joined)
+        copy = when(negation(target.has(joined)), copy)
+        return switch(self.stepper.state(source), [(states, copy)]) + table.listing.relist(source)
 
     def _final_states(self, table: RunTable) -> set[int]:
         graph = self.graph
@@ -188,21 +200,14 @@ class PartialBindings(Uniform):
             for index in table.listing.indexes:
                 key = f"by {listed(index.variables)}" if index.variables else "together"
                 facts.append(f"indexes those in {names(index.states) or 'a final state'} {key}")
+        if self.graph.sharing.updates:
+            facts.append(f"keeps {', '.join(self.stepper.shared)} once, for all the runs")
         if self.needs_domains and self.complete:
             facts.append("keeps every value, since one that has no run may decide the verdict")
-        for (shape, symbol), index in self.joins.items():
-            joins = (
-                f"joins its values with all the runs for {listed(shape)} in {names(index.states)}"
-            )
-            if index.variables:
-                self.note(symbol, f"{joins} that have its {listed(index.variables)}")
-            else:
-                self.warn(symbol, joins)
 
     def _watch(self, occurrence: Occurrence, is_new: dict[tuple[int, str], Slot]) -> Code:
-        """Look for completions of the runs just decided, and of earlier ones by a new value."""
-        code: Code = []
-        run = Slot("run")
+        """Look for completions by a new value of the runs decided earlier, and then the rest."""
+        code, later, run = Code(), Code(), Slot("run")
         for shape, (newly, earlier) in self.watched.items():
             table = self.tables[shape]
             for (position, name), flag in is_new.items():
@@ -211,8 +216,8 @@ class PartialBindings(Uniform):
                     code += when(present(flag), [For(run, Op.ITEMS, earlier, [search])])
             if not shape or any(within(symbol.shape, shape) for symbol in occurrence.symbols):
                 body: Code = [self._report(table, run), apply(Op.PUSH, earlier, run)]
-                code += [For(run, Op.ITEMS, newly, body), apply(Op.TRUNCATE, newly, 0)]
-        return code
+                later += [For(run, Op.ITEMS, newly, body), apply(Op.TRUNCATE, newly, 0)]
+        return code + later
 
     def _report(
         self, table: RunTable, run: Slot, fixed: str | None = None, value: Term = None

@@ -69,23 +69,16 @@ class Product(Uniform):
     def _birth(self) -> Procedure:
         table, frame = self.table, self.frame
         binding = {name: Slot(name) for name in self.complete}
-        run, entry, event, line = (Slot(name) for name in ("run", "entry", "event", "line"))
+        run, entry = Slot("run"), Slot("entry")
         cases = [
             ([k], self._replay(name, entry, run, binding)) for k, name in enumerate(self.replayed)
         ]
-        # A fault names the event that is being replayed.
         place: Code = [
             move(frame.event, apply(Op.FIELD, entry, EVENT)),
             move(frame.line, apply(Op.FIELD, entry, LINE)),
         ]
-        catch_up: Code = [
-            move(event, frame.event),
-            move(line, frame.line),
-            For(entry, Op.ITEMS, self.log, place + switch(apply(Op.FIELD, entry, KIND), cases)),
-            move(frame.event, event),
-            move(frame.line, line),
-            *self.announce(table, run, table.states),
-        ]
+        replay = For(entry, Op.ITEMS, self.log, place + switch(apply(Op.FIELD, entry, KIND), cases))
+        catch_up = frame.returning([replay]) + self.announce(table, run, table.states)
         body = [*self.stepper.start(run, *table.tail(binding, None)), table.put(binding, run)]
         return Procedure(
             "birth", binding.values(), body + self.unless_excluded(run, binding, catch_up)

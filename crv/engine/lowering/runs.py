@@ -1,5 +1,7 @@
 """How a run is laid out in a record."""
 
+from collections.abc import Mapping
+
 from crv.engine.analysis.graph import Graph
 from crv.engine.lowering.expressions import Scope, Translator, copied
 from crv.engine.plan import (
@@ -30,6 +32,7 @@ class RunLayout:
         self.translator = translator
         # A register that is dead in every state lives only in a slot, during one transition.
         self.registers = sorted(set().union(*graph.live))
+        self.shared = {name: Slot(name, kept=True) for name in sorted(graph.sharing.registers)}
 
     def state(self, run: Term) -> Term:
         return field(run, 0)
@@ -52,7 +55,11 @@ class RunLayout:
     def start(self, run: Slot, *more: Term) -> Code:
         """Make a run in the initial state, with the given fields after its registers."""
         blank = [None] * len(self.registers)
-        return build(run, [self.graph.initial, *blank, *more]) + self._let(run)
+        own = {name: home for name, home in self.homes(run).items() if name in self.graph.live[0]}
+        return build(run, [self.graph.initial, *blank, *more]) + self._let(own)
+
+    def start_shared(self) -> Code:
+        return self._let(self.shared) if self.shared else []
 
     def alike(self, run: Term, other: Term) -> Apply:
         tests = [same(self.state(run), self.state(other))]
@@ -75,13 +82,8 @@ class RunLayout:
             tests.append(conjunction([forked, apply(Op.ANY, frozen, self.extra(run), good)]))
         return disjunction(tests)
 
-    def _let(self, run: Term) -> Code:
-        initial, homes = self.graph.automaton.initial, self.homes(run)
-        scope = Scope(
-            {
-                name: homes[name] if name in self.graph.live[0] else Slot(name)
-                for name in (update.register for update in initial)
-            },
-            set(),
-        )
-        return self.translator.block(initial, scope)
+    def _let(self, homes: Mapping[str, Term]) -> Code:
+        """Give some registers their first values, which may be worked out from the others'."""
+        initial = self.graph.automaton.initial
+        spare: dict[str, Term] = {update.register: Slot(update.register) for update in initial}
+        return self.translator.block(initial, Scope({**spare, **homes}, set()))

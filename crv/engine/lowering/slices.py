@@ -7,6 +7,7 @@ their trees are built for one value at a time.
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from crv.engine.analysis.graph import Symbol
 from crv.engine.analysis.ranges import unordered_acceptance
@@ -14,6 +15,7 @@ from crv.engine.lowering.occurrence import Occurrence
 from crv.engine.lowering.strategy import Strategy
 from crv.engine.plan import (
     FALSE,
+    NEVER,
     TRUE,
     Apply,
     Call,
@@ -36,8 +38,6 @@ from crv.engine.plan import (
     switch,
     when,
 )
-
-NEVER = 1 << 60  # The position of a slice's next event, once it has none.
 
 
 class Slices:
@@ -66,11 +66,6 @@ class Slices:
             symbol: [Slot("node", kept=True) for _ in range(len(symbol.shape) + 1)]
             for symbol in graph.patterns
         }
-        self._fallible = {
-            symbol.event
-            for symbol in graph.patterns
-            if any(self.stepper.may_fault(state, symbol) for state in self.states)
-        }
         # A run that one of these cannot move leaps over its entries, to the next other event.
         self._everywhere = [
             s for s in graph.patterns if not s.shape and len(graph.symbols[s.event]) == 1
@@ -85,9 +80,13 @@ class Slices:
     def file(self, occurrence: Occurrence, symbol: Symbol) -> Code:
         keys = [occurrence.binding(symbol)[name] for name in symbol.shape]
         log, new, last = self.log, Slot("new"), Slot("last")
-        kept = [self.strategy.logged(occurrence, i) for i in self._positions(symbol)]
+        kept = [
+            self.strategy.logged(occurrence, i) for i in self.strategy.replayed_positions(symbol)
+        ]
         marks = [self.nodes[other][0] for other in self._everywhere]
-        words: list[Term] = [] if self.unordered else [new, *kept, *self._place(symbol), *marks]
+        words: list[Term] = (
+            [] if self.unordered else [new, *kept, *self.strategy.replayed_place(symbol), *marks]
+        )
         start = move(new, apply(Op.SIZE, log))
         if symbol in self.chained:
             return [
@@ -130,19 +129,12 @@ class Slices:
                 node, child = nodes[symbol.shape.index(variable) :][:2]
                 yield node, child, None if child is nodes[-1] else self.empty
 
-    def _positions(self, symbol: Symbol) -> list[int]:
-        """The values that an entry keeps. The binding gives the rest, unless symbols overlap."""
-        symbols = self.graph.symbols[symbol.event]
-        patterns = [pattern for other in symbols for pattern in self.graph.patterns[other]]
-        used = {i for pattern in patterns for i, given in enumerate(pattern.arguments) if given}
-        return sorted(used - {i for i, _ in symbol.places if len(symbols) == 1})
-
-    def _place(self, symbol: Symbol) -> list[Slot]:
-        frame = self.strategy.frame
-        return [frame.event, frame.line] if symbol.event in self._fallible else []
-
     def _first_mark(self, symbol: Symbol) -> int:
-        return 1 + len(self._positions(symbol)) + len(self._place(symbol))
+        return (
+            1
+            + len(self.strategy.replayed_positions(symbol))
+            + len(self.strategy.replayed_place(symbol))
+        )
 
     def _word(self, position: Term, offset: int = 0) -> Apply:
         return apply(Op.ITEM, self.log, apply(Op.PLUS, position, offset) if offset else position)
@@ -217,7 +209,9 @@ class Slices:
                 same(cursor, last), [move(cursor, NEVER)], [move(cursor, self._word(cursor))]
             )
             is_next = conjunction(apply(Op.BELOW, cursor, other) for other in later)
-            code = self._replay(symbol, cursor, run) + self._resume(symbol, cursors) + onward
+            word = partial(self._word, cursor)
+            code = self.strategy.step_again(symbol, word, run, self.values, self.states)
+            code += self._resume(symbol, cursors) + onward
             if symbol in self._everywhere:
                 moved = self.graph.moved(self.states, [symbol])
                 code = switch(self.stepper.state(run), [(moved, code)], [move(cursor, NEVER)])
@@ -241,12 +235,3 @@ class Slices:
                 code.append(move(mark, self._word(cursors[symbol], offset)))
                 code += first_of(arms, [move(cursor, self._word(mark))])
         return code
-
-    def _replay(self, symbol: Symbol, cursor: Slot, run: Slot) -> Code:
-        kept = {position: Slot("value") for position in self._positions(symbol)}
-        slots = enumerate([*kept.values(), *self._place(symbol)], 1)
-        code: Code = [move(slot, self._word(cursor, offset)) for offset, slot in slots]
-        known = {i: self.values[name] for i, name in symbol.places} | kept
-        values = [known.get(position) for position in range(self.graph.arity(symbol.event))]
-        occurrence = Occurrence(self.graph, self.stepper.translator, symbol.event, values)
-        return code + self.stepper.step(occurrence, symbol, run, self.values, self.states)

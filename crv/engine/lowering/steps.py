@@ -8,6 +8,7 @@ from crv.engine.faults import Cause
 from crv.engine.lowering.expressions import Scope, copied, may_fault, may_misfire
 from crv.engine.lowering.occurrence import Binding, Occurrence
 from crv.engine.lowering.runs import RunLayout
+from crv.engine.numbers import number_if_any
 from crv.engine.plan import (
     FALSE,
     TRUE,
@@ -122,6 +123,20 @@ class Stepper(RunLayout):
         step = _Step(occurrence, old, binding, {symbol: TRUE}, enter_silently)
         return self._advance(step, states, keep, succeed)
 
+    def share(self, occurrence: Occurrence) -> Code:
+        """Update the shared registers, once every run has taken its step."""
+        if occurrence.event not in self.graph.sharing.updates:
+            return []
+        pattern, action = self.graph.sharing.updates[occurrence.event]
+        scope = Scope(dict(self.shared), set(self.shared))
+        code: Code = []
+        for position, variable in pattern.variables().items():
+            value = copied(occurrence.values[position], self.translator.sorts.of(variable))
+            home = self.shared.get(variable.text, Slot(variable.text))
+            code.append(move(home, value))
+            scope = scope.including({variable.text: home})
+        return code + self.translator.block(action, scope)
+
     def may_fault(self, state: int, symbol: Symbol) -> bool:
         return may_fault(self._evaluated(state, symbol))
 
@@ -134,12 +149,14 @@ class Stepper(RunLayout):
         if not may_fault(code):
             return False
         blocks = [automaton.initial, *(branch.action for branch in automaton.branches())]
-        constants = (p for block in blocks for read in reads(block) for p in read.walk())
+        blocks += [action for _, action in self.graph.sharing.updates.values()]
+        pieces = (p for block in blocks for read in reads(block) for p in read.walk())
+        words = (p for p in pieces if p.operator == "string" and number_if_any(p.text) == p.text)
         sorts = self.translator.sorts
         return (
             may_misfire(code)
             or any(quantifier.guards for quantifier in automaton.quantifiers)
-            or any(c.operator == "string" and sorts.of(c).read_as_number for c in constants)
+            or any(sorts.of(word).read_as_number for word in words)
         )
 
     def _evaluated(self, state: int, symbol: Symbol) -> list[object]:
@@ -174,7 +191,7 @@ class Stepper(RunLayout):
         ]
 
     def _scope(self, step: _Step, state: int) -> Scope:
-        homes: dict[str, Term] = dict(self.homes(step.run))
+        homes: dict[str, Term] = self.homes(step.run) | self.shared
         return Scope(homes, self.graph.assured[state]).including(dict(step.binding))
 
     def _received(self, step: _Step, pattern: Pattern) -> dict[str, Term]:

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from itertools import takewhile
+from functools import cached_property
+from itertools import product, takewhile
 from typing import NamedTuple
 
 from crv.engine.analysis.graph import Symbol
@@ -37,6 +38,12 @@ class Frame(NamedTuple):
     settled: list[Slot]  # One for each property: None until its verdict is strong.
     sweep_floor: int  # A table of fewer runs is not worth sweeping.
     exhaustive: bool  # Whether to go on after a violation.
+
+    def returning(self, replay: Code) -> Code:
+        """For code that moves the event and the line back, so that a fault names the right one."""
+        places = {place: Slot(place.name) for place in (self.event, self.line)}
+        save: Code = [move(saved, place) for place, saved in places.items()]
+        return [*save, *replay, *(move(place, saved) for place, saved in places.items())]
 
 
 def reported_variables(automaton: Automaton) -> tuple[str, ...]:
@@ -150,3 +157,36 @@ class Strategy(ABC):
         """A value that outlives the event: a stage goes on changing what it has emitted."""
         sort = self.stepper.translator.sorts.field(occurrence.event, position)
         return copied(occurrence.values[position], sort)
+
+    def replayed_positions(self, symbol: Symbol) -> list[int]:
+        """The values that a log must keep. The binding gives the rest, unless symbols overlap."""
+        symbols = self.graph.symbols[symbol.event]
+        patterns = [pattern for other in symbols for pattern in self.graph.patterns[other]]
+        used = {i for pattern in patterns for i, given in enumerate(pattern.arguments) if given}
+        return sorted(used - {i for i, _ in symbol.places if len(symbols) == 1})
+
+    def replayed_place(self, symbol: Symbol) -> list[Slot]:
+        """What it must keep after those, for a fault to name its event."""
+        return [self.frame.event, self.frame.line] if symbol.event in self._fallible else []
+
+    def step_again(
+        self,
+        symbol: Symbol,
+        word: Callable[[int], Term],
+        run: Slot,
+        binding: Binding,
+        states: set[int],
+    ) -> Code:
+        """Step a run by an entry of a log, which has those values from its word 1 on."""
+        kept = {position: Slot("value") for position in self.replayed_positions(symbol)}
+        slots = enumerate([*kept.values(), *self.replayed_place(symbol)], 1)
+        code: Code = [move(slot, word(offset)) for offset, slot in slots]
+        known = {i: binding[name] for i, name in symbol.places} | kept
+        values = [known.get(position) for position in range(self.graph.arity(symbol.event))]
+        occurrence = Occurrence(self.graph, self.stepper.translator, symbol.event, values)
+        return code + self.stepper.step(occurrence, symbol, run, binding, states)
+
+    @cached_property
+    def _fallible(self) -> set[str]:
+        steps = product(self.graph.reachable(self.graph.patterns), self.graph.patterns)
+        return {symbol.event for state, symbol in steps if self.stepper.may_fault(state, symbol)}

@@ -23,7 +23,9 @@ from crv.engine.plan import (
     field,
     first_of,
     move,
+    negation,
     present,
+    same,
     switch,
     when,
 )
@@ -55,6 +57,7 @@ class RunTable:
         self.listing = Listing(self.binding, self.first_flag, indexes, triggers)
         # A run in one of these states is over but for its state, and a sweep keeps only that.
         self.final: set[int] = set()
+        self.expels = False  # Whether runs may be dropped between sweeps.
         self._retired = Slot("retired", kept=True)
         self._resting = Slot("resting", kept=True)  # Stands for a retired run that will not move.
 
@@ -116,7 +119,13 @@ class RunTable:
         return apply(Op.ENROL, self.runs, run, *self._key(binding))
 
     def each(self, run: Slot, body: Code) -> Code:
+        if self.expels:
+            body = when(negation(same(self.layout.state(run), self.layout.graph.gone)), body)
         return [For(run, Op.RUNS, self.runs, body)] if self.shape else [move(run, self.runs), *body]
+
+    def expel(self, run: Slot) -> Code:
+        leave = apply(Op.EXPEL, self.runs, run, *self._key(self.binding(run)))
+        return [leave, self.layout.set_state(run, self.layout.graph.gone)]
 
     def size(self) -> Term:
         return apply(Op.SIZE, self.runs) if self.shape else 1

@@ -5,176 +5,164 @@ those whose `start + 5` is least. A trigger splits such a guard in two: a side t
 and a side that the event brings.
 """
 
-from collections.abc import Iterable, Iterator
-from enum import Flag
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from crv.engine.analysis.graph import Shape, Symbol
 from crv.engine.lowering.expressions import may_fault
+from crv.engine.lowering.keys import Key, Knower, Relation, Splitter
 from crv.engine.lowering.occurrence import Occurrence
 from crv.engine.lowering.steps import Stepper
-from crv.engine.plan import FALSE, TRUE, Apply, Op, Slot, Term, apply, conjunction, negation, parts
+from crv.engine.plan import FALSE, TRUE, Apply, Op, Slot, Term, conjunction, disjunction
 
 MOST_TRIGGERS = 8  # In one state.
-NUMERIC = (Op.LESS, Op.AT_MOST, Op.EQUAL, Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.ABSOLUTE)
-
-
-class Knower(Flag):
-    NOBODY = 0
-    RUN = 1
-    EVENT = 2
-    BOTH = 3
 
 
 class Side(NamedTuple):
-    """Unless the test holds, there is no key. If a probe faults, the guard itself must be tried."""
+    """Unless both tests hold, it has no keys. If anything faults, the guard must be tried."""
 
-    test: Apply
-    key: Term
+    first_test: Apply
     probes: tuple[Term, ...]
+    bounded: tuple[Term, ...]
+    last_test: Apply
+    keys: tuple[Term, ...]
 
 
 class Trigger(NamedTuple):
-    """It fires when `run.key relation event.key`. The relation is SAME, LESS or AT_MOST."""
+    """It fires when the sides' keys are equal but for the last few, which have `relations`."""
 
-    relation: Op
+    relations: tuple[Relation, ...]
     run: Side
     event: Side
-    is_whole: bool  # Whether it holds the only test that relates the two sides.
+    is_whole: bool  # Whether it holds all the guard's tests, so that it finds no run for nothing.
+
+    @property
+    def is_membership(self) -> bool:
+        return self.relations == (Relation.HOLDS,)
 
 
 class Triggers:
-    """For one symbol and the runs of one shape. Its terms read the stand-ins that it makes."""
+    """For one symbol and the runs of one shape. Its terms read the stand-ins that it makes.
+
+    If the symbol has variables that the shape lacks, it finds the runs that would move if they
+    were joined with the event's values.
+    """
 
     def __init__(
         self, stepper: Stepper, symbol: Symbol, shape: Shape, states: Iterable[int]
     ) -> None:
         graph = stepper.graph
         self.symbol = symbol
+        self.variables = tuple(name for name in symbol.shape if name in shape)
         self.run = Slot("run")
         self.binding = {name: Slot(name) for name in shape if name not in symbol.shape}
         self.values = [Slot("value") for _ in range(graph.arity(symbol.event))]
         self.states: dict[Trigger, set[int]] = {}
         self.covered: set[int] = set()  # Where nothing happens to a run unless a trigger fires.
         self.blind: set[int] = set()  # Where a run must be visited, though it may not move.
-        self.loose: set[int] = (
-            set()
-        )  # Where a queue may give the same unmoved runs again and again.
+        self.loose: set[int] = set()  # Where a trigger may find the same unmoved runs again.
+        self._may_fork = graph.many in graph.reachable(graph.patterns)
+        given = [*self.values, *stepper.shared.values()]
+        self._splitter = Splitter([self.run, *self.binding.values()], given)
         occurrence = Occurrence(graph, stepper.translator, symbol.event, self.values)
         binding = occurrence.binding(symbol) | self.binding
+        # A run that matches several symbols takes its one step with the first of them.
+        rivals = [] if graph.has_exclusive_symbols(symbol.event) else occurrence.symbols
+        rivals = (
+            rivals[rivals.index(symbol) :] if rivals and self.variables == symbol.shape else rivals
+        )
         for state in sorted(filter(graph.is_proper, states)):
             moves = stepper.moves(occurrence, symbol, self.run, binding, state)
             if moves in (TRUE, occurrence.is_active(symbol)):
                 continue
-            if not graph.has_exclusive_symbols(symbol.event):
-                self.blind |= set() if moves == FALSE else {state}
+            others = (s for s in rivals if s != symbol and not graph.is_inert(state, s))
+            agrees = disjunction(occurrence.agrees(other, binding) for other in others)
+            own, more = ([] if way == FALSE else self._cover([way]) for way in (moves, agrees))
+            if own is None or more is None:
+                self.blind.add(state)
                 continue
-            triggers = [] if moves == FALSE else self._cover([moves])
-            (self.blind if triggers is None else self.covered).add(state)
-            for trigger in triggers or ():
+            self.covered.add(state)
+            for trigger in own + more:
                 self.states.setdefault(trigger, set()).add(state)
-                if trigger.relation is not Op.SAME and not trigger.is_whole:
-                    self.loose.add(state)
-
-    def _knower(self, term: Term) -> Knower:
-        leaves = {term, *(operand for part in parts(term) for operand in part.operands)}
-        by_run = not leaves.isdisjoint([self.run, *self.binding.values()])
-        return Knower(by_run + 2 * (not leaves.isdisjoint(self.values)))
+                self.loose |= set() if trigger.is_whole else {state}
 
     def _cover(self, conditions: list[Apply]) -> list[Trigger] | None:
         """Triggers of which one fires whenever these conditions all hold, or would fault."""
-        tests = [test for condition in conditions for test in _flattened(condition, Op.AND)]
-        mixed = [i for i, test in enumerate(tests) if self._knower(test) is Knower.BOTH]
-        keyed = [(i, key) for i in mixed if (key := self._keys(tests[i]))]
-        for place, key in sorted(keyed, key=lambda item: item[1][0] is not Op.SAME):
-            if trigger := self._trigger(tests, place, *key):
-                return [trigger]
-        if not mixed:
-            trigger = self._trigger(tests, 0, Op.SAME, 1, 1)
-            return [trigger] if trigger else None
-        first = mixed[0]
-        options = list(_flattened(tests[first], Op.OR))
-        if len(options) == 1:
-            return None
+        splitter = self._splitter
+        tests = [test for condition in conditions for test in splitter.tests(condition, Op.AND)]
+        trigger = self._trigger(tests)
+        if trigger and trigger.is_whole:
+            return [trigger]
+        for place, test in enumerate(tests):
+            options = list(splitter.tests(test, Op.OR))
+            if splitter.is_mixed(test) and len(options) > 1:
+                if triggers := self._cover_each(tests[:place], options, tests[place + 1 :]):
+                    return triggers
+                break
+        return [trigger] if trigger else None
+
+    def _cover_each(
+        self, before: list[Apply], options: list[Apply], after: list[Apply]
+    ) -> list[Trigger] | None:
         triggers: list[Trigger] = []
         for option in options:
-            found = self._cover([*tests[:first], option, *tests[first + 1 :]])
+            found = self._cover([*before, option, *after])
             if found is None or len(triggers := triggers + found) > MOST_TRIGGERS:
                 return None
         return triggers
 
-    def _trigger(
-        self, tests: list[Apply], place: int, relation: Op, own: Term, given: Term
-    ) -> Trigger | None:
-        # A test may filter only if no fault that it would hide can come before it.
-        risky = (i for i, t in enumerate(tests) if self._knower(t) is Knower.BOTH and may_fault(t))
-        end = next(risky, len(tests))
-        probes: list[Term] = []
-        if not all(self._probe(test, probes) for test in tests[end:place]):
+    def _trigger(self, tests: list[Apply]) -> Trigger | None:
+        """A test may filter only if every fault that it would hide shows on one side."""
+        splitter = self._splitter
+        mixed = [i for i, test in enumerate(tests) if splitter.is_mixed(test)]
+        risks = {i: splitter.probes(tests[i]) for i in mixed if may_fault(tests[i])}
+        first = min(risks, default=len(tests))
+        barrier = min((i for i, probes in risks.items() if probes is None), default=len(tests))
+        keys = _best({i: key for i in mixed if i < barrier and (key := splitter.key(tests[i]))})
+        if mixed and not keys:
             return None
+        has_own_test = any(splitter.knower(test) is Knower.RUN for test in tests)
+        if any(key.relation is Relation.HOLDS for key in keys.values()) and (
+            self._may_fork or any(may_fault(t) for i, t in enumerate(tests) if i not in keys)
+        ):
+            return None  # An index of members holds whole runs, and works out nothing else of them.
+        late = [i for i in range(first, barrier) if i not in mixed]
+        # A test needs no probe where working out its keys is sure to read all that it reads.
+        read = [i for i, key in keys.items() if key.relation is not Relation.DIFFERENT and not late]
+        hidden = (i for i in risks if i < max([0, *keys, *late]) and i not in read)
+        probes = list(dict.fromkeys(probe for i in hidden for probe in risks[i] or ()))
 
-        def side(key: Term, *knowers: Knower) -> Side:
-            test = conjunction(test for test in tests[:end] if self._knower(test) in knowers)
-            return Side(test, key, tuple(p for p in probes if self._knower(p) in knowers))
+        def side(is_own: bool) -> Side:
+            def known(term: Term) -> bool:
+                return (splitter.knower(term) is Knower.RUN) == is_own and not splitter.is_mixed(
+                    term
+                )
 
-        sides = side(own, Knower.RUN), side(given, Knower.EVENT, Knower.NOBODY)
-        return Trigger(relation, *sides, sum(self._knower(t) is Knower.BOTH for t in tests) < 2)
+            return Side(
+                conjunction(filter(known, tests[:first])),
+                tuple(filter(known, probes)),
+                tuple(term for key in keys.values() for term in key.bounded if known(term)),
+                conjunction(tests[i] for i in late if known(tests[i])),
+                tuple(key.own if is_own else key.given for key in keys.values()),
+            )
 
-    def _probe(self, term: Term, probes: list[Term]) -> bool:
-        """Add terms of one side each, of which one faults if this does. False if there are none."""
-        if not isinstance(term, Apply) or not may_fault(term):
-            return True
-        if term.op in (Op.NOT, Op.AND, Op.OR):
-            return all(self._probe(operand, probes) for operand in term.operands)
-        if term.op not in NUMERIC:
+        unused = (i for i in range(len(tests)) if i not in keys and (i in mixed or i > barrier))
+        relations = tuple(k.relation for k in keys.values() if k.relation is not Relation.SAME)
+        is_whole = all(self._spares_one_run(tests[i]) for i in unused)
+        is_whole &= not (has_own_test and Relation.HOLDS in relations)
+        return Trigger(relations, side(True), side(False), is_whole)
+
+    def _spares_one_run(self, test: Apply) -> bool:
+        key = self._splitter.key(test) if self._splitter.is_mixed(test) else None
+        if not key or key.relation is not Relation.DIFFERENT:
             return False
-        for operand in term.operands:
-            if self._knower(operand) is not Knower.BOTH:
-                probes.append(apply(Op.NUMBER, operand))
-                continue
-            is_numeric = isinstance(operand, Apply) and operand.op in NUMERIC
-            if not (is_numeric and self._probe(operand, probes)):
-                return False
-        return True
-
-    def _keys(self, test: Apply) -> tuple[Op, Term, Term] | None:
-        """The same test, as a relation between the run's key and the event's."""
-        inner = negation(test)
-        if test.op is Op.NOT and inner.op in (Op.LESS, Op.AT_MOST):
-            test = apply(Op.AT_MOST if inner.op is Op.LESS else Op.LESS, *inner.operands[::-1])
-        if test.op is Op.SAME:
-            own, given = sorted(test.operands, key=lambda term: self._knower(term).value)
-            return None if self._knower(given) is Knower.BOTH else (Op.SAME, own, given)
-        if test.op not in (Op.LESS, Op.AT_MOST, Op.EQUAL):
-            return None
-        sums: dict[bool, Term] = {True: 0, False: 0}
-        for term, is_added in self._summands(apply(Op.SUBTRACT, *test.operands), True):
-            if (knower := self._knower(term)) is Knower.BOTH:
-                return None
-            is_own = knower is Knower.RUN
-            op = Op.ADD if is_added == is_own else Op.SUBTRACT
-            is_first = sums[is_own] == 0 and op is Op.ADD
-            sums[is_own] = apply(Op.NUMBER, term) if is_first else apply(op, sums[is_own], term)
-        return Op.SAME if test.op is Op.EQUAL else test.op, sums[True], sums[False]
-
-    def _summands(self, term: Term, is_added: bool) -> Iterator[tuple[Term, bool]]:
-        if isinstance(term, Apply) and term.op in (Op.ADD, Op.SUBTRACT):
-            yield from self._summands(term.operands[0], is_added)
-            yield from self._summands(term.operands[1], is_added == (term.op is Op.ADD))
-        else:
-            yield term, is_added
+        return [key.own] == list(self.binding.values())
 
 
-def _flattened(condition: Term, junction: Op) -> Iterator[Apply]:
-    """The operands of a conjunction or a disjunction, in order, through negations and nesting."""
-    assert isinstance(condition, Apply)
-    inner = negation(condition)
-    if condition.op is junction:
-        for operand in condition.operands:
-            yield from _flattened(operand, junction)
-    elif condition.op is Op.NOT and inner.op in (Op.AND, Op.OR) and inner.op is not junction:
-        for operand in inner.operands:
-            assert isinstance(operand, Apply)
-            yield from _flattened(negation(operand), junction)
-    else:
-        yield condition
+def _best(keys: dict[int, Key]) -> dict[int, Key]:
+    """An index takes any number of equalities, and then two orderings or one other relation."""
+    ranked = sorted(keys, key=lambda place: keys[place].relation.value)
+    equal = [place for place in ranked if keys[place].relation is Relation.SAME]
+    ordered = [p for p in ranked if keys[p].relation in (Relation.LESS, Relation.AT_MOST)]
+    others = [p for p in ranked[len(equal) :] if not (equal and keys[p].relation is Relation.HOLDS)]
+    return {place: keys[place] for place in equal + (ordered[:2] or others[:1])}

@@ -1,11 +1,13 @@
 """Prefixes of one kind of quantifier, where a single binding can decide the verdict."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
+from functools import partial
 
 from crv.engine.analysis.graph import Shape, Symbol
 from crv.engine.analysis.shapes import within
 from crv.engine.lowering.branches import Branches
 from crv.engine.lowering.expressions import may_fault
+from crv.engine.lowering.finders import finder
 from crv.engine.lowering.listing import Index
 from crv.engine.lowering.occurrence import Binding, Occurrence
 from crv.engine.lowering.steps import Stepper
@@ -22,11 +24,13 @@ from crv.engine.plan import (
     Term,
     Try,
     apply,
+    conjunction,
     disjunction,
     first_of,
     move,
     negation,
     present,
+    same,
     store,
     switch,
     when,
@@ -36,7 +40,11 @@ VISITS_BETWEEN_SWEEPS = 8  # For each run that a table may hold before its next 
 
 
 class Uniform(Strategy):
-    """Steps stored runs as the events come. A subclass decides which bindings are stored."""
+    """Steps stored runs as the events come. A subclass decides which bindings are stored.
+
+    `joins` has the states in which a symbol must find runs that lack some of its variables. Where
+    that is `forced` it finds them all, and otherwise only those that it would move.
+    """
 
     def __init__(
         self,
@@ -44,7 +52,8 @@ class Uniform(Strategy):
         frame: Frame,
         settled: Slot,
         states: dict[Shape, set[int]],
-        more_indexes: Iterable[tuple[Shape, Index]] = (),
+        joins: Mapping[tuple[Shape, Symbol], frozenset[int]] = {},
+        forced: Container[tuple[Shape, Symbol]] = (),
     ) -> None:
         super().__init__(stepper, frame, settled)
         graph = self.graph
@@ -58,6 +67,8 @@ class Uniform(Strategy):
         self._indexes: dict[tuple[Shape, Symbol], Index] = {}
         self._triggers: dict[tuple[Shape, Symbol], Triggers] = {}
         by_branch = self._branch_triggers(states.get(self.complete, set()))
+        for (shape, symbol), split in joins.items():
+            self._plan_join(shape, symbol, split, (shape, symbol) in forced)
         has_extra = any(among & {graph.many, graph.faulted} for among in states.values())
         self.tables: dict[Shape, RunTable] = {}
         for shape, among in states.items():
@@ -65,7 +76,6 @@ class Uniform(Strategy):
                 shape, among - {graph.many} if by_branch and shape == self.complete else among
             )
             indexes = [i for (s, _), i in self._indexes.items() if s == shape]
-            indexes += [index for s, index in more_indexes if s == shape]
             triggers = [group for (s, _), group in self._triggers.items() if s == shape]
             self.tables[shape] = RunTable(stepper, shape, among, has_extra, indexes, triggers)
         self.branches = (
@@ -104,6 +114,10 @@ class Uniform(Strategy):
     def origin(self, table: RunTable) -> Origin | None:
         """None if the table's runs cannot be dropped."""
         return None
+
+    def idle_states(self, table: RunTable, symbol: Symbol) -> set[int]:
+        """Where a run that is just like the template is dropped, to spare the symbol a step."""
+        return set()
 
     def alarm(self, table: RunTable, run: Slot, state: int) -> Code:
         """For a complete binding that has just entered a state."""
@@ -149,13 +163,33 @@ class Uniform(Strategy):
                     step = lookup + when(present(run), step)
                 code += step
             elif within(symbol.shape, shape):
-                code += self._visit(occurrence, symbol, table)
+                code += self.visit(
+                    occurrence, symbol, table, partial(self._step, occurrence, symbol, table)
+                )
         if not self.branches:
             return code
         table = self.branches.table
         states = table.states - {self.graph.many, self.graph.faulted}
         advance = self.branches.step(occurrence, symbol, lambda r: self.announce(table, r, states))
         return self.branches.gather(occurrence, symbol) + code + advance
+
+    def visit(
+        self,
+        occurrence: Occurrence,
+        symbol: Symbol,
+        table: RunTable,
+        act: Callable[[Slot, Iterable[int]], Code],
+    ) -> Code:
+        """Act on the runs that the event may move, given their states. It must relist them."""
+        run, listing, code = Slot("run"), table.listing, Code()
+        if index := self._indexes.get((table.shape, symbol)):
+            code = listing.visit(index, occurrence.binding(symbol), run, act(run, index.states))
+        if (group := listing.triggers.get(symbol)) is not None:
+            # The due runs are gathered before any other can join them, and move after the rest.
+            gather = listing.gather(group, occurrence, self._due, table.each)
+            due = For(run, Op.ITEMS, self._due, act(run, group.covered))
+            code = [*gather, *code, due, apply(Op.TRUNCATE, self._due, 0)]
+        return code
 
     def decides(self, table: RunTable, run: Slot) -> Apply:
         """Whether the run, as it stands, fails a Forall or meets an Exists."""
@@ -213,34 +247,34 @@ class Uniform(Strategy):
             if moved - group.covered:
                 self._indexes[shape, symbol] = Index(symbol.shape, moved - group.covered)
 
+    def _plan_join(
+        self, shape: Shape, symbol: Symbol, states: frozenset[int], is_forced: bool
+    ) -> None:
+        runs = f"the runs for {listed(shape)}"
+        group = Triggers(self.stepper, symbol, shape, () if is_forced else states)
+        self._triggers[shape, symbol] = group
+        self._note_visits(group, runs, frozenset())
+        if rest := states - group.covered:
+            self._indexes[shape, symbol] = Index(group.variables, rest)
+        if rest - group.blind:
+            joins = f"joins its values with all {runs} in {self.graph.names(rest - group.blind)}"
+            if group.variables:
+                self.note(symbol, f"{joins} that have its {listed(group.variables)}")
+            else:
+                self.warn(symbol, joins)
+
     def _note_visits(self, group: Triggers, runs: str, moved: frozenset[int]) -> None:
         symbol, names = group.symbol, self.graph.names
-        key = f" with its {listed(symbol.shape)}" if symbol.shape else ""
+        runs += f" with its {listed(group.variables)}" if group.variables else ""
         for trigger, states in group.states.items():
-            index = "a hash index" if trigger.relation is Op.SAME else "a priority queue"
-            self.note(
-                symbol, f"finds {runs}{key} in {names(states)} that meet its guard, by {index}"
-            )
+            index = "an index of members" if trigger.is_membership else finder(trigger).description
+            self.note(symbol, f"finds {runs} in {names(states)} that meet its guard, by {index}")
         if sure := set(filter(self.graph.is_proper, moved)) - group.covered - group.blind:
-            self.note(symbol, f"moves all {runs}{key} in {names(sure)}")
+            self.note(symbol, f"moves all {runs} in {names(sure)}")
         if group.loose:
-            self.warn(symbol, f"can index only one comparison of its guard in {names(group.loose)}")
+            self.warn(symbol, f"can index only part of its guard in {names(group.loose)}")
         if group.blind:
-            blind = f"tries its guard on all {runs}{key} in {names(group.blind)}"
-            (self.note if symbol.shape else self.warn)(symbol, blind)
-
-    def _visit(self, occurrence: Occurrence, symbol: Symbol, table: RunTable) -> Code:
-        run, listing, code = Slot("run"), table.listing, Code()
-        if index := self._indexes.get((table.shape, symbol)):
-            step = self._step(occurrence, symbol, table, run, index.states)
-            code = listing.visit(index, occurrence.binding(symbol), run, step)
-        if group := listing.triggers.get(symbol):
-            # The due runs are gathered before any other can join them, and move after the rest.
-            gather = listing.gather(group, occurrence, self._due, table.each)
-            step = self._step(occurrence, symbol, table, run, group.covered)
-            due: Code = [For(run, Op.ITEMS, self._due, step), apply(Op.TRUNCATE, self._due, 0)]
-            code = gather + code + due
-        return code
+            self.warn(symbol, f"tries its guard on all {runs} in {names(group.blind)}")
 
     def _step(
         self,
@@ -266,7 +300,17 @@ class Uniform(Strategy):
             fault, faulted = Slot("fault"), self.graph.faulted
             keep = [store(self.stepper.extra(run), fault), self.stepper.set_state(run, faulted)]
             code = [Try(code, fault, [*keep, *enter(None, faulted)])]
-        return code + table.listing.relist(run) if code else []
+        code = table.listing.follow(run, code) + table.listing.relist(run) if code else []
+        if idle := self.idle_states(table, symbol).intersection(among):
+            is_idle = self.stepper.alike(run, self.tables[()].runs)
+            code = when(
+                conjunction(
+                    [disjunction(same(self.stepper.state(run), s) for s in sorted(idle)), is_idle]
+                ),
+                table.expel(run),
+                code,
+            )
+        return code
 
 
 def listed(shape: Shape) -> str:

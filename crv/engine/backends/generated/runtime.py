@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from crv.engine import numbers
+from crv.engine.backends.generated.trees import pick, plant
 from crv.engine.faults import Cause, Fault
 
 MOST_NUMERALS = 4096
@@ -59,7 +60,9 @@ def purge(roster: dict[object, list[Any]], state: int) -> None:
 
 NAMES: dict[str, Any] = {
     **vars(numbers),
-    **{function.__name__: function for function in (assure, copy, freeze, sift, purge)},
+    **{
+        function.__name__: function for function in (assure, copy, freeze, sift, purge, plant, pick)
+    },
     "heappush": heapq.heappush,
     "heappop": heapq.heappop,
     "fullmatch": re.fullmatch,

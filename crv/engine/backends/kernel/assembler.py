@@ -25,7 +25,7 @@ from crv.engine.plan import (
 )
 
 LEAST_BUDGET = 1 << 20  # Bytes between collections; 0 collects after every event that allocates.
-VARIADIC = (Op.TUPLE, Op.RECORD, Op.TABLE)
+VARIADIC = (Op.TUPLE, Op.RECORD, Op.TABLE, Op.PICK)
 TARGET = 4  # The place of `d` in an instruction.
 
 Hint = tuple[int, tuple[int, ...]]  # A collection's slot, and which arguments are the key.
@@ -178,7 +178,7 @@ class Assembly:
             if not sense:
                 self._emit("JUMP", d=label)
         elif op not in (Op.AND, Op.OR):
-            left, right = self._operands(condition)
+            left, right = self._compared(condition)
             name = "DIFFERENT" if op is Op.SAME and not sense else op.name
             self._emit(name, left, right, sense, label, site=site)
         elif sense == (op is Op.OR):
@@ -191,6 +191,17 @@ class Assembly:
         else:
             self._emit("JUMP", d=label)
         self._place(onward)
+
+    def _compared(self, condition: Apply) -> list[int]:
+        """A quotient is seldom exact, and slow to work out, but it is quick to compare."""
+        if condition.op in (Op.LESS, Op.AT_MOST, Op.EQUAL):
+            for way in (1, -1):
+                match condition.operands[::way]:
+                    case (Apply(Op.DIVIDE, operands, site), other):
+                        sign, slots = self._temporary(), map(self._term, (*operands, other))
+                        self._emit("COMPARE_QUOTIENT", sign, *slots, site=site)
+                        return [sign, self._term(0)][::way]
+        return self._operands(condition)
 
     def _open_loop(self, collection: Term) -> tuple[int, int, _Label, _Label]:
         held, cursor, top, bottom = self._temporary(), self._temporary(), _Label(), _Label()
@@ -213,8 +224,8 @@ class Assembly:
                     self._compute(self._term(slot), value)
                 case Apply(Op.BREAK):
                     self._emit("JUMP", d=self._exit)
-                case Apply(Op.ENROL, (roster, run, *_)):
-                    self._emit("ENROL", self._term(roster), self._term(run))
+                case Apply(Op.ENROL | Op.EXPEL as op, (roster, run, *_)):
+                    self._emit(op.name, self._term(roster), self._term(run))
                 case Apply(Op.PUSH, (items, *values)) if len(values) > 1:
                     self._emit("APPEND", self._term(items), *self._list(map(self._term, values)))
                 case Apply(Op.SIFT, (runs, int(flag), *states)):

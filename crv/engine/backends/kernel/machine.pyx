@@ -24,6 +24,7 @@ include "collections.pxi"
 include "times.pxi"
 include "values.pxi"
 include "runs.pxi"
+include "trees.pxi"
 
 # An operation of the plan has the instruction of its name. Operands are slots, unless said here.
 cpdef enum Opcode:
@@ -33,13 +34,14 @@ cpdef enum Opcode:
     OP_FREEZE, OP_RENEW, OP_FIND, OP_LEAST, OP_DEQUEUE
     OP_ITEM  # d is added to the position
     OP_DISTANCE  # abs(b - c)
+    OP_COMPARE_QUOTIENT  # The sign of b / c - d.
     OP_ROSTER  # b and c are numbers
     OP_FIND_LISTED  # in the roster d, by the c slots listed from b
     OP_FIELD  # c is a position
-    OP_TUPLE, OP_RECORD, OP_TABLE  # of the c slots listed from b
+    OP_TUPLE, OP_RECORD, OP_TABLE, OP_PICK  # of the c slots listed from b
     # f(a, b, c)
-    OP_PUT, OP_DELETE, OP_PUSH, OP_SET_ITEM, OP_TRUNCATE, OP_RAISE, OP_ENROL, OP_PURGE
-    OP_ENQUEUE  # f(a, b, c, d)
+    OP_PUT, OP_DELETE, OP_PUSH, OP_SET_ITEM, OP_TRUNCATE, OP_RAISE, OP_ENROL, OP_EXPEL, OP_PURGE
+    OP_ENQUEUE, OP_PLANT  # f(a, b, c, d)
     OP_APPEND  # Push the c slots listed from b.
     OP_SIFT  # Whether each of c states stays is listed from b; d is the flag's position.
     OP_SET_FIELD  # b is a position
@@ -207,6 +209,15 @@ cdef class Machine:
         self.faulted_at = i - self.instructions
         return compare(self.slots[i.a], self.slots[i.b], i.site)
 
+    cdef int order_quotient(self, const Instruction *i) except -2 nogil:
+        """Numbers that fit in words cannot be so close that rounding to 28 digits would matter."""
+        cdef Word *s = self.slots
+        cdef Decimal divisor, a, b
+        if (unpack(s[i.c], &divisor) and divisor.digits
+                and align(s[i.b], quick_product(s[i.c], s[i.d]), &a, &b)):
+            return ((a.digits > b.digits) - (a.digits < b.digits)) * (1 if divisor.digits > 0 else -1)
+        return compare(self.slowly(i, "divide", 2), s[i.d], i.site)
+
     cdef int rarely(self, const Instruction *i) except -1 with gil:
         """The instructions that need Python objects, apart so that `execute` holds none."""
         cdef Word *s = self.slots
@@ -328,12 +339,20 @@ cdef class Machine:
                 s[i.a] = find_run(<Roster *> as_object(s[i.d]), self.scratch, i.c)
             elif i.op == OP_ENROL:
                 enrol(heap, <Roster *> as_object(s[i.a]), s[i.b])
+            elif i.op == OP_EXPEL:
+                expel(<Roster *> as_object(s[i.a]), as_object(s[i.b]))
             elif i.op == OP_PURGE:
                 purge(heap, <Roster *> as_object(s[i.a]), s[i.b])
             elif i.op == OP_SIFT:
                 sift(<List *> as_object(s[i.a]), self.lists + i.b, i.c, i.d)
             elif i.op == OP_ENQUEUE:
                 enqueue(heap, <List *> as_object(s[i.a]), Waiting(s[i.b], s[i.c], s[i.d]))
+            elif i.op == OP_PLANT:
+                plant(heap, <List *> as_object(s[i.a]), s[i.b], s[i.c], s[i.d])
+            elif i.op == OP_PICK:
+                for k in range(<size_t> i.c):
+                    self.scratch[k] = s[self.lists[i.b + k]]
+                s[i.a] = pick(heap, <List *> as_object(self.scratch[0]), <Corner *> (self.scratch + 1))
             elif i.op == OP_LEAST:
                 s[i.a] = (<List *> as_object(s[i.b])).items[0]
             elif i.op == OP_DEQUEUE:
@@ -405,6 +424,8 @@ cdef class Machine:
             elif i.op == OP_DIVIDE:
                 x = quick_quotient(s[i.b], s[i.c])
                 s[i.a] = x if x != NONE else self.slowly(i, "divide", 2)
+            elif i.op == OP_COMPARE_QUOTIENT:
+                s[i.a] = from_whole(self.order_quotient(i))
             elif i.op == OP_MODULO:
                 x = quick_modulo(s[i.b], s[i.c])
                 s[i.a] = x if x != NONE else self.slowly(i, "modulo", 2)

@@ -70,6 +70,11 @@ cdef int enrol(Heap *heap, Roster *roster, Word run) except -1 nogil:
     return 0
 
 
+cdef inline void expel(Roster *roster, Object *run) noexcept nogil:
+    """Its cell stays, under a key that is no value, and that differs from every other such key."""
+    fields_of(run)[roster.first] = from_object(run)
+
+
 cdef int purge(Heap *heap, Roster *roster, Word state) except -1 nogil:
     cdef size_t i, kept = 0, room = 16
     cdef Word *runs = roster.runs.items

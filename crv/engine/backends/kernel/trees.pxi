@@ -1,0 +1,93 @@
+# Trees of points, as in generated/trees.py. A node is a record, and an absent one is NONE.
+
+cdef struct Node:
+    Word x, y, item
+    Word children[2]
+    Word priority, least
+
+cdef struct Corner:
+    Word x, y, x_too, y_too
+
+
+cdef inline Node *as_node(Word word) noexcept nogil:
+    return <Node *> fields_of(as_object(word))
+
+
+cdef inline int is_below(Word one, Word other, bint may_equal) except -1 nogil:
+    if one == other:
+        return may_equal
+    return one < other if likely(is_whole(one) and is_whole(other)) else compare(one, other, 0) < 0
+
+
+cdef inline Word refreshed(Word word) except ALL_BITS nogil:
+    cdef Node *node = as_node(word)
+    cdef int side
+    node.least = node.y
+    for side in range(2):
+        if node.children[side] != NONE and is_below(as_node(node.children[side]).least, node.least, 0):
+            node.least = as_node(node.children[side]).least
+    return word
+
+
+cdef Word inserted(Word root, Word new) except ALL_BITS nogil:
+    if root == NONE:
+        return new
+    cdef Node *node = as_node(root)
+    cdef int side = not is_below(as_node(new).x, node.x, 0)
+    if is_below(as_node(new).y, node.least, 0):
+        node.least = as_node(new).y
+    cdef Word child = inserted(node.children[side], new)
+    node.children[side] = child
+    if child != new or as_node(new).priority <= node.priority:
+        return root
+    node.children[side] = as_node(new).children[1 - side]
+    as_node(new).least = node.least
+    as_node(new).children[1 - side] = refreshed(root)
+    return new
+
+
+cdef Word merged(Word left, Word right) except ALL_BITS nogil:
+    if left == NONE or right == NONE:
+        return right if left == NONE else left
+    if as_node(left).priority > as_node(right).priority:
+        as_node(left).children[1] = merged(as_node(left).children[1], right)
+        return refreshed(left)
+    as_node(right).children[0] = merged(left, as_node(right).children[0])
+    return refreshed(right)
+
+
+cdef Word without_picked(Heap *heap, Word root, Corner *corner, List *picked) except ALL_BITS nogil:
+    if root == NONE or not is_below(as_node(root).least, corner.y, corner.y_too != ZERO):
+        return root
+    cdef Node *node = as_node(root)
+    cdef size_t before = picked.head.size
+    cdef bint is_picked
+    node.children[0] = without_picked(heap, node.children[0], corner, picked)
+    if is_below(node.x, corner.x, corner.x_too != ZERO):
+        is_picked = is_below(node.y, corner.y, corner.y_too != ZERO)
+        if is_picked:
+            push(heap, picked, root)
+        node.children[1] = without_picked(heap, node.children[1], corner, picked)
+        if is_picked:
+            return merged(node.children[0], node.children[1])
+    return root if picked.head.size == before else refreshed(root)
+
+
+cdef int plant(Heap *heap, List *tree, Word x, Word y, Word item) except -1 nogil:
+    cdef Word new = from_object(allocate(heap, RECORD, sizeof(Node) // 8, sizeof(Object) + sizeof(Node)))
+    cdef Node *node = as_node(new)
+    node.x, node.y, node.item, node.least = x, y, item, y
+    node.children[0] = node.children[1] = NONE
+    node.priority = from_whole(mix(mix(new, SCRAMBLE), SCRAMBLE) >> 4)
+    if tree.head.size == 0:
+        return push(heap, tree, new)
+    tree.items[0] = inserted(tree.items[0], new)
+    return 0
+
+
+cdef Word pick(Heap *heap, List *tree, Corner *corner) except ALL_BITS nogil:
+    cdef Word picked = new_list(heap)
+    if tree.head.size:
+        tree.items[0] = without_picked(heap, tree.items[0], corner, <List *> as_object(picked))
+        tree.head.size = tree.items[0] != NONE
+    return picked
