@@ -1,14 +1,17 @@
 """`crv draw`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from crv.cli.arguments import Parser
-from crv.cli.outcome import attempt, show
+from crv.cli.outcome import attempt
+from crv.cli.streams import show
 from crv.engine.specification import load_spec
 from crv.explain.diagram import diagrams
 from crv.model import CrvError, suggestion
+from crv.model.stored import save
 from crv.report.drawing import dot_text, svg_file
-from crv.report.writing import report_problem, write_output
+from crv.report.writing import report_problem
 
 SUMMARY = "Draw a specification as SVG or DOT."
 FORMATS = {"svg": svg_file, "dot": dot_text}
@@ -31,13 +34,18 @@ def main(arguments: Sequence[str], prog: str) -> int:
 
 
 def _draw(benchmark: str, names: list[str] | None, form: str, output: str | None) -> int:
-    drawn = diagrams(load_spec(benchmark))
-    for name in names or ():
+    specification = load_spec(benchmark)
+    drawn, properties = diagrams(specification), specification.properties
+    for name in names or (() if drawn else properties):
+        if name not in (*drawn, *properties):
+            raise CrvError(
+                f"there is no property '{name}'{suggestion(name, [*drawn, *properties])}"
+            )
         if name not in drawn:
-            raise CrvError(f"there is no property '{name}'{suggestion(name, drawn)}")
+            raise CrvError(f"{name} has no finite automaton to draw: it is raw, or a grammar")
     text = FORMATS[form]({name: drawn[name] for name in names or drawn})
     if output is None:
-        show([text.rstrip("\n")], "utf-8")
+        show(text, "drawing", is_file=True)
     else:
-        write_output(output, text, "drawing")
+        save(Path(output), text.encode(), "drawing")
     return 0

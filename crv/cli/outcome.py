@@ -1,42 +1,41 @@
-"""How the commands that explain a run print their result, or why there is none."""
+"""What a command shows while it works, and if it fails."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 
 from crv.cli.arguments import WRONG_USAGE
-from crv.cli.streams import abandon
+from crv.cli.streams import tell
 from crv.model import CrvError
-from crv.report.terminal import error_lines, printable
+from crv.report.terminal import error_lines
+from crv.trace.blocks import Progress
 
 
 def attempt(work: Callable[[], int]) -> int:
     """The work's exit status, or 2. Left to Python, a failure would give 1, which is an answer."""
     try:
         return work()
-    except CrvError as bad_input:
-        error = bad_input
-    except MemoryError:
-        error = CrvError("out of memory")
-    except KeyboardInterrupt:
-        error = CrvError("interrupted")
-    except Exception as bug:
-        error = CrvError(f"a bug in crv: {bug!r}")
-    print(*error_lines(error), sep="\n", file=sys.stderr)
-    return WRONG_USAGE
+    except (Exception, KeyboardInterrupt) as failure:
+        tell(error_lines(as_error(failure)))
+        return WRONG_USAGE
 
 
-def show(lines: Iterable[str], encoding: str | None = None) -> None:
-    """On standard output. A reader that has had enough, as `head` has, is no failure."""
-    text = "".join(f"{line}\n" for line in lines)
-    try:
-        sys.stdout.buffer.write(text.encode(encoding or sys.stdout.encoding, "backslashreplace"))
-        sys.stdout.buffer.flush()
-    except OSError as failure:
-        abandon(sys.stdout)
-        if not isinstance(failure, BrokenPipeError):
-            raise CrvError(f"cannot write the output: {failure.strerror}") from None
+def as_error(failure: BaseException, path: str | None = None) -> CrvError:
+    if isinstance(failure, CrvError):
+        return failure
+    if isinstance(failure, MemoryError | KeyboardInterrupt):
+        return CrvError(
+            "out of memory" if isinstance(failure, MemoryError) else "interrupted", path
+        )
+    return CrvError(f"a bug in crv: {failure!r}", path)
 
 
-def warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        print(printable(warning), file=sys.stderr)
+@contextmanager
+def progress_bar(trace: str) -> Iterator[Progress | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from crv.cli.progress import ProgressBar
+
+    with closing(ProgressBar(trace)) as bar:
+        yield bar.update

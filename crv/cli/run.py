@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TextIO
 
 from crv.cli.arguments import Parser
+from crv.cli.outcome import as_error, progress_bar
 from crv.cli.streams import abandon
 from crv.cli.trace_options import add_trace_options, open_trace
 from crv.engine.checker import Checker
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
 
 SUMMARY = "Check a trace against a specification."
 EXIT_STATUS = {Verdict.SATISFIED: 0, Verdict.VIOLATED: 1, Verdict.GAVE_UP: 2, Verdict.TIME_OUT: 3}
+# These are numbers of events.
+LONG_TRACE = 50_000  # Past this, the status line comes before the witness.
+UNASKED = 1_000_000  # Past this, a file is read again only for somebody who will see the witness.
+SHORT_HISTORY, LONG_HISTORY = 20_000, 1_000_000
 
 
 def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
@@ -43,6 +48,12 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
         default=[],
         help=".json, .html or .sarif; may be repeated",
     )
+    parser.add_argument(
+        "--witness",
+        choices=("auto", "always", "never"),
+        default="auto",
+        help="auto: unless the trace is long and nobody would see it",
+    )
     flag("--allow-unmatched", help="give a verdict even if no event is in the specification")
     flag("--plan", help="show the indexes and the cost of each event; TRACE may be left out")
     add_trace_options(parser)
@@ -55,7 +66,8 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
     for path in options.report:
         from crv.report.writing import report_problem
 
-        if problem := report_problem(path, [options.benchmark, *options.traces]):
+        inputs = [options.benchmark, *options.traces, *filter(None, [options.mapping])]
+        if problem := report_problem(path, inputs):
             parser.error(f"--report {path}: {problem}")
     if any(getattr(options, action.dest) is not None for action in harness):
         from crv.cli.supervised import supervise
@@ -65,13 +77,9 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
     report, checker = _check(options)
     if isinstance(checker, CrvError):
         return conclude(report, checker, error_lines(checker), options.report)
-    lines = [printable(f"{checker.path}: warning: {warning}") for warning in report.warnings]
-    if not (report.violations or options.report):
-        return conclude(report, None, lines, ())
-    from crv.report.violations_text import violation_lines
-
-    document = _document(report, checker)
-    return conclude(report, None, [*lines, *violation_lines(document)], options.report, document)
+    if report.violations or options.report:
+        return _tell(report, checker, options)
+    return conclude(report, None, _warnings(report.warnings, checker), ())
 
 
 def add_harness_options(parser: argparse.ArgumentParser) -> list[argparse.Action]:
@@ -141,39 +149,51 @@ def _status_line(verdict: Verdict) -> str:
 
 
 def _check(options: argparse.Namespace) -> tuple[Report, Checker | CrvError]:
-    path = options.traces[0]
-    checker = bar = None
-    if sys.stderr.isatty():
-        from crv.cli.progress import ProgressBar
-
-        bar = ProgressBar(path)
+    path, checker = options.traces[0], None
     try:
         specification = Specification(read_sources(options.benchmark), None, options.all)
         # These come first, since a slow check may never end.
         _write(plan_lines(specification._outlines if options.plan else ()), sys.stderr)
         _write(map(printable, specification.warnings), sys.stderr)
-        trace = open_trace(options, options.traces, options.benchmark, bar.update if bar else None)
-        path = trace.path
-        checker = Checker(specification, path, options.all)
-        checker.feed_file(trace)
-        return checker.final_report(options.allow_unmatched), checker
-    except CrvError as bad_input:
-        error = bad_input
-    except MemoryError:
-        error = CrvError("out of memory", path)
-    except KeyboardInterrupt:
-        error = CrvError("interrupted", path)
-    except Exception as bug:  # Left to Python, it would exit with 1, which means Violated.
-        error = CrvError(f"a bug in crv: {bug!r}; crv.check() shows its traceback", path)
-    finally:
-        if bar:
-            bar.close()
-    return Report(Verdict.GAVE_UP, checker.events if checker else 0), error
+        with progress_bar(path) as progress:
+            trace = open_trace(options, options.traces, options.benchmark, progress)
+            path = trace.path
+            if trace.can_reread or options.witness == "never":
+                checker = Checker(specification, path, options.all)
+            else:
+                from crv.engine.slicing.history import RememberingChecker
+
+                kept = LONG_HISTORY if _is_asked_why(options) else SHORT_HISTORY
+                checker = RememberingChecker(specification, path, options.all, kept)
+            checker.feed_file(trace)
+            return checker.final_report(options.allow_unmatched), checker
+    except (Exception, KeyboardInterrupt) as failure:  # Python would exit with 1: Violated.
+        return Report(Verdict.GAVE_UP, checker.events if checker else 0), as_error(failure, path)
 
 
-def _document(report: Report, checker: Checker) -> "ReportDocument":
-    from crv.explain.diagram import diagrams
-    from crv.report.document import report_document
+def _is_asked_why(options: argparse.Namespace) -> bool:
+    return bool(options.witness == "always" or options.all or options.report)
 
-    automata = diagrams(checker.specification, {v.property for v in report.violations})
-    return report_document(report, None, checker.path, (), automata)
+
+def _tell(report: Report, checker: Checker, options: argparse.Namespace) -> int:
+    """A report can fail, which changes the status. Otherwise that waits for no long reading."""
+    is_long = report.events + 20 * len(report.violations) > LONG_TRACE
+    status = conclude(report, None, [], ()) if is_long and not options.report else None
+    from crv.cli.explaining import explained
+    from crv.report.violations_text import violation_lines
+
+    # A process that nobody watches may be timed, and a second reading would count against it.
+    is_free = report.events <= UNASKED or type(checker) is not Checker
+    is_due = is_free or _is_asked_why(options) or sys.stderr.isatty()
+    document = explained(report, checker, options, is_due and options.witness != "never")
+    lines = [*_warnings(document["warnings"], checker), *violation_lines(document)]
+    if report.violations and not is_due and options.witness == "auto":
+        lines.append("  for its witness, add --witness always")
+    if status is None:
+        return conclude(report, None, lines, options.report, document)
+    _write(lines, sys.stderr)
+    return status
+
+
+def _warnings(warnings: Iterable[str], checker: Checker) -> list[str]:
+    return [printable(f"{checker.path}: warning: {warning}") for warning in warnings]

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crv.cli.arguments import Parser
+from crv.cli.outcome import as_error
 from crv.cli.run import add_harness_options, conclude
 from crv.cli.signals import stop_signals_interrupt
+from crv.cli.trace_options import given
 from crv.model import CrvError, Report, Verdict
 from crv.report.terminal import error_lines, printable
 
@@ -33,12 +35,8 @@ def supervise(parser: Parser, options: argparse.Namespace, arguments: Sequence[s
     try:
         with stop_signals_interrupt():
             return _run(options, arguments)
-    except CrvError as bad_input:
-        error = bad_input
-    except KeyboardInterrupt:
-        error = CrvError("interrupted")
-    except Exception as bug:  # Left to Python, it would exit with 1, which means Violated.
-        error = CrvError(f"a bug in crv: {bug!r}")
+    except (Exception, KeyboardInterrupt) as failure:  # Python would exit with 1: Violated.
+        error = as_error(failure)
     return conclude(Report(Verdict.GAVE_UP, 0), error, error_lines(error), options.report)
 
 
@@ -64,8 +62,15 @@ def _check_usage(parser: Parser, options: argparse.Namespace) -> None:
     online = options.monitor is not None and os.path.isdir(options.monitor)
     if online and options.traces:
         parser.error(f"--monitor {options.monitor}: a folder is an online package: give no TRACE")
-    if options.monitor and len(options.traces) > 1:
-        parser.error("--monitor takes one TRACE; `crv convert` joins several")
+    if options.monitor and (len(options.traces) > 1 or "-" in options.traces):
+        parser.error("--monitor takes one file as its TRACE; `crv convert` makes one")
+    own_flags = [
+        *given(options),
+        *["--all"] * options.all,
+        *["--witness"] * (options.witness != "auto"),
+    ]
+    if options.monitor and own_flags:
+        parser.error(f"{own_flags[0]} is for crv's own check, and does not go with --monitor")
     if options.tenfold and not online:
         parser.error("--tenfold needs an online package as the --monitor")
 
@@ -98,8 +103,14 @@ def _run(options: argparse.Namespace, arguments: Sequence[str] | None) -> int:
         lines = [*log_lines(record), f"{printable(record.tool)}: {result_line(record)}"]
         report = options.report
     else:
-        record = single.run_own_check(request, [*OWN_CHECK, *_check_arguments(arguments)], _relay)
+        # What a record scores is the check alone. The user's own flag comes later, and wins.
+        unexplained = ["--witness=never"] if options.results and not options.report else []
+        command = [*OWN_CHECK, *unexplained, *_check_arguments(arguments)]
+        record = single.run_own_check(request, command, _relay)
         cut_short = record.outcome in (Outcome.TIMEOUT, Outcome.OUT_OF_MEMORY, Outcome.CRASH)
+        if cut_short and not options.results and record.stdout == "STATUS: Violated\n":
+            _warn(f"the verdict came in time, but its witness did not: {record.detail}")
+            return conclude(Report(Verdict.VIOLATED, 0), None, [], ())
         lines = [printable(f"{options.traces[0]}: {record.detail}")] if cut_short else []
         if options.results or (options.expect and not cut_short):
             lines = [f"{printable(record.tool)}: {result_line(record)}"]

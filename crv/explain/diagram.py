@@ -35,12 +35,19 @@ class Diagram(TypedDict):
 def diagrams(
     specification: Specification, names: Container[str] | None = None
 ) -> dict[str, Diagram]:
-    return {
+    """A JavaMOP specification has one if its first formula is a finite automaton."""
+    drawn = {
         automaton.name: _diagram(automaton, document.source)
         for document in specification._documents
         for automaton in document.automata
         if names is None or automaton.name in names
     }
+    for spec in specification._mop_specs:
+        from crv.explain.monitors import monitor_diagram
+
+        if (names is None or spec.name in names) and (diagram := monitor_diagram(spec)):
+            drawn[spec.name] = diagram
+    return drawn
 
 
 def _diagram(automaton: Automaton, source: Source) -> Diagram:

@@ -46,6 +46,8 @@ class Explanation(NamedTuple):
     trigger: str | None = None
     place: str | None = None
     test: str | None = None
+    message: str | None = None
+    severity: str | None = None
     witness: Witness | None = None
 
 

@@ -76,9 +76,14 @@ def report_document(
 
 def read_report(path: str) -> ReportDocument:
     """Keys that are not known here are kept."""
-    from crv.explain.stored import read_versioned
+    from pathlib import Path
 
-    return read_versioned(path, "report", ReportDocument, VERSION)
+    from crv.model.files import read_text
+    from crv.model.stored import in_form, parse_versioned
+
+    document = parse_versioned(read_text(Path(path), "report"), path, "report", VERSION)
+    in_form(document, ReportDocument, path, "report")
+    return cast(ReportDocument, document)
 
 
 def by_place(violations: Iterable[ReportedViolation]) -> list[list[ReportedViolation]]:
@@ -99,14 +104,17 @@ def assignments_text(values: Mapping[str, str]) -> str:
 
 
 def _reported(violation: Violation, explanation: Explanation) -> ReportedViolation:
-    trigger, place, test, witness = explanation
-    if event := violation.trigger:
+    trigger, place, test, message, severity, witness = explanation
+    if (event := violation.trigger) and not (trigger and place):
         trigger = event_text(event.name, event.fields, event.values)
     known = {
         "file": violation.file,
         "trigger": trigger,
         "place": place,
         "tests": test and [test],
+        "handler": violation.handler,
+        "message": message,
+        "severity": severity,
         "witness": witness,
     }
     reported = {

@@ -80,7 +80,7 @@ def _witness(witness: Witness) -> Iterator[str]:
         yield from (f"    {'':{left}}    {guard_text(guard)}" for guard in step.get("guards", ()))
     yield _fact("because", witness["reason"])
     if expected := witness.get("expected"):
-        yield _fact("wanted", " or ".join(expected))
+        yield _fact("expects", " or ".join(expected))
     yield from (_fact("note", note) for note in witness.get("notes", ()))
 
 

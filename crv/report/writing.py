@@ -5,8 +5,7 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from crv.model import CrvError
-from crv.model.files import write_whole
+from crv.model.stored import save
 from crv.report.document import ReportDocument
 from crv.report.violation_counts import violation_counts
 
@@ -40,14 +39,7 @@ FORMATS: dict[str, Callable[[ReportDocument], str]] = {
 def write_report(path: str, document: ReportDocument) -> None:
     """The violations keep their order."""
     written = next(text for ending, text in FORMATS.items() if path.lower().endswith(ending))
-    write_output(path, written(document), "report")
-
-
-def write_output(path: str, text: str, noun: str) -> None:
-    try:
-        write_whole(Path(path), text.encode())
-    except OSError as failure:
-        raise CrvError(f"cannot write the {noun}: {failure.strerror}", path) from None
+    save(Path(path), written(document).encode(), "report")
 
 
 def report_problem(

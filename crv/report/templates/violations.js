@@ -193,7 +193,7 @@ function show(violation) {
     Place: violation.place,
     Tests: violation.tests?.join(", "),
     Message: violation.message,
-    Wanted: witness?.expected?.join(" or "),
+    Expected: witness?.expected?.join(" or "),
     Slice: witness?.start && `${counted(witness.length, "event")}, from ${witness.start}`,
     "Likely a bug": percent(violation.probability),
     "Ranked by": violation.reasons?.join("; "),

@@ -1,0 +1,86 @@
+"""A check that remembers its last events, for a trace that cannot be read again."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from crv.engine.checker import Checker
+from crv.engine.lowering import lower
+from crv.engine.plan import Code, Handler, Op, Procedure, Reading, Slot, apply, move, when
+from crv.engine.slicing.passes import Context, Pass, context_taken, spelt_readings
+from crv.engine.specification import Specification
+from crv.model import Signature
+
+HEAD = 4  # An event is its handler, number, line and count of values, and then the values.
+
+
+class RememberingChecker(Checker):
+    """It keeps at least the last `kept` events of the alphabet, in two generations."""
+
+    def __init__(
+        self, specification: Specification, path: str, exhaustive: bool, kept: int
+    ) -> None:
+        super().__init__(specification, path, exhaustive)
+        plan, routes = lower(specification._files, exhaustive)[:2]
+        older, newer, lost, shown = (
+            Slot(n, kept=True) for n in ("older", "newer", "lost", "shown")
+        )
+        handlers = tuple(
+            _spelt(handler, [routes.alphabets[file][number] for file, number in route])
+            for handler, route in zip(plan.handlers, routes.handlers, strict=True)
+        )
+        room = kept * (HEAD + 3 + max((len(handler.readings) for handler in handlers), default=0))
+        unused = {
+            slot
+            for procedure, readings in handlers
+            for slot, reading in zip(procedure.parameters, readings, strict=True)
+            if reading is Reading.UNUSED
+        }
+
+        def remember(handler: int, values: Sequence[Slot]) -> Code:
+            texts = ("" if value in unused else value for value in values)
+            return [apply(Op.PUSH, newer, handler, plan.event, plan.line, len(values), *texts)]
+
+        start: Code = [move(older, apply(Op.LIST)), move(newer, apply(Op.LIST))]
+        age: Code = [move(lost, apply(Op.SIZE, older)), move(older, newer), start[1]]
+        is_full = apply(Op.BELOW, room, apply(Op.SIZE, newer))
+        # Handing the history over takes time, so it is no finding until it is asked for.
+        reveal: Code = [move(shown, apply(Op.RECORD, lost, older, newer))]
+        self._reveal = Handler(Procedure("reveal", (), reveal), ())
+        plan = plan._replace(
+            setup=Procedure("setup", (), start + plan.setup.body),
+            handlers=handlers,
+            tidy=Procedure("tidy", (), plan.tidy.body + when(is_full, age)),
+            findings=(*plan.findings, shown),
+        )
+        taken = context_taken(routes, range(len(routes.alphabets)))
+        self._pass = Pass(specification, path, plan, Context(), taken, [self._reveal], remember)
+        self.matcher, self.machine = self._pass.matcher, self._pass.machine
+
+    def history(self) -> "History":
+        self._pass.give(self._reveal, (), self.events)
+        lost, older, newer = self.machine.findings()[-1]
+        return History(older + newer, is_whole=not lost)
+
+
+class History:
+    def __init__(self, words: list[int | str], is_whole: bool) -> None:
+        self._words = words
+        self.is_whole = is_whole
+
+    def replay(self, into: Pass) -> None:
+        words: Iterator[int] = iter(self._words)  # type: ignore[arg-type]
+        for handler, event, line, count in zip(words, words, words, words, strict=True):
+            if into.machine.feed(handler, list(map(str, islice(words, count))), event, line):
+                return
+
+
+def _spelt(handler: Handler, signatures: list[Signature]) -> Handler:
+    """The same handler, but given text where it would have been given a number or nothing."""
+    procedure, readings = handler
+    parameters, convert = list(procedure.parameters), Code()
+    for position, reading in enumerate(readings):
+        if reading is Reading.NUMBER_IF_ANY:
+            number, parameters[position] = parameters[position], Slot("text")
+            convert.append(move(number, apply(Op.NUMBER_IF_ANY, parameters[position])))
+    spelt = tuple(reading for signature in signatures for reading in spelt_readings(signature))
+    return Handler(Procedure(procedure.name, parameters, convert + procedure.body), spelt)

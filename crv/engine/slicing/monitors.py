@@ -1,0 +1,164 @@
+"""Follows some monitors of a JavaMOP specification, each from the event that created it."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from crv.engine.lowering.expressions import copied
+from crv.engine.lowering.mop import MopLowering
+from crv.engine.lowering.mop.logics import STATE, Logic
+from crv.engine.lowering.mop.slicing import Monitor
+from crv.engine.plan import (
+    Code,
+    For,
+    Handler,
+    Op,
+    Procedure,
+    Reading,
+    Slot,
+    Term,
+    apply,
+    conjunction,
+    ensure,
+    field,
+    key_of,
+    move,
+    negation,
+    present,
+    same,
+    store,
+    when,
+)
+from crv.engine.slicing.entries import Entry, entry_record, keep_last, read_entry, text_handler
+from crv.engine.slicing.passes import Context
+from crv.spec.mop.model import MopSpec
+from crv.spec.mop.symbols import Symbol
+
+# After the fields that a logic uses, a monitor has these, its binding, and its registers.
+SINCE, UNTIL, LENGTH, FIRST_STEPS, CHANGES, LAST_STEPS, FIRST_VALUE = range(3, 10)
+KEPT = {FIRST_STEPS: 2, CHANGES: 6, LAST_STEPS: 20}
+
+
+class MonitorStep(NamedTuple):
+    position: int
+    entry: Entry
+    source: int
+    target: int  # Before any handler resets the monitor.
+    category: str | None
+    registers: dict[str, Any]
+
+
+class MonitorFollower(MopLowering):
+    keeps_all = True
+
+    def __init__(self, spec: MopSpec, first_site: int, context: Context) -> None:
+        self._context = context
+        self.collected = Slot("collected", kept=True)
+        self._entry, self._target, self._category = (Slot(n) for n in ("entry", "to", "category"))
+        self._followed = {
+            (formula, event.binds): Slot("followed", kept=True)
+            for formula in range(len(spec.formulas))
+            for event in spec.events
+        }
+        super().__init__(spec, context.frame(), first_site)
+
+    def setup(self) -> Code:
+        tables = [move(table, apply(Op.TABLE)) for table in self._followed.values()]
+        return [*super().setup(), *tables, move(self.collected, apply(Op.LIST))]
+
+    def want(self) -> Handler:
+        """It takes the number of a formula, that of the creating event, and each parameter."""
+        formula, since, listed = Slot("formula"), Slot("since"), Slot("listed")
+        values = {name: Slot("value") for name in self.spec.parameters}
+        body: Code = []
+        for number, slicing in enumerate(self.slicings):
+            monitor = self._view(slicing.logic)
+            kept = [apply(Op.TABLE) for _ in KEPT]
+            times = (apply(Op.NUMBER, since), self._context.event)
+            first = (0, None, slicing.logic.configuration, *times, 0, *kept)
+            record = apply(Op.RECORD, *first, *values.values(), *[None] * len(self.sorts))
+            code: Code = [move(monitor.record, record), *slicing.registers.start(monitor)]
+            trail = apply(Op.RECORD, *(field(monitor.record, place) for place in KEPT))
+            code.append(apply(Op.PUSH, self.collected, trail))
+            for (owner, shape), table in self._followed.items():
+                if owner == number:
+                    add = ensure(listed, table, key_of(values[x] for x in shape), apply(Op.LIST))
+                    is_bound = conjunction(negation(same(values[x], "")) for x in shape)
+                    code += when(is_bound, [*add, apply(Op.PUSH, listed, monitor.record)])
+            body += when(same(formula, str(number)), code)
+        return text_handler([formula, since, *values.values()], body)
+
+    def conclude(self) -> Code:
+        return []
+
+    def read(self, collected: list[list[Any]]) -> Iterator[list[MonitorStep]]:
+        names = [symbol.event.name for symbol in self.symbols]
+        for tables in collected:
+            steps = sorted({n: step for table in tables for n, step in table.items()}.items())
+            yield [
+                MonitorStep(
+                    position,
+                    read_entry(entry, names),
+                    source,
+                    target,
+                    category,
+                    {r: v for r, v in zip(self.sorts, held, strict=True) if v is not None},
+                )
+                for position, (entry, source, target, category, *held) in steps
+            ]
+
+    def step(self, monitor: Monitor, symbol: Symbol, logic: Logic) -> Code:
+        record, source, step = monitor.record, Slot("source"), Slot("step")
+        state, length = field(record, STATE), field(record, LENGTH)
+        held = (copied(monitor.registers[name], sort) for name, sort in self.sorts.items())
+
+        def keep(place: int) -> Code:
+            return keep_last(KEPT[place], field(record, place), length, step)
+
+        return [
+            move(source, state),
+            move(self._category, None),
+            *super().step(monitor, symbol, logic),
+            *when(present(self._category), [], [move(self._target, state)]),
+            move(step, apply(Op.RECORD, self._entry, source, self._target, self._category, *held)),
+            *when(apply(Op.BELOW, length, KEPT[FIRST_STEPS]), keep(FIRST_STEPS)),
+            *when(negation(same(source, self._target)), keep(CHANGES)),
+            *keep(LAST_STEPS),
+            store(length, apply(Op.PLUS, length, 1)),
+        ]
+
+    def report(self, monitor: Monitor, category: str, count: Term) -> Code:
+        return [move(self._category, category), move(self._target, field(monitor.record, STATE))]
+
+    def _view(self, logic: Logic) -> Monitor:
+        record, names = Slot("monitor"), self.spec.parameters
+        binding = {name: field(record, n) for n, name in enumerate(names, FIRST_VALUE)}
+        held = {r: field(record, n) for n, r in enumerate(self.sorts, FIRST_VALUE + len(names))}
+        return Monitor(record, set(logic.kept), binding, held)
+
+    def _handler(self, symbol: Symbol) -> Handler:
+        slots = {name: Slot("value") for name in symbol.fields}
+        given = symbol.effect.inputs if symbol.effect else ()
+        inputs: dict[str, Term] = {each.variable: slots[each.field] for each in given}
+        entry = entry_record(self._context, self.symbols.index(symbol), list(slots.values()))
+        key, now = key_of(slots[name] for name in symbol.event.binds), self._context.event
+        body = self._notice(symbol)
+        for number, slicing in enumerate(self.slicings):
+            monitor, listed = self._view(slicing.logic), Slot("listed")
+            since, until = field(monitor.record, SINCE), field(monitor.record, UNTIL)
+            is_due = conjunction(
+                negation(apply(Op.BELOW, *p)) for p in ((now, since), (until, now))
+            )
+            take = [move(self._entry, entry), *self._accept(symbol, inputs, slicing.logic, monitor)]
+            body.append(
+                move(listed, apply(Op.GET, self._followed[number, symbol.event.binds], key, None))
+            )
+            body += when(
+                present(listed), [For(monitor.record, Op.ITEMS, listed, when(is_due, take))]
+            )
+        return Handler(Procedure("on", slots.values(), body), (Reading.TEXT,) * len(slots))
+
+    def _notice(self, symbol: Symbol) -> Code:
+        """As in a check, an event that lacks what a register needs turns the guards off."""
+        effects = (self.registers.effects[advice] for advice in symbol.event.advice)
+        is_lacking = symbol.effect is None and any(effect.action for effect in effects)
+        return [move(self.blind, 1)] if is_lacking else []

@@ -1,0 +1,204 @@
+"""From the trail of one complete binding to its witness."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from crv.engine.replay import evaluation
+from crv.engine.replay.evaluation import FAULTS, Action, Journal, Reader, Scope
+from crv.engine.replay.interpreter import Configuration, Interpreter, fork
+from crv.engine.slicing.follower import Trail
+from crv.explain.steps import Moment
+from crv.explain.witness import Guard, value_text
+from crv.spec.automaton import FAILURE, Automaton, Branch
+from crv.spec.notation import expression_text, pattern_text
+from crv.spec.sorts import Sorts
+from crv.spec.source import Source
+from crv.spec.syntax import Expression
+
+MOST_GUARDS = 4  # Of one step. A forked run may try thousands.
+MOST_CONFIGURATIONS = 3
+
+
+class Replayed(NamedTuple):
+    moments: list[Moment]
+    length: int
+    fails: bool
+    is_decided: bool
+    reason: str
+    expected: list[str]
+
+
+class Replayer(Interpreter):
+    def __init__(self, automaton: Automaton, sorts: Sorts, source: Source) -> None:
+        super().__init__(automaton, sorts)
+        self.sorts, self._source = sorts, source
+        self.names = [state.name for state in automaton.states]
+        self._branches = {id(branch): number for number, branch in enumerate(automaton.branches())}
+        self._clauses: dict[int, list[_Clause]] = {}
+        self._wrong = self.graph.safe if automaton.negated else self.graph.dead
+
+    def begin(self, binding: Mapping[str, str]) -> list[Configuration]:
+        return [(0, fork(self.start) | dict(binding))]
+
+    def is_decided(self, configurations: list[Configuration]) -> bool:
+        fates = [self.fates[state] for state, _ in configurations]
+        return self.graph.safe in fates or all(fate == self.graph.dead for fate in fates)
+
+    def fails(self, configurations: list[Configuration]) -> bool:
+        """Whether a slice that ends so counts against the property."""
+        states = self.automaton.states
+        return any(states[state].accepting for state, _ in configurations) == self.automaton.negated
+
+    def replay(self, binding: Mapping[str, str], trail: Trail) -> Replayed:
+        moments = [
+            Moment(position, entry, [self.names[state]] if self.graph.is_proper(state) else None)
+            for position, entry, state in trail.milestones
+        ]
+        run = self.begin(binding)
+        if trail.passed:
+            proper = (one for one in trail.configurations if self.graph.is_proper(one[0]))
+            run = [(state, {**registers, **binding}) for state, registers in proper]
+        before, length, fired, guards = run, trail.passed, list[Branch](), list[Guard]()
+
+        def observe(branch: Branch, holds: bool, scope: Scope) -> None:
+            if holds:
+                fired.append(branch)
+            # A guard is of interest where it bars the way on, or opens the way to failure.
+            is_fatal = self.graph.target(branch) == self._wrong
+            if branch.guard and holds == is_fatal and len(guards) < MOST_GUARDS:
+                guards.extend(self._guards(branch.guard, holds, scope))
+
+        journal = Journal()
+        for entry in trail.queue:
+            if self.is_decided(run):
+                break
+            before, fired, guards = run, [], []
+            run = self.step(run, (entry.name, entry.values), journal, [], observe)
+            journal.clear()
+            went_on = any(self.graph.target(branch) != self._wrong for branch in fired)
+            is_over = self.is_decided(run)
+            moments.append(
+                Moment(
+                    length,
+                    entry,
+                    self._states(run or [(self.numbers[b.target], {}) for b in fired]),
+                    None if is_over else self._registers(run),
+                    sorted({self._branches[id(branch)] for branch in fired}),
+                    [guard for guard in guards if guard["holds"] or not went_on],
+                )
+            )
+            length += 1
+        is_decided = self.is_decided(run)
+        last = moments[-1] if moments and is_decided else None
+        reason = self._cause(before, last, bool(fired)) if last else self._debt(run, length)
+        expected = self._expected(before if last else run, is_owed=not last)
+        return Replayed(moments, length, self.fails(run), is_decided, reason, expected)
+
+    def _action(self, branch: Branch, sorts: Sorts) -> Action | None:
+        """A run that is decided evaluates nothing more."""
+        is_moot = not self.graph.is_proper(self.graph.target(branch))
+        return None if is_moot else super()._action(branch, sorts)
+
+    def _states(self, configurations: list[Configuration]) -> list[str]:
+        return [self.names[state] for state in sorted({state for state, _ in configurations})]
+
+    def _registers(self, configurations: list[Configuration]) -> dict[str, str]:
+        """Those that may be read again. A forked run has several values for each."""
+        texts: dict[str, dict[str, None]] = {}
+        for state, scope in configurations[:MOST_CONFIGURATIONS]:
+            for name in self._live[state]:
+                if name in scope:
+                    texts.setdefault(name, {})[value_text(scope[name])] = None
+        more = ["..."] if len(configurations) > MOST_CONFIGURATIONS else []
+        return {name: " or ".join([*own, *more]) for name, own in texts.items()}
+
+    def _cause(self, before: list[Configuration], last: Moment, has_fired: bool) -> str:
+        source, event = " or ".join(self._states(before)), f"'{last.entry.name}'"
+        if not has_fired and last.guards:
+            return f"in {source}, no guard of {event} holds"
+        if not has_fired:
+            return f"{source} has no transition for {event}"
+        targets = last.states or []
+        text = f"{event} leads from {source} to {' or '.join(targets)}"
+        if self.automaton.negated:
+            return f"{text}, which the property forbids"
+        return text if targets == [FAILURE] else f"{text}, from where nothing is accepted"
+
+    def _debt(self, run: list[Configuration], length: int) -> str:
+        states = " or ".join(self._states(run))
+        start = "the slice ends in" if length else "the slice is empty, so the run stays in"
+        fault = "the property forbids" if self.automaton.negated else "is not accepting"
+        return f"{start} {states}, which {fault}"
+
+    def _expected(self, run: list[Configuration], is_owed: bool) -> list[str]:
+        """What would have kept the run going or, at the end, brought it nearer to passing."""
+        texts: dict[str, None] = {}
+        for number in sorted({state for state, _ in run}):
+            state = self.automaton.states[number]
+            if state.skip and not is_owed:
+                continue
+            for pattern, branches in state.transitions:
+                limit = self.distances[number] if is_owed else float("inf")
+                good = [b for b in branches if self.distances[self.numbers[b.target]] < limit]
+                if good:
+                    guard = good[0].guard if len(branches) == 1 else None
+                    test = f" if [ {expression_text(guard)} ]" if guard else ""
+                    texts[pattern_text(pattern) + test] = None
+        return list(texts)
+
+    @cached_property
+    def distances(self) -> list[float]:
+        """The fewest transitions from each state to one in which a slice would pass."""
+        states = self.automaton.states
+        found = [0 if s.accepting != self.automaton.negated else float("inf") for s in states]
+        onward = [
+            {
+                self.numbers[b.target]
+                for transition in state.transitions
+                for b in transition.branches
+            }
+            for state in states
+        ]
+        earlier = None
+        while found != earlier:
+            pairs = zip(found, onward, strict=True)
+            earlier, found = found, [min([d, *(found[t] + 1 for t in to)]) for d, to in pairs]
+        return found
+
+    def _guards(self, guard: Expression, holds: bool, scope: Scope) -> Iterator[Guard]:
+        """Of a conjunction that fails, only the part that fails; of a disjunction, likewise."""
+        if id(guard) not in self._clauses:
+            parts = guard.operands if guard.operator == ("or" if holds else "and") else [guard]
+            self._clauses[id(guard)] = [_Clause(part, self.sorts, self._source) for part in parts]
+        clause = next(one for one in self._clauses[id(guard)] if one.test(scope) == holds)
+        yield Guard(guard=clause.text, holds=holds, values=clause.values(scope), line=clause.line)
+
+
+class _Clause:
+    def __init__(self, condition: Expression, sorts: Sorts, source: Source) -> None:
+        self.text = expression_text(condition)
+        self.line = source.line(condition.at)
+        self.test = evaluation.reader(condition, sorts)
+        self._terms: dict[str, Reader] = {
+            expression_text(term): evaluation.reader(term, sorts) for term in _terms(condition)
+        }
+
+    def values(self, scope: Scope) -> dict[str, str]:
+        values = {}
+        for text, read in self._terms.items():
+            try:
+                values[text] = value_text(read(scope))
+            except FAULTS:  # The guard itself did not get as far as this.
+                continue
+        return values
+
+
+def _terms(expression: Expression) -> Iterator[Expression]:
+    """The parts whose values say why a condition is as it is."""
+    is_closed = not any(part.operator == "local" for part in expression.walk())
+    if is_closed and expression.operator in ("variable", "lookup", "size"):
+        yield expression
+    if not (is_closed and expression.operator == "lookup"):
+        for operand in expression.operands:
+            yield from _terms(operand)
