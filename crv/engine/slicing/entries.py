@@ -73,7 +73,9 @@ class Collector(Strategy):
         return entry_record(self.context, self.names.index(occurrence.event), values)
 
 
-class _Idle(Strategy):
+class Idle(Strategy):
+    """For a property that is of no concern."""
+
     def setup(self) -> Code:
         return []
 
@@ -128,7 +130,7 @@ class Collecting(DocumentLowering):
     def _strategy(self, stepper: Stepper, settled: Slot) -> Strategy:
         if collector := self._collector(stepper):
             self.collectors[stepper.graph.automaton.name] = collector
-        return collector or _Idle(stepper, self.frame, settled)
+        return collector or Idle(stepper, self.frame, settled)
 
     def _observe(self, event: str, values: list[Slot]) -> Code:
         """The check has already found the numbers to be numbers, wherever that mattered."""

@@ -1,4 +1,4 @@
-"""Follows some monitors of a JavaMOP specification, each from the event that created it."""
+"""The monitors of a JavaMOP specification: following a few of them, and counting them all."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -30,11 +30,13 @@ from crv.engine.plan import (
 )
 from crv.engine.slicing.entries import Entry, entry_record, keep_last, read_entry, text_handler
 from crv.engine.slicing.passes import Context
+from crv.engine.slicing.tree import PrefixTree
 from crv.spec.mop.model import MopSpec
-from crv.spec.mop.symbols import Symbol
+from crv.spec.mop.symbols import Says, Symbol
 
 # After the fields that a logic uses, a monitor has these, its binding, and its registers.
 SINCE, UNTIL, LENGTH, FIRST_STEPS, CHANGES, LAST_STEPS, FIRST_VALUE = range(3, 10)
+NODE, TEST, VIOLATES = "@node", "@test", "@violates"
 KEPT = {FIRST_STEPS: 2, CHANGES: 6, LAST_STEPS: 20}
 
 
@@ -48,6 +50,8 @@ class MonitorStep(NamedTuple):
 
 
 class MonitorFollower(MopLowering):
+    """Steps only the monitors that it has been given, each from the event that created it."""
+
     keeps_all = True
 
     def __init__(self, spec: MopSpec, first_site: int, context: Context) -> None:
@@ -162,3 +166,41 @@ class MonitorFollower(MopLowering):
         effects = (self.registers.effects[advice] for advice in symbol.event.advice)
         is_lacking = symbol.effect is None and any(effect.action for effect in effects)
         return [move(self.blind, 1)] if is_lacking else []
+
+
+class MonitorCensus(MopLowering):
+    """As in TraceMOP, a copied monitor starts at its parent's node, and the parent still counts."""
+
+    keeps_all = True
+    further_registers = (NODE, TEST, VIOLATES)
+
+    def __init__(self, spec: MopSpec, first_site: int, context: Context, tree: PrefixTree) -> None:
+        self._context, self._tree, self._site = context, tree, first_site + spec.at
+        super().__init__(spec, context.frame(), first_site)
+
+    def step(self, monitor: Monitor, symbol: Symbol, logic: Logic) -> Code:
+        code = self._tree.extend(monitor.registers[NODE], symbol.event.name, self._site)
+        code += self._tree.credit(monitor.registers[TEST])
+        return code + super().step(monitor, symbol, logic)
+
+    def report(self, monitor: Monitor, category: str, count: Term) -> Code:
+        return [store(monitor.registers[VIOLATES], 1)]
+
+    def conclude(self) -> Code:
+        code: Code = []
+        for slicing in self.slicings:
+            for shape, monitors in slicing.monitors.items():
+                monitor = slicing.view(Slot("monitor"), shape, ())
+                node, test, violates = map(monitor.registers.get, self.further_registers)
+                count = self._tree.count(self.spec.name, node, test, violates)
+                code.append(For(monitor.record, Op.ITEMS, monitors, when(present(node), count)))
+        return code
+
+    def _handler(self, symbol: Symbol) -> Handler:
+        """In a raw specification, an event that reports is a slice by itself."""
+        handler, node = super()._handler(symbol), Slot("node")
+        if symbol.says is Says.VIOLATION:
+            extend = self._tree.extend(node, symbol.event.name, self._site)
+            count = self._tree.count(self.spec.name, node, self._context.test, 1)
+            handler.procedure.body = [move(node, None), *extend, *count]
+        return handler

@@ -1,0 +1,38 @@
+"""`crv diff`."""
+
+import argparse
+from collections.abc import Sequence
+
+from crv.cli.arguments import Parser
+from crv.cli.outcome import attempt
+from crv.cli.runs import add_run_options, load_runs
+from crv.cli.streams import show, tell
+from crv.explain.comparison import Comparison
+from crv.report.slices_text import difference_lines
+
+SUMMARY = "Compare the slices of two runs."
+
+
+def main(arguments: Sequence[str], prog: str) -> int:
+    parser = Parser(prog, SUMMARY)
+    parser.usage = f"{prog} [BENCHMARK] A B [OPTIONS]"
+    parser.epilog = "Exit status: 0 if the runs have the same slices, 1 if not, 2 for bad input."
+    meaning = "saved runs, TraceMOP's folders or, after a BENCHMARK, traces"
+    parser.add_argument("paths", metavar="A B", nargs="+", help=meaning)
+    add_run_options(parser, "differences, and violating slices, to show")
+    options = parser.parse_intermixed_args(arguments)
+    if len(options.paths) not in (2, 3):
+        parser.error("give two runs, or a specification and two runs")
+    if options.paths.count("-") > 1:
+        parser.error("only one trace can come from standard input")
+    return attempt(lambda: _compare(options))
+
+
+def _compare(options: argparse.Namespace) -> int:
+    *benchmark, first, second = options.paths
+    runs = load_runs(benchmark[0] if benchmark else None, [[first], [second]], options)
+    comparison = Comparison(*runs)
+    tell(f"note: {note}" for note in comparison.notes)
+    lines = difference_lines(comparison, options.limit)
+    show("".join(f"{line}\n" for line in lines), "differences", is_file=False)
+    return int(bool(comparison.differences()))

@@ -1,0 +1,39 @@
+"""`crv traces`."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from crv.cli.arguments import Parser
+from crv.cli.outcome import attempt
+from crv.cli.runs import add_run_options, load_runs
+from crv.cli.streams import show
+from crv.report.slices_text import tree_lines
+
+SUMMARY = "List the unique slices of a run."
+
+
+def main(arguments: Sequence[str], prog: str) -> int:
+    parser = Parser(prog, SUMMARY)
+    parser.usage = f"{prog} BENCHMARK TRACE... [OPTIONS]\n       {prog} [BENCHMARK] RUN [OPTIONS]"
+    parser.add_argument("paths", metavar="RUN", nargs="+", help="a saved run, or TraceMOP's folder")
+    parser.add_argument("-o", "--output", metavar="FILE.json", help="also save the run, whole")
+    add_run_options(parser, "slices to show of each property")
+    options = parser.parse_intermixed_args(arguments)
+    if options.output is not None:
+        from crv.report.writing import report_problem
+
+        if problem := report_problem(options.output, options.paths, [".json"]):
+            parser.error(f"--output {options.output}: {problem}")
+    return attempt(lambda: _list(options))
+
+
+def _list(options: argparse.Namespace) -> int:
+    first, *others = options.paths
+    (run,) = load_runs(first if others else None, [others or [first]], options)
+    if options.output is not None:
+        from crv.explain.saved import save_run
+
+        save_run(Path(options.output), run)
+    show("".join(f"{line}\n" for line in tree_lines(run, options.limit)), "slices", is_file=False)
+    return 0

@@ -1,0 +1,242 @@
+"""The strategies of a check, changed so that each run also points into the prefix tree.
+
+A run's slice has the events that name its whole binding. Of those that it shares with other runs,
+it has the ones that move it. Otherwise one `update(list)` would lengthen the slice of every
+iterator that the list has ever had.
+"""
+
+from collections.abc import Iterable
+
+from crv.engine.analysis.components import Components, find_components
+from crv.engine.analysis.graph import Graph, Shape, Symbol
+from crv.engine.analysis.shapes import Shapes, stored_shapes
+from crv.engine.lowering.expressions import Translator
+from crv.engine.lowering.independent import Independent
+from crv.engine.lowering.occurrence import Binding, Occurrence
+from crv.engine.lowering.partial import PartialBindings
+from crv.engine.lowering.product import Product
+from crv.engine.lowering.steps import Enter, Stepper, enter_silently
+from crv.engine.lowering.strategy import Frame, Strategy
+from crv.engine.lowering.tables import Origin, RunTable
+from crv.engine.lowering.triggers import Triggers
+from crv.engine.lowering.uniform import Uniform
+from crv.engine.plan import (
+    TRUE,
+    Apply,
+    Call,
+    Code,
+    Op,
+    Procedure,
+    Slot,
+    Term,
+    absent,
+    apply,
+    conjunction,
+    disjunction,
+    first_of,
+    key_of,
+    move,
+    negation,
+    present,
+    same,
+    store,
+    switch,
+    when,
+)
+from crv.engine.slicing.tree import PrefixTree
+
+NODE, TEST = "@node", "@test"  # Registers that no specification can name.
+
+
+class TracingStepper(Stepper):
+    def __init__(self, graph: Graph, translator: Translator, tree: PrefixTree) -> None:
+        super().__init__(graph, translator)
+        self.registers += [NODE, TEST]
+        self.tree = tree
+        self.site = translator.site(graph.automaton.at)
+        self.wrong = graph.safe if graph.automaton.negated else graph.dead  # A slice ends here.
+
+    def step(
+        self,
+        occurrence: Occurrence,
+        symbol: Symbol,
+        run: Slot,
+        binding: Binding,
+        states: set[int],
+        enter: Enter = enter_silently,
+        among: Iterable[int] | None = None,
+    ) -> Code:
+        among = states if among is None else set(among)
+        code = super().step(occurrence, symbol, run, binding, states, enter, among)
+        if len(binding) == len(symbol.shape):
+            counts = negation(same(self.state(run), self.wrong))
+        else:
+            counts = self.is_moved(occurrence, symbol, run, binding, among)
+        is_first = negation(self.was_stepped(occurrence, symbol, binding))
+        extend = first_of([(conjunction([is_first, counts]), self.extend(run, symbol))])
+        if self.graph.many not in states:
+            return extend + code
+        # Configurations that merge again bring back the registers that the run forked with.
+        homes, saved = [self.homes(run)[NODE], self.homes(run)[TEST]], [Slot("node"), Slot("test")]
+        return [*extend, *map(move, saved, homes), *code, *map(store, homes, saved)]
+
+    def extend(self, run: Term, symbol: Symbol) -> Code:
+        homes = self.homes(run)
+        return self.tree.extend(homes[NODE], symbol.event, self.site) + self.tree.credit(
+            homes[TEST]
+        )
+
+    def was_stepped(self, occurrence: Occurrence, symbol: Symbol, binding: Binding) -> Apply:
+        earlier = occurrence.symbols[: occurrence.symbols.index(symbol)]
+        is_alone = self.graph.has_exclusive_symbols(symbol.event)
+        return disjunction(occurrence.matches(s, binding) for s in earlier if not is_alone)
+
+    def is_moved(
+        self, occurrence: Occurrence, symbol: Symbol, run: Slot, binding: Binding, among: set[int]
+    ) -> Apply:
+        graph, is_alone = self.graph, self.graph.has_exclusive_symbols(symbol.event)
+        tests = []
+        for state in sorted(graph.moved(among, [symbol] if is_alone else occurrence.symbols)):
+            is_plain = is_alone and graph.is_proper(state)
+            moves = self.moves(occurrence, symbol, run, binding, state) if is_plain else TRUE
+            tests.append(conjunction([same(self.state(run), state), moves]))
+        return disjunction(tests)
+
+
+class _Tracing(Uniform):
+    """It drops no run and reports nothing. At the end it counts the runs at each node."""
+
+    stepper: TracingStepper
+
+    def start_tracing(self) -> None:
+        self.collects = False
+        for table in self.tables.values():
+            table.final = set()
+        # An event such as `next(iterator)` belongs to the one binding that has its values.
+        shapes = (symbol.shape for symbol in self.graph.patterns if self.complete in self.tables)
+        inner = (shape for shape in shapes if shape != self.complete and self.complete[-1] in shape)
+        self._owners: dict[Shape, Slot] = {shape: Slot("owners", kept=True) for shape in inner}
+
+    def setup(self) -> Code:
+        return [
+            *(move(table, apply(Op.TABLE)) for table in self._owners.values()),
+            *super().setup(),
+        ]
+
+    def origin(self, table: RunTable) -> Origin | None:
+        return None
+
+    def settle(self, holds: bool, binding: Binding) -> Code:
+        return []
+
+    def announce(self, table: RunTable, run: Slot, states: Iterable[int]) -> Code:
+        code = super().announce(table, run, states)
+        for shape, owners in self._owners.items() if table.shape == self.complete else ():
+            key = key_of(table.binding(run)[name] for name in shape)
+            share, own = (apply(Op.PUT, owners, key, owner) for owner in (None, run))
+            code += when(apply(Op.HAS, owners, key), [share], [own])
+        return code
+
+    def step_runs(self, occurrence: Occurrence, symbol: Symbol, own: Slot | None = None) -> Code:
+        code = super().step_runs(occurrence, symbol, own)
+        if symbol.shape not in self._owners or not self.graph.has_exclusive_symbols(symbol.event):
+            return code
+        run, stepper, table = Slot("owner"), self.stepper, self.tables[self.complete]
+        key = key_of(occurrence.binding(symbol)[name] for name in symbol.shape)
+        is_moved = stepper.is_moved(occurrence, symbol, run, table.binding(run), table.states)
+        is_idle = negation(
+            disjunction([absent(run), same(stepper.state(run), stepper.wrong), is_moved])
+        )
+        find = move(run, apply(Op.GET, self._owners[symbol.shape], key, None))
+        return [find, *first_of([(is_idle, stepper.extend(run, symbol))]), *code]
+
+    def conclude(self) -> Code:
+        code: Code = []
+        for table in self.tables.values():
+            run, violates = Slot("run"), Slot("violates", kept=True)
+            homes, is_complete = self.stepper.homes(run), table.shape == self.complete
+            blame = [move(violates, 1)] if is_complete else self.blame(table, run, violates)
+            count = self.stepper.tree.count(self.automaton.name, homes[NODE], homes[TEST], violates)
+            is_slice = disjunction([present(violates), *[present(homes[NODE])] * bool(table.shape)])
+            body = [move(violates, None), *when(self.decides(table, run), [*blame])]
+            body += when(is_slice, count)
+            admitted = self.admits(table.binding(run)) if is_complete else TRUE
+            code += table.each(run, first_of([(admitted, [*body])]))
+        return code
+
+    def blame(self, table: RunTable, run: Slot, violates: Slot) -> Code:
+        """For a partial binding's run that fails."""
+        return []
+
+    def _branch_triggers(self, states: set[int]) -> dict[Symbol, Triggers]:
+        return {}
+
+
+class _Partial(_Tracing, PartialBindings):
+    def blame(self, table: RunTable, run: Slot, violates: Slot) -> Code:
+        """It is a violation only if it stands for some complete binding."""
+        if not self.needs_domains:
+            return []
+        own, found = Slot("run"), [move(violates, 1), apply(Op.RETURN)]
+        search = self._completions(table, own, {}, lambda _: [*found])
+        return [Call(Procedure("blame", (own,), search), (run,))]
+
+
+class _Independent(_Partial, Independent):
+    """A joint slice is those of its parts, one after another, and then its own events."""
+
+    def __init__(self, stepper: Stepper, frame: Frame, settled: Slot, parts: Components) -> None:
+        graph = stepper.graph
+        joint = graph.reachable(graph.patterns, parts.joint.values())
+        parts.shapes.states[graph.automaton.variables] |= joint
+        super().__init__(stepper, frame, settled, parts)
+
+    def split(self, occurrence: Occurrence, symbol: Symbol, own: Slot) -> Code:
+        if symbol.shape != self.complete:
+            return super().split(occurrence, symbol, own)
+        stepper, given, part = self.stepper, occurrence.binding(symbol), Slot("part")
+        derive, joint = self._derive(given)
+        states = set(filter(self.graph.is_proper, self.components.joint.values()))
+        meet = self.copy(joint, states, self.tables[self.complete], own, given)
+        for shape in self.components.parts[1:]:
+            nodes = stepper.homes(own)[NODE], stepper.homes(part)[NODE]
+            meet.append(move(part, self.tables[shape].get(given)))
+            meet += when(present(part), stepper.tree.graft(*nodes, stepper.site))
+        meet = first_of(
+            [(self.admits(given), derive + switch(stepper.state(joint), [(states, meet)]))]
+        )
+        return self.fetch(occurrence, symbol, own) + when(absent(own), meet)
+
+
+class _Product(_Tracing, Product):
+    def _replay(self, event: str, entry: Slot, run: Slot, binding: Binding) -> Code:
+        return self.stepper.tree.unplaced(super()._replay(event, entry, run, binding))
+
+
+def tracing_strategy(stepper: TracingStepper, frame: Frame, settled: Slot) -> Strategy:
+    """For a prefix in which any one binding can violate. It chooses as a check does."""
+    graph = stepper.graph
+    shapes = stored_shapes(graph, stepper.may_fault_alone)
+    is_product = shapes is None or any(b and not set(b) & set(s.shape) for b, s in shapes.splits)
+    strategy: _Tracing
+    if is_product and (components := find_components(graph, stepper.may_fault_alone)):
+        strategy = _Independent(stepper, frame, settled, components)
+    elif shapes:
+        strategy = _Partial(stepper, frame, settled, _with_every_object(graph, shapes))
+    else:
+        strategy = _Product(stepper, frame, settled)
+    strategy.start_tracing()
+    return strategy
+
+
+def _with_every_object(graph: Graph, shapes: Shapes) -> Shapes:
+    """Where no joins are needed, a binding's slice starts with any event that names it."""
+    complete = graph.automaton.variables
+    if any(symbol.shape not in ((), complete) for symbol in graph.patterns):
+        return shapes
+    before = shapes.states[()]
+    after = graph.reachable(graph.patterns, before) | shapes.states.get(complete, set())
+    splits: dict[tuple[Shape, Symbol], frozenset[int]] = {
+        ((), symbol): frozenset(before) for symbol in graph.patterns if symbol.shape
+    }
+    return Shapes({complete: after, (): before}, splits)

@@ -1,0 +1,65 @@
+"""Which slices violate, in a run that does not say: TraceMOP keeps only their events."""
+
+from functools import cache
+
+from crv.engine.checker import Checker
+from crv.engine.specification import Specification
+from crv.explain.slices import Run, UniqueSlice, merged
+from crv.model import CrvError, Event
+from crv.spec.mop import MopSpec
+from crv.spec.mop.finite import MOST_STATES
+from crv.spec.mop.model import Finite
+
+
+def judged(run: Run, specification: Specification) -> Run:
+    """A slice without a specification takes the only one that has all its events, if any does."""
+    specs = {spec.name: spec for spec in specification._mop_specs}
+    alphabets = {name: {event.name for event in spec.events} for name, spec in specs.items()}
+
+    @cache
+    def alone(name: str) -> Specification:
+        return Specification(specs[name].source, specification.backend)
+
+    def judge(one: UniqueSlice) -> UniqueSlice:
+        used = {stretch.event for stretch in one.events}
+        fitting = [n for n, own in alphabets.items() if used <= own and one.property in (n, None)]
+        if one.violating is not None or len(fitting) != 1:
+            return one
+        violates = _violates(one, specs[fitting[0]], alone(fitting[0]))
+        violating = None if violates is None else one.bindings * violates
+        return one._replace(property=fitting[0], violating=violating)
+
+    slices = merged(map(judge, run.slices))
+    is_idle = slices and all(one.violating is None for one in slices)
+    warning = "no slice could be judged: that takes the .mop specifications that were monitored"
+    return Run(run.name, slices, [*run.warnings, *([warning] if is_idle else [])])
+
+
+def _violates(one: UniqueSlice, spec: MopSpec, specification: Specification) -> bool | None:
+    checker, binds = Checker(specification), {event.name: event.binds for event in spec.events}
+    try:
+        for name, _, times in one.events:
+            event = Event(name, binds[name], binds[name])  # Each object is called by its parameter.
+            for _ in range(_enough(spec, name, times)):
+                checker.feed(event)
+                if checker.decisive:
+                    return True
+    except CrvError:  # Only the specification's Java could tell.
+        return None
+    return False
+
+
+def _enough(spec: MopSpec, event: str, times: int) -> int:
+    """Once an event has brought every state of an automaton to rest, more of it adds nothing."""
+    logics = [formula.logic for formula in spec.formulas]
+    if times <= MOST_STATES or spec.members or "suffix" in spec.modifiers:
+        return times
+    for logic in logics:
+        if not isinstance(logic, Finite):
+            return times
+        states = set(range(len(logic.targets)))
+        for _ in logic.targets:
+            states = {logic.targets[state][event] for state in states}
+        if any(logic.targets[state][event] != state for state in states):
+            return times
+    return MOST_STATES
