@@ -5,8 +5,9 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from crv.cli.arguments import Parser
-from crv.cli.outcome import attempt, warn
+from crv.cli.outcome import attempt
 from crv.cli.progress import watching
+from crv.cli.streams import tell
 from crv.cli.trace_options import add_trace_options, open_trace
 from crv.cli.trace_output import add_output_options, drafted, settle_output
 from crv.engine.specification import load_spec
@@ -40,6 +41,6 @@ def _convert(parser: Parser, options: Namespace) -> int:
                 count, warnings = convert(trace, alphabet, draft, options.format, options.packing)
         except BrokenPipeError:  # As with `| head`.
             return 0
-    warn(f"{trace.path}: warning: {warning}" for warning in warnings)
-    warn([f"{options.output}: {count:,} event{'s' * (count != 1)}"] if options.output else [])
+    tell(f"{trace.path}: warning: {warning}" for warning in warnings)
+    tell([f"{options.output}: {count:,} event{'s' * (count != 1)}"] if options.output else [])
     return 0

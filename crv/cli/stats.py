@@ -4,8 +4,9 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from crv.cli.arguments import Parser
-from crv.cli.outcome import attempt, show, warn
+from crv.cli.outcome import attempt
 from crv.cli.progress import watching
+from crv.cli.streams import show, tell
 from crv.cli.trace_options import add_trace_options, open_trace
 from crv.engine.routes import Router
 from crv.engine.specification import load_spec
@@ -44,9 +45,9 @@ def _stats(options: Namespace) -> int:
         properties = listed(specification.properties).replace("'", "")
         lines += matching_lines(census, specification._routes, properties, trace.path)
     if not fault or any(reading.facts for reading in trace.readings):
-        show(map(printable, lines))
+        show("".join(f"{printable(line)}\n" for line in lines), "statistics", is_file=False)
     warnings = [*(router.warnings() if router else ()), *trace.warnings(is_complete=not fault)]
-    warn(f"{trace.path}: warning: {warning}" for warning in warnings)
+    tell(f"{trace.path}: warning: {warning}" for warning in warnings)
     if fault:
         raise fault
     return 0

@@ -5,7 +5,7 @@ from crv.engine.lowering.choice import choose_strategy
 from crv.engine.lowering.expressions import Translator
 from crv.engine.lowering.occurrence import Occurrence
 from crv.engine.lowering.steps import Stepper
-from crv.engine.lowering.strategy import Frame
+from crv.engine.lowering.strategy import Frame, Strategy
 from crv.engine.outline import Outline, first_outline
 from crv.engine.plan import Code, Handler, Procedure, Reading, Slot, Spread, absent, when
 from crv.model import Signature
@@ -29,9 +29,7 @@ class DocumentLowering:
         steppers = [Stepper(Graph(automaton), self.translator) for automaton in document.automata]
         self.stages = {s: Spread("stage") for s in steppers if s.graph.automaton.is_stage}
         properties = (stepper for stepper in steppers if stepper not in self.stages)
-        self.strategies = [
-            choose_strategy(s, frame, own) for s, own in zip(properties, settled, strict=True)
-        ]
+        self.strategies = [self._strategy(*pair) for pair in zip(properties, settled, strict=True)]
         self.handlers = list(map(self._handler, self.alphabet))
 
     def outlines(self) -> list[Outline]:
@@ -43,6 +41,9 @@ class DocumentLowering:
         code = [line for stepper, run in self.stages.items() for line in stepper.start(run)]
         code += [line for strategy in self.strategies for line in strategy.setup()]
         return self.translator.setup + code
+
+    def _strategy(self, stepper: Stepper, settled: Slot) -> Strategy:
+        return choose_strategy(stepper, self.frame, settled)
 
     def _handler(self, signature: Signature) -> Handler:
         event = signature.name

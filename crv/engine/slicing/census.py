@@ -28,7 +28,7 @@ from crv.engine.plan import (
 )
 from crv.engine.slicing.entries import Idle
 from crv.engine.slicing.passes import Context, Part, Pass, context_taken, plan_of
-from crv.engine.slicing.tracing import TracingStepper, tracing_strategy
+from crv.engine.slicing.tracing import tracing_strategy
 from crv.engine.slicing.tree import Edge, PrefixTree, Tally
 from crv.engine.specification import Specification
 from crv.spec.automaton import Document
@@ -98,11 +98,9 @@ class _Counting(DocumentLowering):
         if automaton.name not in self._names:
             return Idle(stepper, self.frame, settled)
         if automaton.variables and reported_variables(automaton) == automaton.variables:
-            tracing = TracingStepper(stepper.graph, self.translator, self._tree)
-            return tracing_strategy(tracing, self.frame, settled)
-        return _BesideACheck(
-            super()._strategy(stepper, Slot("settled", kept=True)), settled, self._tree
-        )
+            return tracing_strategy(super()._strategy(stepper, settled), self._tree)
+        check = super()._strategy(stepper, Slot("settled", kept=True))
+        return _BesideACheck(check, settled, self._tree)
 
 
 class _BesideACheck(Strategy):

@@ -6,17 +6,19 @@ iterator that the list has ever had.
 """
 
 from collections.abc import Iterable
+from functools import cached_property
 
-from crv.engine.analysis.components import Components, find_components
 from crv.engine.analysis.graph import Graph, Shape, Symbol
+from crv.engine.analysis.meetings import find_meetings
 from crv.engine.analysis.shapes import Shapes, stored_shapes
+from crv.engine.lowering.deferred import Deferred
 from crv.engine.lowering.expressions import Translator
-from crv.engine.lowering.independent import Independent
+from crv.engine.lowering.independent import Apart, Independent
 from crv.engine.lowering.occurrence import Binding, Occurrence
 from crv.engine.lowering.partial import PartialBindings
 from crv.engine.lowering.product import Product
 from crv.engine.lowering.steps import Enter, Stepper, enter_silently
-from crv.engine.lowering.strategy import Frame, Strategy
+from crv.engine.lowering.strategy import Strategy
 from crv.engine.lowering.tables import Origin, RunTable
 from crv.engine.lowering.triggers import Triggers
 from crv.engine.lowering.uniform import Uniform
@@ -40,7 +42,6 @@ from crv.engine.plan import (
     present,
     same,
     store,
-    switch,
     when,
 )
 from crv.engine.slicing.tree import PrefixTree
@@ -112,10 +113,13 @@ class _Tracing(Uniform):
         self.collects = False
         for table in self.tables.values():
             table.final = set()
-        # An event such as `next(iterator)` belongs to the one binding that has its values.
+
+    @cached_property
+    def _owners(self) -> dict[Shape, Slot]:
+        """An event such as `next(iterator)` belongs to the one binding that has its values."""
         shapes = (symbol.shape for symbol in self.graph.patterns if self.complete in self.tables)
         inner = (shape for shape in shapes if shape != self.complete and self.complete[-1] in shape)
-        self._owners: dict[Shape, Slot] = {shape: Slot("owners", kept=True) for shape in inner}
+        return {shape: Slot("owners", kept=True) for shape in inner}
 
     def setup(self) -> Code:
         return [
@@ -125,6 +129,9 @@ class _Tracing(Uniform):
 
     def origin(self, table: RunTable) -> Origin | None:
         return None
+
+    def idle_states(self, table: RunTable, symbol: Symbol) -> set[int]:
+        return set()
 
     def settle(self, holds: bool, binding: Binding) -> Code:
         return []
@@ -182,49 +189,52 @@ class _Partial(_Tracing, PartialBindings):
         return [Call(Procedure("blame", (own,), search), (run,))]
 
 
-class _Independent(_Partial, Independent):
-    """A joint slice is those of its parts, one after another, and then its own events."""
+class _Apart(_Partial, Apart):
+    def was_costly(self) -> Apply:
+        """So values get a run, and a slice, as soon as they meet."""
+        return TRUE
 
-    def __init__(self, stepper: Stepper, frame: Frame, settled: Slot, parts: Components) -> None:
-        graph = stepper.graph
-        joint = graph.reachable(graph.patterns, parts.joint.values())
-        parts.shapes.states[graph.automaton.variables] |= joint
-        super().__init__(stepper, frame, settled, parts)
 
-    def split(self, occurrence: Occurrence, symbol: Symbol, own: Slot) -> Code:
-        if symbol.shape != self.complete:
-            return super().split(occurrence, symbol, own)
-        stepper, given, part = self.stepper, occurrence.binding(symbol), Slot("part")
-        derive, joint = self._derive(given)
-        states = set(filter(self.graph.is_proper, self.components.joint.values()))
-        meet = self.copy(joint, states, self.tables[self.complete], own, given)
-        for shape in self.components.parts[1:]:
-            nodes = stepper.homes(own)[NODE], stepper.homes(part)[NODE]
-            meet.append(move(part, self.tables[shape].get(given)))
-            meet += when(present(part), stepper.tree.graft(*nodes, stepper.site))
-        meet = first_of(
-            [(self.admits(given), derive + switch(stepper.state(joint), [(states, meet)]))]
-        )
-        return self.fetch(occurrence, symbol, own) + when(absent(own), meet)
+class _Independent(_Apart, Independent):
+    def derive(self, binding: Binding, at_any_cost: bool) -> Code:
+        """A joint slice starts with those of its parts, one after another."""
+        code, stepper, part = super().derive(binding, at_any_cost), self.stepper, Slot("part")
+        nodes = stepper.homes(self.joint)[NODE], stepper.homes(part)[NODE]
+        for shape in self.parts[1:]:
+            code.append(move(part, self.tables[shape].get(binding)))
+            code += when(present(part), stepper.tree.graft(*nodes, stepper.site))
+        return code
+
+
+class _Deferred(_Apart, Deferred):
+    """An event's place is logged after all else, and is the place in hand while it is replayed."""
+
+    def replayed_place(self, symbol: Symbol) -> list[Slot]:
+        return [*super().replayed_place(symbol), self.stepper.tree.place]
+
+    def derive(self, binding: Binding, at_any_cost: bool) -> Code:
+        tree = self.stepper.tree
+        return tree.at(tree.place, super().derive(binding, at_any_cost))
 
 
 class _Product(_Tracing, Product):
     def _replay(self, event: str, entry: Slot, run: Slot, binding: Binding) -> Code:
-        return self.stepper.tree.unplaced(super()._replay(event, entry, run, binding))
+        return self.stepper.tree.at(None, super()._replay(event, entry, run, binding))
 
 
-def tracing_strategy(stepper: TracingStepper, frame: Frame, settled: Slot) -> Strategy:
-    """For a prefix in which any one binding can violate. It chooses as a check does."""
-    graph = stepper.graph
-    shapes = stored_shapes(graph, stepper.may_fault_alone)
-    is_product = shapes is None or any(b and not set(b) & set(s.shape) for b, s in shapes.splits)
+def tracing_strategy(check: Strategy, tree: PrefixTree) -> Strategy:
+    """Like the check's, for a prefix in which any one binding can violate the property."""
+    graph, stepper = check.graph, TracingStepper(check.graph, check.stepper.translator, tree)
+    common = stepper, check.frame, check.settled
     strategy: _Tracing
-    if is_product and (components := find_components(graph, stepper.may_fault_alone)):
-        strategy = _Independent(stepper, frame, settled, components)
-    elif shapes:
-        strategy = _Partial(stepper, frame, settled, _with_every_object(graph, shapes))
+    if isinstance(check, Independent):
+        strategy = _Independent(*common, check.components)
+    elif isinstance(check, Deferred) and (met := find_meetings(graph, stepper.may_fault_alone)):
+        strategy = _Deferred(*common, met)
+    elif shapes := stored_shapes(graph, stepper.may_fault_alone):
+        strategy = _Partial(*common, _with_every_object(graph, shapes))
     else:
-        strategy = _Product(stepper, frame, settled)
+        strategy = _Product(*common)
     strategy.start_tracing()
     return strategy
 

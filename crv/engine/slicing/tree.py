@@ -43,7 +43,7 @@ class Tally(NamedTuple):
 
 class PrefixTree:
     def __init__(self, context: Context) -> None:
-        self._context = context
+        self._context, self.place = context, context.place
         self._labels: dict[str, int] = {}
         self._edges, self._edge, self._tallies, self.edges, self.tallies = (
             Slot(name, kept=True) for name in ("edges", "edge", "tallies", "edges", "tallies")
@@ -60,7 +60,7 @@ class PrefixTree:
     def extend(self, node: Term, event: str, site: int) -> Code:
         """Move a slot or a field on by the event in hand."""
         label = self._labels.setdefault(event, len(self._labels))
-        return self._follow(node, label, self._context.place, site)
+        return self._follow(node, label, self.place, site)
 
     def graft(self, node: Term, other: Term, site: int) -> Code:
         return when(present(other), self._follow(node, GRAFT, other, site))
@@ -69,10 +69,10 @@ class PrefixTree:
         """A slice belongs to the test of its last event that has one."""
         return when(present(self._context.test), [store(test, self._context.test)])
 
-    def unplaced(self, code: Code) -> Code:
-        """For code that steps an earlier event, whose place is no longer known."""
-        place, saved = self._context.place, Slot("place")
-        return [move(saved, place), move(place, None), *code, move(place, saved)]
+    def at(self, place: Term, code: Code) -> Code:
+        """For code that steps an earlier event."""
+        saved = Slot("place")
+        return [move(saved, self.place), move(self.place, place), *code, move(self.place, saved)]
 
     def count(self, name: str, node: Term, test: Term, violates: Term) -> Code:
         """`violates` is None for a slice that passes."""
