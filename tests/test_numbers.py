@@ -1,5 +1,7 @@
 """The kernel packs small numbers into words. Near every edge it must agree with fractions."""
 
+import re
+from datetime import datetime, timedelta
 from decimal import Context, Decimal
 from fractions import Fraction
 
@@ -50,15 +52,71 @@ def specification(backend):
     return crv.parse_spec(text, backend=backend)
 
 
+def result_of(specification, event, left, right):
+    return crv.check(specification, [crv.Event(event, (left, right))]).violations[0].binding["r"]
+
+
 @settings(max_examples=500)
 @given(numerals(), numerals())
 def test_arithmetic_is_exact(specification, left, right):
-    def result(event):
-        report = crv.check(specification, [crv.Event(event, (left, right))])
-        return report.violations[0].binding["r"]
-
     x, y = Fraction(left), Fraction(right)
-    assert int(result("order")) == (x > y) - (x < y)
+    assert int(result_of(specification, "order", left, right)) == (x > y) - (x < y)
     for number, (expression, expected) in enumerate(RESULTS.items()):
         if y or expression not in ("x / y", "x % y"):
-            assert result(f"e{number}") == format(decimal(expected(x, y)), "f"), expression
+            result = result_of(specification, f"e{number}", left, right)
+            assert result == format(decimal(expected(x, y)), "f"), expression
+
+
+@st.composite
+def times(draw):
+    """An ISO 8601 spelling, and its seconds."""
+    moment = draw(st.datetimes() | st.datetimes(datetime(1969, 1, 1), datetime(2270, 1, 1)))
+    digits = draw(st.text("0159", max_size=10))
+    minutes = draw(st.sampled_from([0, 0, 60, -330, 23 * 60 + 59]))
+    zone = f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+    zones = [zone, zone.replace(":", ""), " " + zone, zone.removesuffix(":00")]
+    text = moment.isoformat(draw(st.sampled_from("TTT t")), "seconds")
+    if draw(st.integers(0, 9)) == 0:
+        text = re.sub("[-:]", "", text).replace(" ", "T")
+    text += draw(st.sampled_from("..,")) + digits if digits else ""
+    text += draw(st.sampled_from(zones + ["", "Z", "Z", " UTC"] * (not minutes)))
+    whole = (moment - datetime(1970, 1, 1)) // timedelta(seconds=1) - 60 * minutes
+    return text, whole + Fraction(f"0.{digits or 0}")
+
+
+@settings(max_examples=120)
+@given(times(), times())
+def test_times_are_exact_seconds(specification, left, right):
+    (first, x), (second, y) = left, right
+    assert int(result_of(specification, "order", first, second)) == (x > y) - (x < y)
+    assert result_of(specification, "e1", first, second) == format(decimal(x - y), "f")
+    assert result_of(specification, "e0", first, "30") == format(decimal(x + 30), "f")
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("1970-01-02", "86400"),
+        ("2000-02-29", "951782400"),
+        ("1970-01-01T00:02", "120"),
+        ("01:00:00.5", "3600.5"),
+        ("2025-03-01T09:00:00.123456789Z", "1740819600.123456789"),
+    ],
+)
+def test_a_time_is_the_same_value_as_its_seconds(backend, text, seconds):
+    spec = f"qea {{ accept skip(A) {{ at({seconds}) -> Failure }} }}"
+    assert crv.check(crv.parse_spec(spec, backend=backend), [crv.Event("at", (text,))]).violations
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("1900-02-29", "2025-04-31", "2025-13-01", "0000-01-01", "2025-01-00", "2025-1-1"),
+        *("2025-01-01T24:00:00", "2025-01-01T00:60:00", "2025-01-01T00:00:00.", "12:30"),
+        *("2025-01-01T00:00:00+24:00", "2025-01-01T00:00:00+1", "2025-01-01T00:00.5"),
+        *("2025-01-01x00:00:00", "2025-01-01T00:00:00 CET", "01/02/2025", "2025-01-0\u0661"),
+    ],
+)
+def test_what_is_no_time_is_no_number(specification, text):
+    with pytest.raises(crv.TraceError, match="is not a number"):
+        result_of(specification, "e1", text, "0")

@@ -6,14 +6,15 @@ import threading
 from random import Random
 from unittest import mock
 
+import orjson
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lxml import etree
 
 import crv
 import formats
 from crv.engine.checker import Checker
-from crv.trace import Trace
 
 # The violation spells out the values of the event that is counted out.
 SPECIFICATION = """Event put(key, value), stop
@@ -51,10 +52,10 @@ def csv_files(draw):
     return "".join(delimiter.join(row) + ending for row in rows)
 
 
-def outcome(specification, path, feed):
+def outcome(specification, path, feed, **options):
     checker = Checker(specification, str(path))
     try:
-        feed(checker, Trace(path))
+        feed(checker, crv.read_trace(path, **options))
         return checker.final_report()
     except crv.CrvError as error:
         return error.message, error.line, checker.events
@@ -65,6 +66,7 @@ def plainly(checker, trace):
         checker.feed(event)
         if checker.decisive:
             break
+    checker._trace_warnings = trace.warnings(not checker.decisive)
 
 
 def odd_bytes(*choices):
@@ -82,6 +84,7 @@ JSON_SHAPES = [
     '{{"fields":{{"value":{2},"key":{1}}},"name":"{0}"}}',
     '{{"name": "{0}", "at": {2}, "fields": [{1}, {2}]}}',
     '{{\n "{}": {{\n  "key": {},\n  "value": {}\n }}\n}}',
+    '{{"at": {{"id": [{2}]}}, "value": {2}, "msg": "{0}", "key": {1}}}',
     '{{"{0}": {{"key": {1}, "value": {2}}}, "put": {{"key": 1, "value": {1}}}}}',
 ]
 XML_VALUES = st.one_of(
@@ -93,6 +96,7 @@ FIELDS = """<field><name>key</name><value>{1}</value></field>\r
 XML_SHAPES = [
     "<event><name>{0}</name>" + FIELDS + "</event>",
     '<x:Event id="1">\n' + FIELDS + "<name>{0}</name>\n</x:Event>",
+    "<event at='{1}'><name>{0}</name>" + FIELDS + "</event>",
     "<!--<value>{1}</value>--><event><name>{0}</name>" + FIELDS + "</event>",
 ]
 
@@ -141,14 +145,103 @@ def test_a_file_reads_alike(specification, tmp_path_factory, files, data, block)
         )
 
 
+NESTED = {"event_paths": ["group/items"], "event_field": "type", "fields": {"key": "../key"}}
+NESTED_XML = [
+    '<items type="{0}"><value>{2}</value></items>',
+    "<items value='{2}' type='{0}' note=\"{1}\"/>",
+    "<items>\r\n <type>{0}</type>\n <value>\n{2}\n</value></items>",
+    '<key>{1}</key><x:Items type="{0}" value="{2}"></x:Items>',
+    '</group>\n<group key="{1}"><items type="{0}"><value>{2}</value></items>',
+    '</group><group><items type="{0}"><value>{2}</value></items><key>{1}</key>',
+    '</group><group><items type="{0}">{1}<value>{2}</value></items>',
+]
+NESTED_JSON = [
+    ', {{"type": "{0}", "value": {2}}}',
+    ',\n{{"value": {2}, "note": [{1}],\n"type": "{0}"}}',
+    '], "key": {1}, "items": [{{"type": "{0}", "value": {2}}}',
+    ']}},\n{{"key": {1}, "items": [{{"type": "{0}", "value": {2}}}',
+    ']}}, {{"items": [{{"type": "{0}", "value": {2}}}], "key": {1}, "items": [null',
+    ']}}, {{"items": [{{"type": "{0}", "value": {2}}}',
+]
+
+
+def nested_file(random):
+    """Two shapes take turns, so that values are carried from one skeleton to another."""
+    is_xml = random.random() < 0.5
+    shapes = random.sample(NESTED_XML if is_xml else NESTED_JSON, 2)
+    odd = [" 5 ", "a b", "é", "&amp;", "'", '"', ">", "", "1\n", "\\u0000", "word"]
+
+    def value():
+        text = random.choice(odd) if random.random() < 0.02 else str(random.randrange(1, 10**9))
+        return text if is_xml else f'"{text}"'
+
+    names = random.choices(["put"] * 8 + ["other"], k=random.randrange(12))
+    body = "".join(random.choice(shapes).format(name, value(), value()) for name in names)
+    if is_xml:
+        return f'<log><group key="0">{body}<items type="stop"/></group></log>'
+    return '{"group": [{"key": 0, "items": [null' + body + ', {"type": "stop"}]}]}'
+
+
+def test_nested_files_read_alike(specification, write):
+    """scripts/sanitize.py runs this for longer."""
+    random = Random(int(os.environ.get("CRV_FUZZ_SEED", 0)))
+    verdicts = 0
+    for _ in range(files := int(os.environ.get("CRV_FUZZ_FILES", 200))):
+        data = nested_file(random).encode()
+        path = write(bytes(mutated(random, data)) if random.random() < 0.3 else data)
+        with mock.patch("crv.trace.blocks.BLOCK", random.choice([300, 1 << 16])):
+            expected = outcome(specification, path, plainly, **NESTED)
+            found = outcome(specification, path, Checker.feed_file, **NESTED)
+        assert found == expected, path.read_bytes()
+        verdicts += isinstance(found, crv.Report)
+    assert verdicts > files // 4
+
+
+def by_orjson(data):
+    return [(event["name"], event["fields"]) for event in orjson.loads(data)]
+
+
+def by_lxml(data):
+    return [
+        (e.findtext("name"), {f.findtext("name"): f.findtext("value") for f in e.iter("field")})
+        for e in etree.fromstring(data)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("form", "parse"), [(formats.json_array, by_orjson), (formats.xml, by_lxml)]
+)
+def test_another_parser_finds_the_same_values(specification, write, form, parse):
+    random = Random(0)
+    for _ in range(40):
+        texts = ["".join(random.choices("12ab" * 9 + "é😀\"'<&>\\", k=5)) for _ in range(20)]
+        events = [("put", {"key": text, "value": str(random.randrange(1, 30))}) for text in texts]
+        data = form([*events, ("stop", {})]).encode()
+        theirs = [crv.Event(name, tuple(f.values()), tuple(f)) for name, f in parse(data)]
+        assert [e.values for e in crv.read_trace(write(data))] == [e.values for e in theirs]
+        reports = (crv.check(specification, trace) for trace in (write(data), theirs))
+        ours, expected = ([(v.event, v.binding) for v in r.violations] for r in reports)
+        assert ours == expected
+
+
+def test_a_value_over_two_lines_teaches_no_line_count(specification, write):
+    values = ["5", "\n>", "5", "5"]
+    path = write(
+        formats.xml([*(("put", {"key": v, "value": "5"}) for v in values), ("stop", {})]).replace(
+            "&gt;", ">"
+        )
+    )
+    assert outcome(specification, path, Checker.feed_file) == outcome(specification, path, plainly)
+
+
 @pytest.mark.parametrize("form", formats.FORMS)
-def test_the_standard_forms_take_the_fast_path(kernel, write, form):
+def test_the_standard_forms_take_the_fast_path(backend, write, form):
     events = [
         (name, {"key": f"é{n}", "value": str(n)}) for n in range(5000) for name in ("put", "other")
     ]
     with mock.patch.object(Checker, "feed", autospec=True, side_effect=Checker.feed) as feed:
         report = crv.check(
-            crv.parse_spec(SPECIFICATION, backend=kernel), write(form([*events, ("stop", {})]))
+            crv.parse_spec(SPECIFICATION, backend=backend), write(form([*events, ("stop", {})]))
         )
     assert report.violations[0].binding == {"n": "5000", "k": "é4999", "v": "4999"}
     assert feed.call_count < 100

@@ -62,6 +62,8 @@ class Checker:
     def feed_file(self, trace: Trace) -> None:
         try:
             self._feed_file(trace)
+            if self.decisive:
+                trace.require_order()
         except OrderError:
             raise
         except CrvError as error:
@@ -95,8 +97,6 @@ class Checker:
                 if self.decisive:
                     break
                 shortcut.learn(event, match)
-        if self.decisive:
-            trace.require_order()
 
     def report(self) -> Report:
         if not self._obstacle:

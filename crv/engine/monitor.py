@@ -144,7 +144,7 @@ def _is_files(trace: object) -> TypeGuard[Files]:
 
 
 def _offered(spec: Specification) -> TraceOptions | None:
-    mapping = find_mapping(spec._documents[0].source.path)
+    mapping = find_mapping(spec._locate(0)[0].path)
     return read_mapping(mapping) if mapping else None
 
 

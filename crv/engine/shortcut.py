@@ -31,7 +31,7 @@ class Shortcut:
         # A pipe may fall silent, and its verdict must not wait for more.
         self._may_lag = not is_stream and _cores() > 1
         self._lags = False
-        self._skeletons: dict[Hashable, SkeletonScanner | None] = {}
+        self._skeletons: dict[Hashable, SkeletonScanner] = {}
         self._offered: set[tuple[object, ...]] = set()
         self._last: tuple[Event, Match | None] = Event(""), None
         self._file: str | None = None

@@ -48,7 +48,8 @@ def cells_event(cells: list[str], layout: Layout, line: int) -> Event:
     header, column = layout.header, layout.name_column
     name = cells.pop(column)
     if not (name or layout.may_lack_name):
-        raise TraceError("this row has values but no event name", line=line)
+        message = "this row has values but no event name; --event-field passes over such rows"
+        raise TraceError(message, line=line)
     return Event(name or UNNAMED, tuple(cells), header[:column] + header[column + 1 :], line)
 
 

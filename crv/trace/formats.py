@@ -12,7 +12,9 @@ from crv.trace.reading import Reading
 from crv.trace.skeleton import SkeletonShortcut
 from crv.trace.text import as_utf8, text_blocks
 
-FILLER = rb"(?:\xef\xbb\xbf)?(?:\s++|#[^\n]*+\n)*+"  # A byte order mark, blanks and comments.
+FILLER = (
+    rb"(?:\xef\xbb\xbf)?(?:\s++|(?:#|//)[^\n]*+\n)*+"  # A byte order mark, blanks and comments.
+)
 # The options that only some formats heed.
 OWN_OPTIONS = {
     "delimiter": ("csv",),
@@ -116,7 +118,7 @@ def _start(head: bytes) -> bytes:
 
 
 def _shows_format(head: bytes) -> bool:
-    is_undecided = re.fullmatch(rb"(?:[<@\xef\xbb]*|\[\s*|#[^\n]*)", _start(head))
+    is_undecided = re.fullmatch(rb"(?:[<@\xef\xbb]*|\[[\s[]*|[#/][^\n]*)", _start(head))
     return not is_undecided or len(head) > BLOCK
 
 
@@ -133,7 +135,7 @@ def _format(path: str, head: bytes) -> str:
         ending == "xml" and b"<\0" in head[:4]
     ):
         return "xml"
-    if re.match(rb"\{|\[\s*([]{]|$)", start) or (ending == "json" and start[:1] == b"["):
+    if re.match(rb"\{|\[[\s[]*([]{]|$)", start) or (ending == "json" and start[:1] == b"["):
         return "json"
     return "monpoly" if re.match(rb"@[ \t]*[0-9]", start) else "csv"
 

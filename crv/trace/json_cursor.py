@@ -12,7 +12,7 @@ TOKEN = re.compile(r"[^ \t\n]")
 KEYED = re.compile(r'\{\s*"(?:[^"\\]|\\.)*+"\s*:\s*\{')
 # An error this near the end of the buffer may be no more than a token that the block cut in two.
 LONGEST_TOKEN = 16
-ODD = r"\\|(?:^|[\n}])[\s,]*#"  # An escape, or a comment.
+ODD = r"\\|(?:^|[\n}])[\s,]*[#/]"  # An escape, or a comment.
 NESTED = "; if the events are nested, --event-path says where"
 
 Members = tuple[tuple[str, object], ...]
@@ -119,9 +119,11 @@ class Cursor:
         while token := self.peek():
             if token in ",\ufeff":  # The latter where files were joined end to end.
                 self.offset += 1
-            elif token == "#":
+            elif token in "#/":
                 while (end := self.buffer.find("\n", self.offset)) < 0 and self._fill():
                     pass
+                if not self.buffer.startswith(("#", "//"), self.offset):
+                    raise self.error("bad JSON: a comment starts with # or //")
                 self.offset = len(self.buffer) if end < 0 else end
             else:
                 yield token

@@ -15,6 +15,7 @@ from crv.trace.names import (
     UNNAMED,
     field_key,
     fold,
+    is_in_list,
     listed,
     name_columns,
     placeholders,
@@ -130,10 +131,10 @@ class JsonReader:
     def _guess(self, pairs: Pairs, fields: tuple[str, ...], line: int) -> int:
         """The first record with an event of the alphabet settles where the names are."""
         reading, likely = self._reading, name_columns(fields)
-        columns = likely or range(len(pairs))
+        columns = likely or [at for at, field in enumerate(fields) if not is_in_list(field)]
         found = [at for at in columns if reading.events.find(pairs[at][1]) is not None]
         if not (likely or len(found) == 1):
-            has_list = any(field.partition(".0.")[1] for field in fields)
+            has_list = any(map(is_in_list, fields))
             message = f"this event has no name: --event-field may be one of {listed(fields)}"
             raise TraceError(message + NESTED * has_list, line=line)
         column = (found or likely)[0]

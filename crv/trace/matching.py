@@ -15,6 +15,7 @@ from crv.trace.names import (
     Names,
     field_names,
     fold,
+    is_in_list,
     is_placeholder,
     listed,
     name_columns,
@@ -87,8 +88,9 @@ class Matcher:
                 if name == UNNAMED:
                     warnings.insert(0, "passed over the records that have no event name")
                     continue
-                word = fold(name).partition(" ")[0]
-                for close in get_close_matches(word, known, n=1, cutoff=NEARLY):
+                first = fold(name).partition(" ")[0]
+                within = [word for word in re.split(r"\W+", fold(name)) if word in known]
+                for close in within[:1] or get_close_matches(first, known, n=1, cutoff=NEARLY):
                     warnings.append(f"passed over '{name}', which nearly matches '{known[close]}'")
         return warnings[:MOST_SHOWN]
 
@@ -103,23 +105,38 @@ class Matcher:
                 f"with its values, but {separator!r} is not this trace's delimiter"
             )
             if not (event.fields and any(event.values)):
-                raise TraceError(f"{message}; see --delimiter and --pattern", line=event.line)
+                raise TraceError(
+                    f"{message}; see --delimiter and --pattern", event.file, event.line
+                )
             self._warnings.setdefault("delimiter", f"passed over: {message}")
         if not event.fields and self._is_header(event):
             message = "this looks like a header, which must come first and have a cell 'event'"
-            raise TraceError(message, line=event.line)
+            raise TraceError(message, event.file, event.line)
         if len(self._passed_over) < MOST_REMEMBERED:
             self._passed_over[event.name[:LONGEST_NAME]] = None
             self._advise(event)
 
     def _advise(self, event: Event) -> None:
-        for column, (field, value) in enumerate(zip(event.fields, event.values, strict=False)):
-            if self._events.find(value) is not None:
+        found = [
+            at for at, value in enumerate(event.values) if self._events.find(value) is not None
+        ]
+        for column in found[:MOST_SHOWN]:
+            value = event.values[column]
+            if column >= len(event.fields):
+                self._advice = (
+                    f"Column {column + 2} has '{value}': give its heading to --event-field, "
+                    "or name the columns with --columns"
+                )
+            elif is_in_list(field := event.fields[column]):
+                self._advice = f"'{field}' is '{value}': --event-path picks nested events"
+            else:
                 self._advice = f"The field '{field}' has '{value}': try --event-field '{field}'"
-                if column in name_columns(event.fields) and fold(field) not in self._declared:
+                if name_columns([field]) and fold(field) not in self._declared:
                     warning = f"passed over '{event.name[:LONGEST_NAME]}', whose '{field}' is"
                     self._warnings.setdefault("name", f"{warning} '{value}'; see --event-field")
-        if event.fields and not self._advice:
+        if event.name.startswith(("{", "<")) and not event.fields:
+            self._advice = "If this is JSON or XML, remove the text before it, or give --pattern"
+        elif event.fields and not self._advice:
             self._advice = f"--event-field takes the names from a field: {listed(event.fields)}"
 
     def _is_header(self, event: Event) -> bool:
@@ -133,7 +150,7 @@ class Matcher:
         if not event.fields:
             return Match(number, self._by_position(number, event, {}), False)
         columns, asides = self._columns(signature, event)
-        own = [field for field in event.fields if not field.startswith(ASIDE)]
+        own = [f for f in event.fields if not f.startswith(ASIDE) or f in signature.fields]
         has_names = not all(map(is_placeholder, own))
         if has_names:
             columns = {argument: [column] for argument, column in asides.items()} | columns
@@ -142,10 +159,10 @@ class Matcher:
             by_name = self._uses_declared and has_names
         else:
             wanted = sum(field is not None for field in signature.fields)
-            by_name = 0 < wanted == len(columns) or self._named.get(number, False)
-        if self._named.setdefault(number, by_name) != by_name and signature.arity:
+            by_name = 0 < wanted == len(columns) or (has_names and self._named.get(number, False))
+        if has_names and self._named.setdefault(number, by_name) != by_name and signature.arity:
             message = f"the fields of '{event.name}' have other names here than earlier"
-            raise TraceError(message, line=event.line)
+            raise TraceError(message, event.file, event.line)
         if by_name:
             return Match(number, self._by_name(signature, event, columns), True)
         positions = self._by_position(number, event, asides)
@@ -175,7 +192,7 @@ class Matcher:
             message = (
                 "this row has more cells than the header; quote a value that has the delimiter"
             )
-            raise TraceError(message, line=event.line)
+            raise TraceError(message, event.file, event.line)
         for argument, field in enumerate(signature.fields):
             found = columns.get(argument, [])
             if field is None or (len(found) == 1 and event.values[found[0]]):
@@ -185,7 +202,7 @@ class Matcher:
                 message = f"'{event.name}' has two fields named '{field}'"
             elif not found:
                 message += f"; its fields are {listed(event.fields)}"
-            raise TraceError(message, line=event.line)
+            raise TraceError(message, event.file, event.line)
         return tuple(columns.get(argument, [None])[0] for argument in range(signature.arity))
 
     def _by_position(self, number: int, event: Event, asides: dict[int, int]) -> tuple[int, ...]:
@@ -204,7 +221,7 @@ class Matcher:
             )
             if TIME in event.fields and not asides:
                 message += "; for its timestamp, declare a field 'time' in an Event line"
-            raise TraceError(message, line=event.line)
+            raise TraceError(message, event.file, event.line)
         for place, column in enumerate(filled):
             key = (number, fold(event.fields[column]) if column < len(event.fields) else "")
             if not key[1] or (key not in self._places and len(self._places) >= MOST_REMEMBERED):
@@ -216,7 +233,7 @@ class Matcher:
                     f"value {earlier + 1} earlier: a value is missing, or the order of the fields "
                     "varies. Name the fields with an Event line in the specification"
                 )
-                raise TraceError(message, line=event.line)
+                raise TraceError(message, event.file, event.line)
         return tuple(filled[: signature.arity])
 
     def _warn_of_names(

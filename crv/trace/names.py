@@ -37,6 +37,10 @@ class Names:
 
 
 def fold(name: str) -> str:
+    if not name.isascii():  # macOS, for one, writes an accent as a character of its own.
+        from unicodedata import normalize
+
+        name = normalize("NFKC", name)
     return name.strip().casefold()
 
 
@@ -49,6 +53,11 @@ def name_columns(fields: Sequence[str]) -> list[int]:
     """Those whose heading suggests event names, the likeliest first."""
     words = [re.sub(r"[\W_]", "", fold(field)) for field in fields]
     return [words.index(heading) for heading in NAME_HEADINGS if heading in words]
+
+
+def is_in_list(field: str) -> bool:
+    """Whether it is a part of a JSON array, as `items.0.id` is."""
+    return re.search(r"\.[0-9]+(\.|$)", field) is not None
 
 
 def placeholders(count: int) -> tuple[str, ...]:

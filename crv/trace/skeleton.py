@@ -84,7 +84,7 @@ def split_holes(syntax: Syntax, text: str) -> tuple[list[str], list[str], list[H
 def find_skeleton(syntax: Syntax, text: str, model: Event, carried: int) -> Skeleton | None:
     """`model` is the event that the text holds."""
     pieces, values, holes = split_holes(syntax, text)
-    if len(holes) + carried > MOST_HOLES:
+    if len(holes) + carried > MOST_HOLES or line_breaks("".join(values)):
         return None
     markers = [str(FIRST_MARKER + number) for number in range(len(holes))]
     marked = "".join(piece + marker for piece, marker in zip(pieces, [*markers, ""], strict=True))

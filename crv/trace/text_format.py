@@ -9,6 +9,8 @@ from crv.trace.names import EVENT, UNNAMED, field_key
 from crv.trace.reading import Reading
 from crv.trace.text import Lines
 
+COLOURS = r"\x1b\[[0-9;]*[mK]"  # Left in a log that was meant for a terminal.
+
 
 class _Pattern(NamedTuple):
     regex: re.Pattern[str]
@@ -24,7 +26,7 @@ def read_text(text: Iterator[str], reading: Reading) -> Iterator[Event]:
     unused = dict(enumerate(reading.options.patterns))
     lines, skipped, first = Lines(text), 0, ""
     for line in lines:
-        line = line[:-1].rstrip(" \t")
+        line = (re.sub(COLOURS, "", line) if "\x1b" in line else line).rstrip(" \t\n")
         for number, (regex, name, groups, fields) in enumerate(patterns):
             if found := regex.search(line):
                 unused.pop(number, None)

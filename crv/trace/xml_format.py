@@ -13,7 +13,6 @@ from crv.trace.xml_parser import ATTRIBUTE_HOLE, BLANKS, ODD, PRESERVE, XmlParse
 ROOT = "root"  # It may have any name.
 CHILDREN = {ROOT: ("event",), "event": ("name", "field"), "field": ("name", "value")}
 HOLES = rf"(?i)<(?:[\w.-]+:)?value>(?P<XML_TEXT>\s*+[^<]++)(?=<)|{ATTRIBUTE_HOLE}"
-BROKEN_VALUE = r"[\t\r\n][^<>]*</(?i:[\w.:-]*value)"
 
 
 class XmlReader(XmlParser):
@@ -31,7 +30,7 @@ class XmlReader(XmlParser):
         self._line = 0
 
     def context(self) -> tuple[Syntax, Hashable, list[str]]:
-        return Syntax(HOLES, f"{ODD}|{BROKEN_VALUE}", self._replay), ROOT, []
+        return Syntax(HOLES, ODD, self._replay), ROOT, []
 
     def _replay(self, text: str, carried: list[str]) -> list[Event]:
         return list(XmlReader(self._reading).feed(f"<log>{text}".encode()))

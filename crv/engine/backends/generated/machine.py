@@ -1,13 +1,16 @@
 """Runs the source of a plan, on events one at a time or on the rows of a CSV file."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crv.engine.backends import Stop
 from crv.engine.backends.generated import runtime
 from crv.engine.backends.generated.source import Source, under
 from crv.engine.faults import Fault
 from crv.engine.plan import Plan, Procedure, Reading, Slot
+
+if TYPE_CHECKING:
+    from crv.engine.backends.generated.skeletons import SkeletonScanner
 
 # Takes an event's values or a row's cells, and its number. True means stop; None, not this route.
 Route = Callable[[Sequence[str], int], bool | None]
@@ -82,8 +85,10 @@ class Machine:
     def csv_scanner(self, delimiter: str, name_cell: int) -> "CsvScanner":
         return CsvScanner(self, delimiter, name_cell)
 
-    def skeleton_scanner(self) -> None:
-        return None
+    def skeleton_scanner(self) -> "SkeletonScanner":
+        from crv.engine.backends.generated.skeletons import SkeletonScanner
+
+        return SkeletonScanner(self)
 
     def tidy(self, event: int) -> None:
         if event - self._tidied >= self.program.plan.tidy_period:

@@ -1,0 +1,59 @@
+import json
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+
+import crv
+import doors
+from crv.cli.main import main
+from crv.engine.checker import Checker
+
+
+@pytest.fixture(scope="session")
+def spec(backend):
+    return crv.parse_spec(doors.SPECIFICATION, backend=backend)
+
+
+@pytest.fixture
+def check(spec, write):
+    """Checks a text against the doors, read with these options."""
+    return lambda text, **options: crv.check(spec, crv.read_trace(write(text), **options))
+
+
+@pytest.fixture
+def command(capfd, tmp_path, monkeypatch):
+    """Runs `crv` in a folder that has doors.qea."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    (tmp_path / "doors.qea").write_text(doors.SPECIFICATION)
+
+    def command(*arguments):
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as exit:
+            status = exit.code
+        out, err = capfd.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return command
+
+
+@pytest.fixture
+def run(command, tmp_path):
+    """What `crv run` reports on the doors, as `doors.gist` gives it."""
+
+    def run(*arguments):
+        result = command("run", "doors.qea", *arguments, "--report", "report.json")
+        assert result.status == 1, result.err
+        report = json.loads((tmp_path / "report.json").read_text())
+        return report["events"], [(v["event"], v["binding"]) for v in report["violations"]]
+
+    return run
+
+
+@pytest.fixture
+def fed():
+    """Counts the events that a reader, and no scanner, gave to the checker."""
+    with mock.patch.object(Checker, "feed", autospec=True, side_effect=Checker.feed) as feed:
+        yield feed
