@@ -45,6 +45,7 @@ class _Advice(NamedTuple):
     number: int
     name: str
     creates: bool
+    anchors: list[str]
     hook: str
     heading: str
     pointcut: str
@@ -104,6 +105,16 @@ class Aspect:
         cuts = (c for event in self.spec.events for a in event.advice for c in a.pointcut.walk())
         return any(type_name in cut.argument.text for cut in cuts if cut.operator != "within")
 
+    def _anchors(self) -> set[str]:
+        """The parameters that every creation event binds, if some event is not one.
+
+        No monitor can have an object there before a creation event has bound it, whatever the
+        formula, so its earlier events need no rows.
+        """
+        creating = [set(event.binds) for event in self.spec.events if event.creates]
+        is_needed = self.spec.formulas and len(creating) < len(self.spec.events)
+        return set.intersection(*creating) if is_needed else set()
+
     def _check(self, advice: Advice) -> None:
         def refusal(message: str) -> SpecError:
             return self.spec.source.error(advice.at, message)
@@ -147,6 +158,11 @@ class Aspect:
             number,
             f"{self.spec.name}.{symbol.name}",
             symbol.event.creates,
+            [
+                n
+                for n in objects
+                if n in self._anchors() and (symbol.event.creates or n not in threads)
+            ],
             "".join(cut.operator for cut in cuts if cut.operator in HOOKS),
             heading,
             " && ".join(map(_pointcut, matched)),

@@ -23,12 +23,20 @@ final class Identities implements Unwatched {
     private Entry[] buckets = new Entry[1024];
     private int size;
 
-    Entry of(Object object) {
+    Entry find(Object object) {
         int hash = System.identityHashCode(object);
         for (Entry entry = buckets[hash & buckets.length - 1]; entry != null; entry = entry.next) {
             if (entry.hash == hash && entry.get() == object) {
                 return entry;
             }
+        }
+        return null;
+    }
+
+    Entry of(Object object) {
+        Entry known = find(object);
+        if (known != null) {
+            return known;
         }
         for (Object gone = collected.poll(); gone != null; gone = collected.poll()) {
             remove((Entry) gone);
@@ -36,6 +44,7 @@ final class Identities implements Unwatched {
         if (++size > buckets.length) {
             grow();
         }
+        int hash = System.identityHashCode(object);
         int bucket = hash & buckets.length - 1;
         return buckets[bucket] = new Entry(object, hash, buckets[bucket], collected);
     }

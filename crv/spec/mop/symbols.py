@@ -78,8 +78,8 @@ def digest(spec: MopSpec, own: list[Symbol]) -> str:
             cuts = [(cut.operator, tokens(cut.argument.text)) for cut in advice.pointcut.walk()]
             types = [argument.type for argument in advice.arguments + advice.result]
             body = [] if spec.formulas else tokens(advice.body.text)
-            parts += [symbol.name, symbol.fields, advice.position, advice.outcome]
-            parts += [types, cuts, body]
+            parts += [symbol.name, symbol.fields, symbol.event.creates, advice.position]
+            parts += [advice.outcome, types, cuts, body]
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 

@@ -1,0 +1,131 @@
+"""The GitHub Action's work: record, check, compare with an earlier run, and sum up."""
+
+import html
+import json
+import os
+import re
+import shlex
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+from crv.cli import diff, record, run, traces
+from crv.model import CrvError, Verdict
+from crv.report.document import ReportedViolation, by_place, read_report, tests_of
+from crv.report.terminal import error_lines
+
+POLICIES = ("violation", "new", "never")
+REPORTS = ("report.json", "report.sarif", "report.html", "violation-counts")
+MOST_ROWS = 100
+
+Group = list[ReportedViolation]
+
+
+def main() -> int:
+    command, spec, options, results, baseline, policy = (
+        os.environ[f"CRV_{name}"]
+        for name in ("COMMAND", "SPEC", "OPTIONS", "RESULTS", "BASELINE", "FAIL_ON")
+    )
+    if policy not in POLICIES or not command.strip():
+        raise CrvError(f"command must be given, and fail-on must be one of {', '.join(POLICIES)}")
+    earlier = Path(baseline, "report.json")
+    has_baseline = bool(baseline) and earlier.exists()
+    if baseline and not has_baseline:
+        print("::warning::The baseline has no report.json, so every violation is new.")
+    known = by_place(read_report(str(earlier))["violations"]) if has_baseline else []
+
+    folder = Path(results).absolute()
+    recording, slices = str(folder / "recording"), str(folder / "slices.json")
+    if os.path.exists(recording):
+        raise CrvError("this folder has results already", results)
+    shell = ["bash", "-eo", "pipefail", "-c", command]
+    failure = record.main([f"--spec={spec}", "-o", recording, *shlex.split(options), "--", *shell])
+    if not os.path.isdir(recording):
+        return failure or 2
+    run.main([spec, recording, "--all", *(f"--report={folder / name}" for name in REPORTS)])
+    report = read_report(str(folder / "report.json"))
+    is_saved = traces.main([spec, recording, "-o", slices, "--limit=1"], "crv traces") != 2
+    if is_saved and has_baseline and Path(baseline, "slices.json").exists():
+        diff.main([os.path.abspath(Path(baseline, "slices.json")), slices], "crv diff")
+
+    groups = by_place(report["violations"])
+    novelty = are_new(groups, known)
+    adapt_sarif(folder / "report.sarif", novelty if has_baseline else [])
+    outputs = {"status": report["status"], "places": len(groups), "new-places": sum(novelty)}
+    lines = [*(f"{name}={value}" for name, value in outputs.items())]
+    append("GITHUB_OUTPUT", [*lines, f"sarif={folder / 'report.sarif'}"])
+    append("GITHUB_STEP_SUMMARY", summary(report["status"], groups, novelty))
+    # Violations that were accepted must not hide that the check broke off.
+    is_cut = any("ended early" in warning for warning in report.get("warnings", ()))
+    if report["status"] == Verdict.GAVE_UP.value or is_cut:
+        return failure or 2
+    return failure or int({"violation": bool(groups), "new": any(novelty), "never": False}[policy])
+
+
+def are_new(groups: list[Group], known: list[Group]) -> list[bool]:
+    """A place that has only moved within its method is not new."""
+
+    def place(group: Group) -> tuple[str, str]:
+        return group[0]["property"], group[0].get("place", "")
+
+    def method(group: Group) -> tuple[str, str]:
+        return group[0]["property"], re.sub(r"[:$][0-9]+", "", place(group)[1])
+
+    now, before = set(map(place, groups)), set(map(place, known))
+    moved = Counter(method(group) for group in known if place(group) not in now)
+    novelty = []
+    for group in groups:
+        moved[method(group)] -= place(group) not in before
+        novelty.append(place(group) not in before and moved[method(group)] < 0)
+    return novelty
+
+
+def adapt_sarif(path: Path, novelty: list[bool]) -> None:
+    """A stack frame gives a path from its package's root, but GitHub wants the repository's."""
+    root = Path(os.environ.get("GITHUB_WORKSPACE", "."))
+    files: dict[str, list[str]] = {}
+    for parent, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for name in names:
+            files.setdefault(name, []).append(Path(parent, name).relative_to(root).as_posix())
+
+    def placed(part: dict[str, Any]) -> dict[str, Any]:
+        if uri := unquote(part.get("uri", "")):
+            candidates = files.get(uri.rpartition("/")[2], [])
+            if fitting := [file for file in candidates if f"/{file}".endswith(f"/{uri}")]:
+                part["uri"] = quote(min(fitting, key=lambda file: ("src/" not in file, file)))
+        return part
+
+    log = json.loads(path.read_text("utf-8"), object_hook=placed)
+    for result, is_new in zip(log["runs"][0].get("results", ()), novelty, strict=False):
+        result["baselineState"] = "new" if is_new else "unchanged"
+    path.write_text(json.dumps(log), "utf-8")
+
+
+def summary(status: str, groups: list[Group], novelty: list[bool]) -> list[str]:
+    """One block of HTML, in which GitHub reads no Markdown."""
+    rows = [("Property", "Place", "Times", "First test", "New")]
+    for group, is_new in sorted(zip(groups, novelty, strict=True), key=lambda pair: not pair[1]):
+        first, test = group[0], "".join(tests_of(group)[:1])
+        rows.append(
+            (first["property"], first.get("place", ""), f"{len(group):,}", test, "yes" * is_new)
+        )
+    cells = ("</td><td>".join(map(html.escape, row)) for row in rows[: MOST_ROWS + 1])
+    table = ["<table>", *(f"<tr><td>{row}</td></tr>" for row in cells), "</table>"]
+    heading = f"### crv: {status}; places with violations: {len(groups)}, new: {sum(novelty)}"
+    return [heading, "", *(table if groups else ())]
+
+
+def append(setting: str, lines: list[str]) -> None:
+    with open(os.environ[setting], "a", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in lines)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except CrvError as error:
+        print(*error_lines(error), sep="\n", file=sys.stderr)
+        sys.exit(2)

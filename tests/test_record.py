@@ -1,0 +1,266 @@
+"""`crv record`, on real JVMs."""
+
+import fcntl
+import gzip
+import json
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from crv import CrvError
+from crv.cli import record, run
+from crv.record.aspectj import find_aspectj
+from crv.record.folder import finish
+from test_docs import run_console
+
+ROOT = Path(__file__).resolve().parents[1]
+PROBES = ROOT / "tests/recording"
+SPECIFICATIONS = str(PROBES / "specifications")
+QUICK = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+
+
+@pytest.fixture(scope="session")
+def workshop(tmp_path_factory):
+    """One folder for all the workers, so that nothing is compiled twice."""
+    try:
+        find_aspectj()
+    except CrvError as error:
+        pytest.skip(error.message)
+    if not (shutil.which("javac") and os.path.exists("/usr/share/java/junit4.jar")):
+        pytest.skip("recording is tested with Debian's default-jdk-headless and junit4")
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "java workshop"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+@pytest.fixture
+def java(workshop, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(workshop))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def probe(java, workshop):
+    """Records one JVM for each string of actions, and gives the exit status."""
+    options = ["--spec", SPECIFICATIONS, "--classpath", str(workshop / "classes")]
+    with open(workshop / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (workshop / "classes").exists():
+            subprocess.run(["javac", "-d", workshop / "classes", PROBES / "Probe.java"], check=True)
+            assert record.main([*options, "--", "true"]) == 0
+
+    def probe(*jvms):
+        script = "; ".join(f'{" ".join(QUICK)} -cp "$0" Probe {actions}' for actions in jvms)
+        return record.main([*options, "--", "sh", "-c", script, str(workshop / "classes")])
+
+    return probe
+
+
+def checked(*arguments, specification=SPECIFICATIONS):
+    run.main([specification, *(arguments or ["recording"]), "--all", "--report", "report.json"])
+    return json.loads(Path("report.json").read_text())
+
+
+def line_of(text):
+    lines = (PROBES / "Probe.java").read_text().splitlines()
+    return max(number for number, line in enumerate(lines, 1) if text in line)
+
+
+def test_events_of_every_kind(probe, capfd, monkeypatch):
+    actions = "leave-open shut-in-a-hook many knock share parse parse-null seed isolate record 7"
+    assert probe(actions, "seed 3") == 3
+    said = capfd.readouterr()
+    assert said.out == "still a NumberFormatException\n"
+    assert "recorded 2 JVMs in recording" in said.err
+    report = checked()
+    found = [(v["property"], v["place"], v.get("message")) for v in report["violations"]]
+    default = f"Probe$Named.length(Probe.java:{line_of('parseInt(name)')})"
+    padded = f"Probe.act(Probe.java:{line_of('008')})"
+    assert found[1][0] == "Owned"
+    assert re.fullmatch(rf"Probe.lambda\S+\(Probe.java:{line_of('append(2)')}\)", found[1][1])
+    assert found[:1] + found[2:] == [
+        ("Patience", f"Probe.act(Probe.java:{line_of('door.knock(2)')})", None),
+        ("Octal", default, f'padded, "007" #1 at {default}'),
+        ("Octal", padded, f'padded, "008" #2 at {padded}'),
+        ("Shut", f"Probe.act(Probe.java:{line_of('leave-open')})", None),
+    ]
+    warnings = "\n".join(report["warnings"])
+    assert "Octal lacks events, for its own code failed: java.lang.NullPointerException" in warnings
+    assert "the isolated loader java.net.URLClassLoader" in warnings
+    assert not list(Path().glob("ajcore*"))
+    rows = gzip.decompress(Path("recording/1.csv.gz").read_bytes()).decode().splitlines()
+    assert len({row.rpartition(",")[2] for row in rows if row.startswith("Shut.open")}) == 80_002
+    monkeypatch.setenv("CRV_BACKEND", "python")
+    assert checked() == report
+
+
+def test_a_killed_jvm_is_never_satisfied(probe, capfd):
+    assert probe("leave-open terminate", "leave-open halt", "knock") == 0
+    assert re.findall(r"(\d).csv.gz: warning: incomplete", capfd.readouterr().err) == ["1", "2"]
+    for file, reason in (("1", "stopped by SIGTERM"), ("2", "was killed")):
+        report = checked(f"recording/{file}.csv.gz")
+        assert (report["status"], report["events"] > 7) == ("GaveUp", True)
+        assert reason in report["error"]["message"]
+    report = checked()
+    assert [violation["property"] for violation in report["violations"]] == ["Patience"]
+    assert "incomplete" in report["warnings"][0]
+
+
+def test_the_manual_and_the_sample_project(java, tmp_path):
+    shutil.copytree(ROOT / "scripts/sample-java", tmp_path / "scripts/sample-java")
+    blocks = re.findall(r"(?ms)^```shell\n(.*?)^```$", (ROOT / "docs/java.md").read_text())
+    assert blocks
+    for block in blocks:
+        run_console(block)
+    found = checked(specification="Java")["violations"]
+    assert sorted((v["property"], v["place"], *v["tests"]) for v in found) == [
+        (
+            "ChangedDuringIteration",
+            "shop.Basket.discard(Basket.java:28)",
+            "shop.BasketTest.discards",
+        ),
+        (
+            "NextWithoutHasNext",
+            "shop.Basket.first(Basket.java:37)",
+            "shop.BasketTest.knowsItsFirstItem",
+        ),
+        (
+            "UseAfterClose",
+            "shop.Basket.printReceipt(Basket.java:48)",
+            "shop.BasketTest.printsAReceipt",
+        ),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("event", "reason"),
+    [
+        ("before(Object o) : endObject(o) {}", "cannot record the pointcut endObject()"),
+        (
+            "before() : call(* *.a()) || condition(true) {}",
+            "must be joined to its pointcut by '&&'",
+        ),
+        ("before() : call(* *.a()) && condition(Thread.holdsLock(lock)) {}", "holdsLock(lock)"),
+    ],
+)
+def test_what_cannot_be_recorded_is_refused_by_name(java, write, event, reason, capsys):
+    path = write(f"Odd() {{ Object lock; event a {event} ere : a @match {{}} }}", "Odd.mop")
+    assert record.main(["--spec", str(path), "--", "touch", "ran"]) == 2
+    said = capsys.readouterr().err
+    assert "cannot record Odd: " in said
+    assert reason in said
+    assert os.listdir() == ["Odd.mop"]
+
+
+def test_java_that_does_not_compile_is_refused_by_name(java, write, capsys):
+    write("A() { event a before() : call(* Iteratr.next()) {} }", "A.mop")
+    write("B() { event b before() : call(* *.b()) { nothing(); } }", "B.mop")
+    assert record.main(["--spec", ".", "--", "true"]) == 2
+    said = capsys.readouterr().err
+    assert "cannot record A: there is no type Iteratr" in said
+    assert "cannot record B: AspectJ says: The method nothing() is undefined" in said
+
+
+def test_commands_and_folders(probe, workshop, write, capsys):
+    options = ["--spec", SPECIFICATIONS, "--classpath", str(workshop / "classes")]
+    capsys.readouterr()
+    assert record.main([*options, "--", "sh", "-c", "exit 5"]) == 5
+    assert record.main([*options, "--", "sh", "-c", "kill -9 $$"]) == 137
+    assert record.main([*options, "--", "no-such-command"]) == 127
+    assert record.main([*options, "--check", "--", "true"]) == 2
+    said = capsys.readouterr().err
+    assert "nothing was recorded" in said
+    assert "compiling" not in said
+    kept = write("mine", "1.csv.gz")
+    assert record.main([*options, "-o", ".", "--", "true"]) == 2
+    assert "not empty" in capsys.readouterr().err
+    assert kept.read_text() == "mine"
+
+
+def test_missing_aspectj_says_how_to_get_it(monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("ASPECTJ_HOME", str(tmp_path))
+    assert record.main(["--", sys.executable]) == 2
+    assert "apt install aspectj" in capsys.readouterr().err
+
+
+HEAD = "event,@place,@test,@thread,@message,stream\n@begin,,,,1\nUseAfterClose.@start,,,,DIGEST\n"
+CLOSE, USE = (f"UseAfterClose.{name},A.a(A.java:1),,t,,s\n" for name in ("close", "use"))
+
+
+def recording(rows):
+    from crv import load_spec
+
+    return rows.replace("DIGEST", load_spec("UseAfterClose")._routes.dialects[0].digest).encode()
+
+
+@pytest.mark.parametrize(
+    ("files", "status", "text"),
+    [
+        ([HEAD + "@end\n"], "Satisfied", ""),
+        ([HEAD + CLOSE + "@end\n", HEAD + USE + "@end\n"], "Satisfied", ""),
+        ([HEAD + CLOSE], "GaveUp", "incomplete"),
+        ([HEAD + "@end\n", HEAD, HEAD + "@end\n"], "GaveUp", "2.csv.gz"),
+        ([HEAD + "@end\n" + HEAD + HEAD + "@end\n"], "GaveUp", "incomplete"),
+        ([HEAD + CLOSE + USE], "Violated", "incomplete"),
+        ([HEAD.replace(",1", ",2") + "@end\n"], "GaveUp", "version '2'"),
+        ([HEAD.replace("DIGEST", "0") + "@end\n"], "GaveUp", "record it again"),
+        ([HEAD.replace("UseAfterClose", "Other") + "@end\n"], "GaveUp", "made without UseAfter"),
+    ],
+)
+def test_markers(files, status, text, backend, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CRV_BACKEND", backend)
+    Path("recording").mkdir()
+    for number, rows in enumerate(files, 1):
+        Path(f"recording/{number}.csv.gz").write_bytes(gzip.compress(recording(rows)))
+    report = checked(specification="UseAfterClose")
+    assert report["status"] == status
+    assert text in json.dumps([report.get("error"), report["warnings"]])
+
+
+@pytest.mark.parametrize("whole", [0, 1])
+def test_a_file_cut_within_a_batch_keeps_its_whole_batches(whole, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    batch = gzip.compress(recording(HEAD + CLOSE + USE))
+    Path("1.csv.gz").write_bytes(batch * whole + batch[:12])
+    Path(".1.running").touch()
+    assert finish(Path()).incomplete == [Path("1.csv.gz")]
+    assert checked("1.csv.gz", specification="Java")["status"] == ["GaveUp", "Violated"][whole]
+
+
+def test_the_action(java, tmp_path, monkeypatch):
+    action = runpy.run_path(str(ROOT / "scripts/action.py"))["main"]
+    shutil.copytree(ROOT / "scripts/sample-java", "shop")
+    settings = {"COMMAND": "shop/test.sh", "SPEC": "Java", "OPTIONS": "--include shop"}
+    settings |= {"RESULTS": "first", "BASELINE": "", "FAIL_ON": "never"}
+    for name, value in settings.items():
+        monkeypatch.setenv(f"CRV_{name}", value)
+    for name in ("OUTPUT", "STEP_SUMMARY", "WORKSPACE"):
+        monkeypatch.setenv(f"GITHUB_{name}", str(tmp_path if name == "WORKSPACE" else name))
+    assert action() == 0
+    source = Path("shop/src/main/java/shop/Basket.java")
+    misuse = "\nitems.iterator().next();\nint count = 0;"
+    source.write_text(source.read_text().replace("int count = 0;", misuse))
+    for name, value in {"RESULTS": "second", "BASELINE": "first", "FAIL_ON": "new"}.items():
+        monkeypatch.setenv(f"CRV_{name}", value)
+    assert action() == 1
+    assert "status=Violated\nplaces=4\nnew-places=1\n" in Path("OUTPUT").read_text()
+    assert "shop.Basket.count(Basket.java:20)" in Path("STEP_SUMMARY").read_text()
+    results = json.loads(Path("second/report.sarif").read_text())["runs"][0]["results"]
+    (new,) = (result for result in results if result["baselineState"] == "new")
+    place = new["locations"][0]["physicalLocation"]
+    assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == (str(source), 20)
+    line = "1 Specification UseAfterClose has been violated on line shop.Basket.printReceipt("
+    assert line + "Basket.java:50). Documentation" in Path("second/violation-counts").read_text()
+
+
+def test_a_digest_is_part_of_the_format():
+    """If this changes, every recording that users keep is refused."""
+    assert recording("DIGEST") == b"6dd04d20a0df"
