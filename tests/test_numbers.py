@@ -120,3 +120,9 @@ def test_a_time_is_the_same_value_as_its_seconds(backend, text, seconds):
 def test_what_is_no_time_is_no_number(specification, text):
     with pytest.raises(crv.TraceError, match="is not a number"):
         result_of(specification, "e1", text, "0")
+
+
+def test_a_guard_may_hold_a_time(backend):
+    text = 'qea { accept skip(A) { at(t) if [ t >= "2025-01-01" ] -> Failure } }'
+    events = [crv.Event("at", (f"2025-01-01T{hour:02}:00+02:00",)) for hour in range(5)]
+    assert crv.check(crv.parse_spec(text, backend=backend), events).violations[0].event == 3

@@ -77,7 +77,7 @@ JSON_VALUES = st.one_of(
     *[PLAIN.map('"{}"'.format)] * 4,
     st.sampled_from(["1", "-0", "12.50", "1e3", "true", "false", "null", '""', '" "']),
     odd_bytes(*'"\\n0-.e, \n\t', "true", "[1]", "é"),
-    odd_bytes(*'"\\n \t', r"\u0041").map('"{}"'.format),
+    odd_bytes(*'"\\n \t', r"\u0041", r"\u00g1", r"\"", r"\x").map('"{}"'.format),
 )
 JSON_SHAPES = [
     '{{"name": "{}", "fields": {{"key": {}, "value": {}}}}}',

@@ -116,7 +116,7 @@ class Shortcut:
                 if match
                 else []
             )
-            scanner.teach(skeleton, match.signature if match else None, cells)
+            scanner.teach(skeleton.reading_only(cells), match.signature if match else None, cells)
 
     def skim_like(
         self,

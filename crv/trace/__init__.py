@@ -84,9 +84,9 @@ class Trace:
         """Of the latest pass, which may have read the whole trace or stopped early."""
         several = len(self.readings) > 1
         warnings = [f"{r.path}: " * several + text for r in self.readings for text in r.warnings]
-        found = {source for reading in self.readings for source in reading.sources}
+        found = {name for reading in self.readings for name in reading.given}
         for name, source in self.options.fields if is_complete else ():
-            if field_key(source) not in found:
+            if name not in found:
                 warnings.append(f"no event has the field '{source}', which was to be '{name}'")
         return warnings
 
@@ -97,6 +97,8 @@ class Trace:
         from crv.trace.merge import Merge, Timeline
 
         field = self.options.time_field or (self.offered and self.offered.time_field) or None
+        for name, source in self.options.fields:
+            field = name if field and field_key(field) == field_key(source) else field
         timelines = [
             Timeline(reading.path, self._part(number, None), field)
             for number, reading in enumerate(self.readings)

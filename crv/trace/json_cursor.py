@@ -9,10 +9,13 @@ from crv.trace.limits import LONGEST_EVENT, MOST_FIELDS, TOO_DEEP, TOO_LONG, TOO
 from crv.trace.skeleton import SkeletonShortcut, Syntax
 
 TOKEN = re.compile(r"[^ \t\n]")
-KEYED = re.compile(r'\{\s*"(?:[^"\\]|\\.)*+"\s*:\s*\{')
 # An error this near the end of the buffer may be no more than a token that the block cut in two.
 LONGEST_TOKEN = 16
-ODD = r"\\|(?:^|[\n}])[\s,]*[#/]"  # An escape, or a comment.
+STRING = r'(?:[^"\\]++|\\.)*+'  # Between its quotes.
+KEYED = re.compile(rf'\{{\s*"{STRING}"\s*:\s*\{{')
+COMMENT = r"(?:^|[\n}])[\s,]*[#/]"
+# After this many events in a row that a shortcut could not take, it is asked only now and then.
+PATIENCE = 64
 NESTED = "; if the events are nested, --event-path says where"
 
 Members = tuple[tuple[str, object], ...]
@@ -32,12 +35,12 @@ def scalar_text(value: object) -> str:
 def json_syntax(read: Callable[[str, list[str]], list[Event]]) -> Syntax:
     """A hole is a string that is no key, or a number or truth value outside any string."""
     scalar = r"(?P<JSON_SCALAR>-?[0-9][0-9.eE+-]*|true|false)"
-    return Syntax(rf'"[^"]*"\s*:|""|"(?P<JSON_STRING>[^"]+)"|{scalar}', ODD, read)
+    return Syntax(rf'"{STRING}"\s*:|""|"(?P<JSON_STRING>{STRING})"|{scalar}', COMMENT, read)
 
 
 def _has_too_many_values(text: str) -> bool:
     """Decoded, a long list of small values would take thirty times its text."""
-    return re.sub(r'"(?:[^"\\]++|\\.)*+"?', "", text).count(",") > MOST_FIELDS
+    return re.sub(f'"{STRING}"?', "", text).count(",") > MOST_FIELDS
 
 
 class Cursor:
@@ -200,6 +203,7 @@ class Skimmer:
         self._cursor = cursor
         self._shortcut = shortcut
         self._since: tuple[str, int, Hashable] | None = None  # Where the last event ended.
+        self._misses = 0
 
     def forget(self) -> None:
         self._since = None
@@ -207,10 +211,16 @@ class Skimmer:
     def skim(self, syntax: Syntax, context: Hashable, carried: list[str]) -> bool:
         """False means stop."""
         cursor, shortcut, since = self._cursor, self._shortcut, self._since
+        self._misses += 1
+        if self._misses > PATIENCE and self._misses % PATIENCE > 3:
+            self._since = None
+            return True
         if since and since[0] is cursor.buffer and since[2] == context:
             shortcut.offer(syntax, context, cursor.buffer[since[1] : cursor.offset], len(carried))
-        place = shortcut.skim_like(syntax, context, *cursor.as_bytes(), cursor.line(), carried)
+        block, offset = cursor.as_bytes()
+        place = shortcut.skim_like(syntax, context, block, offset, cursor.line(), carried)
         if place:
+            self._misses = 0 if place[0] > offset else self._misses
             cursor.jump(*place)
             self._since = cursor.buffer, cursor.offset, context
         return place is not None

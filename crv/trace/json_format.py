@@ -14,6 +14,7 @@ from crv.trace.names import (
     MOST_REMEMBERED,
     UNNAMED,
     field_key,
+    field_names,
     fold,
     is_in_list,
     listed,
@@ -83,7 +84,7 @@ class JsonReader:
                 held.clear()
             elif cursor.position() - start > LONGEST_EVENT or len(held) > MOST_FIELDS:
                 raise TraceError(TOO_WIDE if len(held) > MOST_FIELDS else TOO_LONG, line=line)
-        if may_be_keyed:
+        if may_be_keyed and (held or keyed):
             yield from (self._keyed(*member) for member in held)
         else:
             yield self._record(tuple(member[:2] for member in held), line)
@@ -93,7 +94,12 @@ class JsonReader:
         return self._event(name, self._fields(fields, line), line)
 
     def _record(self, members: Members, line: int) -> Event:
-        keys = [fold(key) for key, _ in members]
+        if len(members) == 2 and not self._is_stated:
+            (first, name_text), (second, fields) = members
+            if (first, second) == ("name", "fields") and type(name_text) is str:
+                self._reading.facts.setdefault("event names", "the field 'name'")
+                return self._event(name_text, self._fields(fields, line), line)
+        keys = [key.strip().lower() for key, _ in members]
         if keys.count("name") > 1 or keys.count("fields") > 1:
             raise TraceError('this event has "name" or "fields" twice', line=line)
         if "fields" in keys:
@@ -110,11 +116,11 @@ class JsonReader:
         else:
             pairs = _flat(members, line)
         column = self._name_column(pairs, line)
-        name_text = "" if column is None else pairs.pop(column)[1]
-        return self._event(name_text or UNNAMED * self._is_stated, pairs, line)
+        text = "" if column is None else pairs.pop(column)[1]
+        return self._event(text or UNNAMED * self._is_stated, pairs, line)
 
     def _name_column(self, pairs: Pairs, line: int) -> int | None:
-        fields = tuple(field for field, _ in pairs)
+        fields = tuple([field for field, _ in pairs])
         if self._name_key is None:
             return self._guess(pairs, fields, line)
         if fields not in self._columns:
@@ -130,7 +136,9 @@ class JsonReader:
 
     def _guess(self, pairs: Pairs, fields: tuple[str, ...], line: int) -> int:
         """The first record with an event of the alphabet settles where the names are."""
-        reading, likely = self._reading, name_columns(fields)
+        reading, known = self._reading, field_names(self._reading.alphabet)
+        likely = name_columns(fields)
+        likely.sort(key=lambda at: fold(fields[at]) in known)  # `name` may be a user's.
         columns = likely or [at for at, field in enumerate(fields) if not is_in_list(field)]
         found = [at for at in columns if reading.events.find(pairs[at][1]) is not None]
         if not (likely or len(found) == 1):
@@ -150,6 +158,10 @@ class JsonReader:
         return column
 
     def _fields(self, fields: object, line: int) -> Pairs:
+        if type(fields) is tuple and len(fields) <= MOST_FIELDS:
+            pairs = [pair for pair in fields if type(pair[1]) is str]
+            if len(pairs) == len(fields):
+                return pairs
         if isinstance(fields, list):
             fields = tuple(zip(placeholders(len(fields)), fields, strict=True))
         if not isinstance(fields, tuple | None):

@@ -8,7 +8,7 @@ from decimal import Decimal
 from crv.model import Event, TraceError
 from crv.model.errors import OrderError
 from crv.trace.names import MOST_REMEMBERED, TIME_HEADINGS, field_key, listed
-from crv.trace.times import NUMERAL, seconds
+from crv.trace.times import NUMERAL, read_time
 
 EPOCH_SECONDS = (10**8, 10**11)  # Beside ISO times, other numbers must be in some other unit.
 
@@ -63,14 +63,6 @@ def time_column(fields: Sequence[str], field: str | None) -> int | None:
     keys = list(map(field_key, fields))
     wanted = [field_key(field)] if field else TIME_HEADINGS
     return next((keys.index(key) for key in wanted if key in keys), None)
-
-
-def read_time(text: str) -> Time | None:
-    if len(text) < 30 and text.isascii() and text.isdigit():
-        return int(text)
-    if numeral := re.fullmatch(NUMERAL, text):
-        return Decimal(text) if len(numeral[1] or "") < 3 else None
-    return seconds(text)
 
 
 class Merge:

@@ -2,14 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from functools import lru_cache
 
 from crv.model import Event, TraceError
 from crv.trace.limits import LONGEST_EVENT, MOST_FIELDS, TOO_LONG, TOO_WIDE
 from crv.trace.names import MOST_REMEMBERED, TIME, placeholders
 from crv.trace.reading import Reading
 from crv.trace.text import Lines
+from crv.trace.times import read_time
 
 WORD = r'[^\s"(),;@#<>{}]+'
 STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -20,63 +22,90 @@ TOKEN = re.compile(
     r"|(?P<comment>#[^\n]*)|(?P<end>;|>[^<\n]*<)|(?P<other>.))",
     re.DOTALL,
 )
+USUAL_LINE = re.compile(rf"@([0-9]+) +({WORD}+) *\(({WORD}+(?:, *{WORD}+)*+)\) *\n")
 UNFINISHED = re.compile(rf'\((?:{STRING}|[^"()@])*+(?:"(?:[^"\\]++|\\.)*+)?', re.DOTALL)
 # The format has no names for values. `crv convert` keeps them in comments, which MonPoly skips.
 FIELDS = "# fields "
 
 
 def read_monpoly(text: Iterator[str], reading: Reading) -> Iterator[Event]:
-    time: str | None = None
-    latest = Decimal(0)
-    name: str | None = None
-    bare = 0  # The line of a name that has had no tuple yet.
-    declared: dict[str, tuple[str, ...]] = {}
-
-    def event(values: list[str], line: int) -> Event:
-        if time is None or name is None:
-            raise TraceError("bad MonPoly log: expected @ and a timestamp, then a name", line=line)
-        fields = declared.get(name, ())
-        fields = fields if len(fields) == len(values) else placeholders(len(values))
-        if TIME in fields:
-            return Event(name, tuple(values), reading.renamed(fields), line)
-        return Event(name, (*values, time), reading.renamed((*fields, TIME)), line)
-
-    for kind, token, line in _tokens(Lines(text)):
-        if kind == "comment":
-            declared |= _declared(token) if len(declared) < MOST_REMEMBERED * 100 else {}
-            continue
-        if bare and kind != "tuple":
-            yield event([], bare)
-        bare = 0
-        if kind == "tuple":
-            if len(values := VALUE.findall(token)) > MOST_FIELDS:
-                raise TraceError(TOO_WIDE, line=line)
-            yield event(list(map(_unquoted, values)), line)
-        elif kind == "name":
-            name, bare = _unquoted(token), line
-        elif kind == "time":
-            if not re.fullmatch(r"[0-9]+(\.[0-9]*)?", token):
-                raise TraceError(f"the timestamp '{token[:40]}' is not a number", line=line)
-            if Decimal(token) < latest:
-                raise TraceError(f"out of order: @{token} comes after @{latest}", line=line)
-            time, name, latest = token, None, Decimal(token)
-        else:
-            time = name = None
-    if bare:
-        yield event([], bare)
-
-
-def _tokens(lines: Lines) -> Iterator[tuple[str, str, int]]:
-    for text in lines:
+    log, lines = _Log(reading), Lines(text)
+    for row in lines:
         line, offset = lines.number, 0
-        while token := TOKEN.match(text, offset):
+        if usual := USUAL_LINE.fullmatch(row):
+            yield from log.begin(usual[1], line)
+            log.name = usual[2]
+            yield log.event(usual[3].replace(" ", "").split(","), line)
+            continue
+        while token := TOKEN.match(row, offset):
             kind = token.lastgroup or ""
             if kind == "other":
-                text, offset = _continued(text[token.start(kind) :], lines, line), 0
+                row, offset = _continued(row[token.start(kind) :], lines, line), 0
                 continue
-            yield kind, token[kind], line
+            yield from log.take(kind, token[kind], line)
             line += token[kind].count("\n")
             offset = token.end()
+    yield from log.settle()
+
+
+class _Log:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._time: str | None = None
+        self._latest: int | Decimal = 0
+        self.name: str | None = None
+        self._bare = 0  # The line of a name that has had no tuple yet.
+        self._declared: dict[str, tuple[str, ...]] = {}
+        self._fields = lru_cache(MOST_REMEMBERED)(self._name_values)
+
+    def take(self, kind: str, token: str, line: int) -> Iterable[Event]:
+        if kind == "time":
+            return self.begin(token, line)
+        if kind == "tuple":
+            self._bare = 0
+            return [self.event(list(map(_unquoted, VALUE.findall(token))), line)]
+        if kind == "comment":
+            if len(self._declared) < MOST_FIELDS and (declared := _declared(token)):
+                self._declared |= declared
+                self._fields.cache_clear()
+            return ()
+        events = self.settle()
+        if kind == "name":
+            self.name, self._bare = _unquoted(token), line
+        else:
+            self._time = self.name = None
+        return events
+
+    def begin(self, stamp: str, line: int) -> Iterator[Event]:
+        if self._bare:
+            yield from self.settle()
+        if stamp != self._time:
+            if (time := read_time(stamp) if stamp[0].isdigit() else None) is None:
+                raise TraceError(f"the timestamp '{stamp[:40]}' is not a number", line=line)
+            if time < self._latest:
+                raise TraceError(f"out of order: @{stamp} comes after @{self._latest}", line=line)
+            self._time, self._latest = stamp, time
+        self.name = None
+
+    def settle(self) -> list[Event]:
+        """A name with no tuple after it is an event without values."""
+        line, self._bare = self._bare, 0
+        return [self.event([], line)] if line else []
+
+    def event(self, values: list[str], line: int) -> Event:
+        if self._time is None or self.name is None:
+            raise TraceError("bad MonPoly log: expected @ and a timestamp, then a name", line=line)
+        if len(values) > MOST_FIELDS:
+            raise TraceError(TOO_WIDE, line=line)
+        fields = self._fields(self.name, len(values))
+        if len(fields) > len(values):
+            values.append(self._time)
+        return Event(self.name, tuple(values), fields, line)
+
+    def _name_values(self, name: str, count: int) -> tuple[str, ...]:
+        fields = self._declared.get(name, ())
+        fields = fields if len(fields) == count else placeholders(count)
+        return self._reading.renamed(fields if TIME in fields else (*fields, TIME))
 
 
 def _continued(text: str, lines: Lines, line: int) -> str:

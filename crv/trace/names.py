@@ -8,7 +8,7 @@ from crv.model import Signature
 EVENT = "event"  # The heading of the column of event names.
 # Where else logs keep an event's name, the likeliest first, without blanks or punctuation.
 NAME_HEADINGS = (
-    *("name", EVENT, "eventname", "eventtype", "action", "operation", "op"),
+    *(EVENT, "name", "eventname", "eventtype", "action", "operation", "op"),
     *("msg", "message", "type", "kind"),
 )
 UNNAMED = "(unnamed)"  # A record of an application log that lacks the field of event names.

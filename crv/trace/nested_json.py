@@ -80,6 +80,7 @@ class _Walk:
         elif len(openers) == DEEPEST:
             raise cursor.error(TOO_DEEP)
         elif token == "[":
+            picker.visit(key)
             openers.append(None)
             for number, _ in enumerate(cursor.items("]")):
                 yield from self._value(key, f"{index}.{number}")

@@ -10,6 +10,7 @@ from crv.trace.reading import Reading
 from crv.trace.skeleton import SkeletonShortcut, Syntax
 from crv.trace.xml_parser import ATTRIBUTE_HOLE, BLANKS, ODD, PRESERVE, XmlParser, own_attributes
 
+PREFIX = r"[\w-]+:"
 # Text on one line, but for the line breaks round it.
 TEXT_HOLE = r">(?: *+[\t\r\n])*+(?P<XML_TEXT> *+[^<\t\r\n]++)(?=[ \t\r\n]*+<)"
 
@@ -17,6 +18,11 @@ TEXT_HOLE = r">(?: *+[\t\r\n])*+(?P<XML_TEXT> *+[^<\t\r\n]++)(?=[ \t\r\n]*+<)"
 def read_nested_xml(
     blocks: Iterator[bytes], reading: Reading, shortcut: SkeletonShortcut | None
 ) -> Iterator[Event]:
+    options = reading.options
+    reading.options = options._replace(
+        fields=tuple((name, re.sub(PREFIX, "", path)) for name, path in options.fields),
+        event_field=options.event_field and re.sub(PREFIX, "", options.event_field),
+    )
     reader = _Reader(reading)
     if (yield from reader.events(blocks, shortcut)):
         reader.picker.conclude()
@@ -43,14 +49,14 @@ class _Reader(XmlParser):
             self._texts[-1].append(text)
         self.text.clear()
         line = self.line()
-        self.picker.open(tag, line)
+        self.picker.open(tag.rpartition(":")[2], line)
         self._tags.append(tag)
         self._texts.append([])
         self._is_leaf, self._blanks = True, BLANKS
         if attributes:
             self._blanks = "" if PRESERVE in attributes.items() else BLANKS
             for name, value in own_attributes(attributes):
-                self.picker.leaf(name, value, line)
+                self.picker.leaf(name.rpartition(":")[2], value, line)
 
     def end(self, tag: str) -> None:
         self._tags.pop()

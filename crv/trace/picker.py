@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from crv.model import Event, TraceError
 from crv.trace.limits import DEEPEST, LONGEST_EVENT, MOST_FIELDS, TOO_DEEP, TOO_LONG, TOO_WIDE
 from crv.trace.names import MOST_REMEMBERED, UNNAMED, listed
-from crv.trace.paths import OWN_NAME, Steps, event_path, inherited, step_name
+from crv.trace.paths import OWN_NAME, EventPath, Steps, event_path, inherited, step_name
 from crv.trace.reading import Reading
 
 OWN_TEXT = "text"  # The field for the text of the event's own element.
+MOST_PLACES = 10_000
 OVERHEAD = 16  # What a value is taken to cost beside its text.
 
 Carried = tuple[tuple[int, Steps], ...]  # The depth of an ancestor, and one of its fields.
@@ -64,6 +65,8 @@ class Picker:
         self._tails = list(dict.fromkeys(field.tail for field in self._inherited))
         self._open = [_Element(_Place((), "", None, []), None, "")]
         self._places: list[_Place] = []
+        self._fruitful: set[EventPath] = set()
+        self._has_text = False
         self._drafts: deque[_Draft] = deque()
         self._size = 0
         self._columns: dict[tuple[str, ...], int | None] = {}
@@ -91,6 +94,7 @@ class Picker:
         draft = element.draft
         is_event = draft is not None and draft is not self._open[-1].draft
         if text is not None:
+            self._has_text = self._has_text or bool(text)
             if draft and (text or not is_event):
                 self._add(draft, element.field or OWN_TEXT, text)
             for tail in element.place.tails if text else ():
@@ -106,6 +110,11 @@ class Picker:
     def leaf(self, tag: str, text: str, line: int, index: str = "") -> None:
         self.open(tag, line, index, may_be_event=False)
         self.close(text)
+
+    def visit(self, tag: str) -> None:
+        """An array, which shows that a path is right even if it is empty."""
+        if tag not in (parent := self._open[-1].place).children:
+            self._place(parent, tag)
 
     def is_in_event(self) -> bool:
         return self._open[-1].draft is not None
@@ -130,27 +139,30 @@ class Picker:
         """A path that finds nothing is probably wrong, unless there is nothing to find."""
         seen = list(dict.fromkeys(place.path for place in self._places if place.path))
         for text, path in zip(self._reading.options.event_paths, self.paths, strict=True):
-            if any(map(path.selects, seen)) or len(self._places) == MOST_REMEMBERED * 10:
+            if path in self._fruitful:
                 continue
             parent = path._replace(steps=path.steps[:-1])
             holders = [steps for steps in seen if parent.steps and parent.selects(steps)]
-            if len(seen) < 2 or (holders and not any(steps[:-1] in holders for steps in seen)):
+            is_blank = len(seen) < 2 and not self._has_text
+            if is_blank or (holders and not any(steps[:-1] in holders for steps in seen)):
                 continue
             found = listed(["/".join(steps[-3:]) for steps in seen])
             message = f"the event path '{text}' finds nothing among {found}"
-            if not any(place.event for place in self._places):
+            if not self._fruitful:
                 raise TraceError(message)
             self._reading.warnings.append(message)
 
     def _place(self, parent: _Place, tag: str) -> _Place:
         is_root = len(self._open) == 1 and not tag
         path = parent.path if is_root else (*parent.path, step_name(tag))
-        label = tag.rpartition(":")[2].lstrip("@")
-        chosen = next((p for p in self.paths if p.selects(path)), None)
-        name = chosen and (chosen.name or ("" if self._reading.options.event_field else label))
+        chosen = [own for own in self.paths if own.selects(path)]
+        self._fruitful.update(chosen)
+        name = None
+        if chosen:
+            name = chosen[0].name or ("" if self._reading.options.event_field else tag)
         tails = [tail for tail in self._tails if path[-len(tail) :] == tail]
-        place = _Place(path, label, name, tails)
-        if len(self._places) < MOST_REMEMBERED * 10:
+        place = _Place(path, tag, name, tails)
+        if len(self._places) < MOST_PLACES:
             parent.children[tag] = place
             self._places.append(place)
         return place

@@ -15,7 +15,7 @@ class Reading:
         self.events = Names(signature.name for signature in alphabet)
         self.facts: dict[str, str] = {}  # How the file is read, for people.
         self.warnings: list[str] = []
-        self.sources: set[str] = set()  # Those of the options' fields that an event has had.
+        self.given: set[str] = set()  # The names that the options have given to some field.
         self._renamed: dict[tuple[str, ...], tuple[str, ...]] = {}
 
     def name_column(self, fields: Sequence[str]) -> int | None:
@@ -33,7 +33,7 @@ class Reading:
                 key: n for n, source in self.options.fields if (key := field_key(source)) in keys
             }
             taken = set(map(field_key, names.values()))
-            self.sources.update(names)
+            self.given.update(names.values())
             if len(self._renamed) == MOST_REMEMBERED:
                 self._renamed.clear()
             self._renamed[fields] = tuple(

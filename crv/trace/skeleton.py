@@ -8,7 +8,7 @@ to the next, and the text between two events may replace them.
 """
 
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple, Protocol
@@ -22,8 +22,9 @@ MOST_HOLES = 64  # With the carried values, which are numbered down from here.
 class Hole(IntEnum):
     JSON_STRING = 1
     JSON_SCALAR = 2
-    XML_TEXT = 3
-    XML_ATTRIBUTE = 4
+    JSON_UNREAD = 3  # A string whose value is not needed, so that it may have escapes.
+    XML_TEXT = 4
+    XML_ATTRIBUTE = 5
 
 
 class Syntax(NamedTuple):
@@ -44,6 +45,14 @@ class Skeleton(NamedTuple):
     ahead: int  # Line breaks before the event's own line.
     lines: int
     carries: list[tuple[int, int]]  # The place of a carried value, and the hole that replaces it.
+
+    def reading_only(self, cells: Iterable[int | None]) -> "Skeleton":
+        needed = {*cells, *(hole for _, hole in self.carries)}
+        holes = [
+            Hole.JSON_UNREAD if hole is Hole.JSON_STRING and number not in needed else hole
+            for number, hole in enumerate(self.holes)
+        ]
+        return self._replace(holes=holes)
 
 
 class SkeletonShortcut(Protocol):

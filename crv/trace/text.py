@@ -3,6 +3,7 @@
 import codecs
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 
 from crv.model import TraceError
 from crv.trace.limits import LONGEST_EVENT, TOO_LONG
@@ -20,7 +21,9 @@ def text_blocks(blocks: Iterator[bytes], encoding: str = UTF8) -> Iterator[str]:
             text = decoder.decode(block, final=not block)
         except UnicodeDecodeError as error:
             decoder.setstate((b"", decoder.getstate()[1]))
-            text = decoder.decode(error.object[: error.start], final=True)
+            text = ""
+            with suppress(UnicodeError):  # Such as for UTF-16 that lacks its byte order mark.
+                text = decoder.decode(error.object[: error.start], final=True)
             problem = (
                 f"byte 0x{error.object[error.start]:02x} is not "
                 f"{encoding.removesuffix('-sig').upper()}: this is binary data, or text in "

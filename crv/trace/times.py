@@ -2,6 +2,7 @@
 
 import re
 from decimal import MAX_PREC, Context, Decimal
+from functools import cache, lru_cache
 
 NUMERAL = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?0*([0-9]+))?"
 _FRACTION = r"(?:[.,](?P<fraction>\d{1,100}))?"
@@ -20,19 +21,39 @@ def seconds(text: str) -> Decimal | None:
 
     A time of day counts from midnight.
     """
-    found = (re.fullmatch(spelling, text, re.ASCII | re.IGNORECASE) for spelling in _SPELLINGS)
-    time = next(filter(None, found), None)
-    if time is None or (time["fraction"] and not time["seconds"]):
-        return None
-    clock = time["clock"] or "00"
-    if clock.startswith("24"):  # Python's versions disagree on it.
-        return None
+    for spelling in _spellings():
+        if time := spelling.fullmatch(text):
+            day, clock, second, fraction, zone = time.groups()
+            whole = _whole_seconds(day or "1970-01-01", clock or "00", zone or "Z")
+            if whole is None or (fraction and not second):
+                return None
+            return _EXACT.add(whole, Decimal(f"0.{fraction or 0}"))
+    return None
+
+
+@cache
+def _spellings() -> list[re.Pattern[str]]:
+    return [re.compile(spelling, re.ASCII | re.IGNORECASE) for spelling in _SPELLINGS]
+
+
+@lru_cache(64)
+def _whole_seconds(day: str, clock: str, zone: str) -> int | None:
+    """Without the fraction, which datetime would round to microseconds."""
     from datetime import datetime
 
-    try:  # It would round a fraction to microseconds.
-        whole = datetime.fromisoformat(
-            f"{time['day'] or '1970-01-01'}T{clock}{time['zone'] or 'Z'}"
-        )
+    if clock.startswith("24"):  # Python's versions disagree on it.
+        return None
+    try:
+        return int(datetime.fromisoformat(f"{day}T{clock}{zone}").timestamp())
     except ValueError:
         return None
-    return _EXACT.add(int(whole.timestamp()), Decimal(f"0.{time['fraction'] or 0}"))
+
+
+def read_time(text: str) -> int | Decimal | None:
+    """A timestamp, which is a number or an ISO 8601 time."""
+    if len(text) < 30 and text.isascii() and text.isdigit():
+        return int(text)
+    if (time := seconds(text)) is not None:
+        return time
+    numeral = re.fullmatch(NUMERAL, text)
+    return Decimal(text) if numeral and len(numeral[1] or "") < 3 else None

@@ -17,9 +17,9 @@ from typing import IO, Any, TextIO
 
 from crv.model import Signature, TraceError
 from crv.trace import monpoly_format
-from crv.trace.merge import read_time, time_column
+from crv.trace.merge import time_column
 from crv.trace.names import EVENT, MOST_REMEMBERED, TIME, fold, placeholders
-from crv.trace.times import NUMERAL
+from crv.trace.times import NUMERAL, read_time
 
 Fields = tuple[str, ...]
 Row = tuple[str, Fields, Sequence[str]]  # An event's name, fields and values.

@@ -128,6 +128,8 @@ class XmlParser:
             failure = TraceError(f"bad XML: {cause}", line=error.lineno + self._lines_unseen)
             if error.code == expat.errors.codes[expat.errors.XML_ERROR_INVALID_TOKEN]:
                 failure.message += _encoding_advice(block)
+            elif error.code == expat.errors.codes[expat.errors.XML_ERROR_JUNK_AFTER_DOC_ELEMENT]:
+                failure.message += "; one root element must hold all the events"
         except (LookupError, ValueError) as error:  # An encoding that expat cannot read.
             failure = TraceError(f"bad XML: {error}; give --encoding", line=1)
         except TraceError as error:

@@ -36,6 +36,7 @@ PATTERNS = [
 LOGS = {
     "msg": (records(EVENTS, "msg", level="info"), {}),
     "action": (records(EVENTS, "action", type="audit"), {}),
+    "event beside name": (records(EVENTS, "event", name="Ann"), {}),
     "odd key": (records(EVENTS, "what"), {}),
     "stated key": (records(EVENTS, "what", name="app"), {"event_field": "What"}),
     "object first": (records(EVENTS, "msg", context={"host": "h", "tags": [1, 2]}), {}),
@@ -97,6 +98,27 @@ def test_a_name_in_another_field_stays_on_the_fast_path(kernel, write, fed, form
     report = crv.check(crv.parse_spec(doors.SPECIFICATION, backend=kernel), trace)
     assert gist(report) == (count, violations)
     assert fed.call_count < 50
+
+
+def test_escapes_in_a_field_that_is_not_read_stay_on_the_fast_path(spec, write, fed):
+    events, expected = doors.long(1000)
+    text = records(events, "msg", note='say "é"\n\x01\\')
+    assert gist(crv.check(spec, write(text))) == expected
+    assert fed.call_count < 20
+    lines = text.splitlines(keepends=True)
+    for wrong in (r"\u000g", r"\x", "\t"):
+        broken = [*lines[:50], lines[50].replace(r"\u0001", wrong), *lines[51:]]
+        with pytest.raises(crv.TraceError, match=":51: bad JSON"):
+            crv.check(spec, write("".join(broken)))
+
+
+def test_the_fast_path_resumes_after_a_stretch_that_it_cannot_take(spec, write, fed):
+    events, expected = doors.long(2000)
+    assert (
+        gist(crv.check(spec, write(records(events, "msg").replace("é", r"\u00e9", 300))))
+        == expected
+    )
+    assert 300 < fed.call_count < 400
 
 
 @pytest.mark.parametrize(

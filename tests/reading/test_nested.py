@@ -19,7 +19,7 @@ FLOORS = """<?xml version="1.0"?><!-- one door --><b:building xmlns:b="urn:b">
   <knock/>
 </log><log><lock/><lock>
 </lock></log></b:Gate></b:building>"""
-BY_PARENT = {"event_paths": ["log/*"], "fields": {"door": "../../@id", "badge": "card/number"}}
+BY_PARENT = {"event_paths": ["log/*"], "fields": {"door": "../../@id", "badge": "b:card/number"}}
 ENTRIES = [{"type": name, "badge": f.get("badge")} for name, f in EVENTS]
 BY_TYPE = {"event_paths": ["entries"], "event_field": "type", "fields": {"door": "../id"}}
 NESTED = {
@@ -77,6 +77,13 @@ def test_an_event_has_all_its_leaves_and_its_line(write):
     ]
 
 
+def test_a_json_key_is_whole_and_an_empty_array_is_found(check, write):
+    trace = write('{"user:1": {"e": [{}]}}')
+    (event,) = crv.read_trace(trace, event_paths=["e"], fields={"id": "../name()"})
+    assert event.values == ("user:1",)
+    assert check('{"a": 1, "b": 2, "entries": []}', **BY_TYPE).events == 0
+
+
 def test_an_event_inherits_nothing_from_an_earlier_ancestor(check):
     gate = "<gate>%s<log><unlock><card><number>1</number></card></unlock></log></gate>\n"
     with pytest.raises(crv.TraceError, match="no value for 'door'") as raised:
@@ -90,12 +97,13 @@ def test_an_event_inherits_nothing_from_an_earlier_ancestor(check):
         (FLOORS, {}, 2, "--event-path says which elements are events"),
         (FLOORS, {"event_paths": ["logs/*"]}, None, "finds nothing among 'building', "),
         (FLOORS, {"event_paths": ["log/entry"]}, None, "finds nothing"),
+        ('{"lock": "d1"}', {"event_paths": ["lokc"]}, None, "finds nothing among 'lock'"),
         (FLOORS, {"event_paths": ["log[1]"]}, None, "must be names or . with / between"),
         (FLOORS[: FLOORS.index("<knock")], BY_PARENT, 4, "cut off"),
         ('{"id": "d1",\n"entries": [{"type": "knock"}, {"ty', BY_TYPE, 2, "cut off"),
         ('{"entries": [{"type": "knock"}\n{}]}', BY_TYPE, 2, "bad JSON"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_nested_trace_that_would_be_misread_is_refused(check, text, options, line, cause):
     with pytest.raises(crv.TraceError, match=cause) as raised:

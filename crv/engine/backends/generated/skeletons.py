@@ -13,6 +13,7 @@ MOST_SKELETONS = 128
 HOLES = {
     Hole.JSON_STRING: rb'([^"\\\0-\x1f]++)',
     Hole.JSON_SCALAR: rb"(true|false|-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?)",
+    Hole.JSON_UNREAD: rb'((?:[^"\\\0-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})++)',
     Hole.XML_TEXT: rb" *+([^<>&\0- ]++(?: ++[^<>&\0- ]++)*+) *+",
     Hole.XML_ATTRIBUTE: rb""" *+([^<>&"'\0- ]++(?: ++[^<>&"'\0- ]++)*+) *+""",
 }

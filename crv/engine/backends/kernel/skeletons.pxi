@@ -1,7 +1,7 @@
 # Cuts JSON and XML events that are spelled just like one seen before, but for their values.
 
 cdef enum Hole:  # As in crv.trace.skeleton.
-    NO_HOLE, JSON_STRING, JSON_SCALAR, XML_TEXT, XML_ATTRIBUTE
+    NO_HOLE, JSON_STRING, JSON_SCALAR, JSON_UNREAD, XML_TEXT, XML_ATTRIBUTE
 
 cdef enum:
     MOST_SKELETONS = 512
@@ -42,6 +42,23 @@ cdef inline const char *skip_scalar(const char *at) noexcept:
     return at
 
 
+cdef inline const char *skip_plain(const char *at) noexcept:
+    while <uint8_t> at[0] >= c' ' and at[0] != c'"' and at[0] != c'\\':
+        at += 1
+    return at
+
+
+cdef inline int escape_length(const char *at) noexcept:
+    """0 unless JSON has such an escape."""
+    cdef int digit
+    if at[1] != c'u':
+        return 2 if at[1] in b'"\\/bfnrt' else 0
+    for digit in range(2, 6):
+        if not (c'0' <= at[digit] <= c'9' or c'a' <= at[digit] | 32 <= c'f'):
+            return 0
+    return 6
+
+
 cdef inline const char *fill_hole(const char *at, int hole, Cells *cells, int cell) noexcept:
     """Returns where the value ends, or NULL if it is empty. The padding stops every loop."""
     cdef const char *start = at
@@ -49,8 +66,11 @@ cdef inline const char *fill_hole(const char *at, int hole, Cells *cells, int ce
     if hole == JSON_SCALAR:
         at = skip_scalar(at)
     elif hole == JSON_STRING:
-        while <uint8_t> at[0] >= c' ' and at[0] != c'"' and at[0] != c'\\':
-            at += 1
+        at = skip_plain(at)
+    elif hole == JSON_UNREAD:
+        at = skip_plain(at)
+        while at[0] == c'\\' and escape_length(at):
+            at = skip_plain(at + escape_length(at))
     elif hole == XML_TEXT:
         while <uint8_t> at[0] >= c' ' and at[0] != c'<' and at[0] != c'>' and at[0] != c'&':
             at += 1

@@ -1,0 +1,130 @@
+"""Runs crv-run on traces as people have them, beside the plainest way to read each.
+
+Run it with the Python of an environment that has crv's test dependencies, on an idle machine.
+"""
+
+import argparse
+import gzip
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import zstandard
+
+from timing import Entrant, heading, race, row
+
+ROOT = Path(__file__).resolve().parent.parent
+CRV_RUN = Path(sys.executable).with_name("crv-run")
+SATISFIED = "STATUS: Satisfied\n"
+ITERPARSE = (
+    "import sys, lxml.etree\n"
+    "for _, frame in lxml.etree.iterparse(sys.argv[1], tag='message'): frame.clear()"
+)
+# In a process of its own, since a child inherits this one's peak memory.
+TO_PARQUET = "import sys, polars; polars.scan_csv(sys.argv[1]).sink_parquet(sys.argv[2])"
+JOBS = """qea(Jobs) { Forall(job)
+  accept skip(Idle) { start(job, time) do [ since = time ] -> Busy }
+  skip(Busy) { end(job, time) if [ time - since <= 3600 ] -> Idle else -> Failure } }"""
+LIVE_JOBS = 1000
+START = datetime(2025, 1, 1, tzinfo=UTC)
+
+Record = tuple[str, str, str]  # A name, a job and a time.
+
+
+def nested(data: Path, folder: Path, rounds: int) -> None:
+    """The frames of one game, ten times over."""
+    with open(trace := folder / "pingus.xml", "wb") as file:
+        file.write(b"<trace>\n")
+        for _ in range(10):
+            with gzip.open(data / "data/pingus/all-ok-010.xml.gz") as game:
+                file.writelines(line for line in game if b"trace>" not in line)
+        file.write(b"</trace>\n")
+    heading("Benchmark", "crv s", "iterparse s", "Time ratio", "crv MB")
+    names = ["PinguCreation", "EndlessBashing", "TurnAround"]
+    ours = (Entrant([CRV_RUN, name, trace], SATISFIED) for name in names)
+    bare, *costs = race(rounds, Entrant([sys.executable, "-c", ITERPARSE, trace], ""), *ours)
+    for name, cost in zip(names, costs, strict=True):
+        row(name, cost.seconds, bare.seconds, cost.seconds / bare.seconds, cost.megabytes)
+
+
+def records(events: int, spell: Callable[[int], str]) -> Iterator[Record]:
+    for n in range(events // (2 * LIVE_JOBS) * 2 * LIVE_JOBS):
+        yield "end" if n // LIVE_JOBS % 2 else "start", f"job{n % LIVE_JOBS}", spell(n)
+
+
+def forms(events: int, folder: Path, rounds: int) -> None:
+    """One trace in each form, against the same trace as plain CSV."""
+
+    def saved(name: str, lines: Iterable[str]) -> Path:
+        with open(folder / name, "w", encoding="utf-8", newline="") as file:
+            file.writelines(lines)
+        return folder / name
+
+    def lines(
+        template: str, spell: Callable[[int], str] = str, header: bool = True
+    ) -> Iterator[str]:
+        yield from [template.format("event", "job", "time")] * header
+        yield from (template.format(*record) for record in records(events, spell))
+
+    def iso(number: int) -> str:
+        return (START + timedelta(milliseconds=number)).isoformat(timespec="milliseconds")
+
+    plain, packed = saved("plain.csv", lines("{},{},{}\n")), folder / "plain.csv.zst"
+    with open(plain, "rb") as source, open(packed, "wb") as target:
+        zstandard.ZstdCompressor().copy_stream(source, target)
+    subprocess.run([sys.executable, "-c", TO_PARQUET, plain, table := folder / "t"], check=True)
+    log = (json.dumps({"time": t, "msg": n, "job": j}) + "\n" for n, j, t in records(events, iso))
+    halves = [
+        saved(
+            f"{half}.csv", (t for n, t in enumerate(lines("{},{},{}\n")) if not n or n % 2 == half)
+        )
+        for half in (0, 1)
+    ]
+    traces: dict[str, list[str | Path]] = {
+        "plain CSV": [plain],
+        "a spreadsheet's CSV": [saved("sheet.csv", lines('"{}";"{}";"{}"\r\n'))],
+        "CSV, names in the last column": [saved("last.csv", lines("{2},{1},{0}\n"))],
+        "CSV, ISO times": [saved("iso.csv", lines("{},{},{}\n", iso))],
+        "CSV, zstd": [packed],
+        "JSON Lines log, ISO times": [saved("log.jsonl", log)],
+        "Parquet": [table],
+        "text log": [
+            saved("log.txt", lines("{2} INFO {0} {1}\n", header=False)),
+            r"--pattern=(?P<time>\d+) INFO (?P<event>\w+) (?P<job>\w+)",
+        ],
+        "MonPoly log": [saved("monpoly.log", lines("@{2} {0}({1})\n", header=False))],
+        "two merged CSV files": [*halves],
+    }
+    command = [CRV_RUN, saved("jobs.qea", [JOBS])]
+    entrants = {name: Entrant([*command, *more], SATISFIED) for name, more in traces.items()}
+    entrants["plain CSV, piped"] = Entrant(
+        ["sh", "-c", 'cat "$0" | "$@" -', plain, *command], SATISFIED
+    )
+    heading("Form", "crv s", "Time ratio")
+    costs = race(rounds, *entrants.values())
+    for name, cost in zip(entrants, costs, strict=True):
+        row(name, cost.seconds, cost.seconds / costs[0].seconds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["nested", "forms"])
+    parser.add_argument("--events", type=int, default=1_000_000, help="for the forms")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared", help="has data/pingus")
+    options = parser.parse_args()
+    if options.only != "forms" and not (options.data / "data/pingus").is_dir():
+        parser.error(f"there is no data/pingus in {options.data}; give --data")
+    with tempfile.TemporaryDirectory() as folder:
+        if options.only != "forms":
+            nested(options.data, Path(folder), options.rounds)
+        if options.only != "nested":
+            forms(options.events, Path(folder), options.rounds)
+
+
+if __name__ == "__main__":
+    main()
