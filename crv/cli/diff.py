@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from crv.cli.arguments import Parser
-from crv.cli.outcome import attempt
+from crv.cli.outcome import attempt, uncollected
 from crv.cli.runs import add_run_options, load_runs
 from crv.cli.streams import show, tell
 from crv.explain.comparison import Comparison
@@ -28,6 +28,7 @@ def main(arguments: Sequence[str], prog: str) -> int:
     return attempt(lambda: _compare(options))
 
 
+@uncollected()
 def _compare(options: argparse.Namespace) -> int:
     *benchmark, first, second = options.paths
     runs = load_runs(benchmark[0] if benchmark else None, [[first], [second]], options)

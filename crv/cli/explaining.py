@@ -8,9 +8,18 @@ from crv.cli.trace_options import open_trace
 from crv.engine.checker import Checker
 from crv.explain.diagram import diagrams
 from crv.explain.witness import Explanation
-from crv.model import Report
+from crv.model import CrvError, Report
 from crv.report.document import ReportDocument, report_document
 from crv.report.violations_text import MOST_WITNESSES
+
+
+def inputs(options: argparse.Namespace, benchmark: str, traces: Sequence[str]) -> list[str]:
+    """The files that no output may replace, those in a trace's folder among them."""
+    named = [benchmark, *traces, *filter(None, [options.mapping])]
+    try:
+        return [*named, *open_trace(options, traces, benchmark).paths] if traces else named
+    except CrvError:  # It is reported when the trace is read.
+        return named
 
 
 def explained(

@@ -1,5 +1,6 @@
 """What a command shows while it works, and if it fails."""
 
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -28,6 +29,16 @@ def as_error(failure: BaseException, path: str | None = None) -> CrvError:
             "out of memory" if isinstance(failure, MemoryError) else "interrupted", path
         )
     return CrvError(f"a bug in crv: {failure!r}", path)
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For work that makes millions of objects and keeps them, which a collector only slows."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 @contextmanager

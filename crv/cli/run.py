@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TextIO
 
 from crv.cli.arguments import Parser
-from crv.cli.outcome import as_error, progress_bar
+from crv.cli.outcome import as_error, progress_bar, uncollected
 from crv.cli.streams import abandon
 from crv.cli.trace_options import add_trace_options, open_trace
 from crv.engine.checker import Checker
@@ -64,10 +64,10 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
     if not options.traces and not (options.monitor and os.path.isdir(options.monitor)):
         parser.error("the following arguments are required: TRACE")
     for path in options.report:
+        from crv.cli.explaining import inputs
         from crv.report.writing import report_problem
 
-        inputs = [options.benchmark, *options.traces, *filter(None, [options.mapping])]
-        if problem := report_problem(path, inputs):
+        if problem := report_problem(path, inputs(options, options.benchmark, options.traces)):
             parser.error(f"--report {path}: {problem}")
     if any(getattr(options, action.dest) is not None for action in harness):
         from crv.cli.supervised import supervise
@@ -78,7 +78,8 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
     if isinstance(checker, CrvError):
         return conclude(report, checker, error_lines(checker), options.report)
     if report.violations or options.report:
-        return _tell(report, checker, options)
+        with uncollected():
+            return _tell(report, checker, options)
     return conclude(report, None, _warnings(report.warnings, checker), ())
 
 

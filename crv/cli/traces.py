@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from crv.cli.arguments import Parser
-from crv.cli.outcome import attempt
+from crv.cli.outcome import attempt, uncollected
 from crv.cli.runs import add_run_options, load_runs
 from crv.cli.streams import show
 from crv.report.slices_text import tree_lines
@@ -21,13 +21,16 @@ def main(arguments: Sequence[str], prog: str) -> int:
     add_run_options(parser, "slices to show of each property")
     options = parser.parse_intermixed_args(arguments)
     if options.output is not None:
+        from crv.cli.explaining import inputs
         from crv.report.writing import report_problem
 
-        if problem := report_problem(options.output, options.paths, [".json"]):
+        read = inputs(options, options.paths[0], options.paths[1:])
+        if problem := report_problem(options.output, read, [".json"]):
             parser.error(f"--output {options.output}: {problem}")
     return attempt(lambda: _list(options))
 
 
+@uncollected()
 def _list(options: argparse.Namespace) -> int:
     first, *others = options.paths
     (run,) = load_runs(first if others else None, [others or [first]], options)

@@ -1,7 +1,7 @@
 """From the trail of one complete binding to its witness."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from crv.engine.replay import evaluation
@@ -36,6 +36,13 @@ class Replayer(Interpreter):
         self.names = [state.name for state in automaton.states]
         self._branches = {id(branch): number for number, branch in enumerate(automaton.branches())}
         self._clauses: dict[int, list[_Clause]] = {}
+        self._replayed: dict[tuple[str, ...], Replayed] = {}
+        self._reads_only_names = (
+            len(self.graph.patterns) == len(self.graph.symbols)
+            and not any(pattern.constants() for pattern, _ in automaton.transitions())
+            and not any(branch.guard or branch.action for branch in automaton.branches())
+        )
+        self._expected = cache(self._find_expected)
         self._wrong = self.graph.safe if automaton.negated else self.graph.dead
 
     def begin(self, binding: Mapping[str, str]) -> list[Configuration]:
@@ -51,6 +58,16 @@ class Replayer(Interpreter):
         return any(states[state].accepting for state, _ in configurations) == self.automaton.negated
 
     def replay(self, binding: Mapping[str, str], trail: Trail) -> Replayed:
+        """Where only the names of events matter, most slices are like an earlier one."""
+        if trail.passed or not self._reads_only_names:
+            return self._replay(binding, trail)
+        names = tuple([entry.name for entry in trail.queue])
+        if (known := self._replayed.get(names)) is None:
+            known = self._replayed[names] = self._replay(binding, trail)
+        pairs = zip(known.moments, trail.queue, strict=False)
+        return known._replace(moments=[Moment(m[0], entry, *m[2:]) for m, entry in pairs])
+
+    def _replay(self, binding: Mapping[str, str], trail: Trail) -> Replayed:
         moments = [
             Moment(position, entry, [self.names[state]] if self.graph.is_proper(state) else None)
             for position, entry, state in trail.milestones
@@ -65,34 +82,37 @@ class Replayer(Interpreter):
             if holds:
                 fired.append(branch)
             # A guard is of interest where it bars the way on, or opens the way to failure.
-            is_fatal = self.graph.target(branch) == self._wrong
-            if branch.guard and holds == is_fatal and len(guards) < MOST_GUARDS:
+            if not branch.guard or len(guards) == MOST_GUARDS:
+                return
+            if holds == (self.graph.target(branch) == self._wrong):
                 guards.extend(self._guards(branch.guard, holds, scope))
 
-        journal = Journal()
+        journal, is_decided = Journal(), self.is_decided(run)
         for entry in trail.queue:
-            if self.is_decided(run):
+            if is_decided:
                 break
             before, fired, guards = run, [], []
             run = self.step(run, (entry.name, entry.values), journal, [], observe)
             journal.clear()
-            went_on = any(self.graph.target(branch) != self._wrong for branch in fired)
-            is_over = self.is_decided(run)
+            if guards and any(self.graph.target(branch) != self._wrong for branch in fired):
+                guards = [guard for guard in guards if guard["holds"]]
+            is_decided = self.is_decided(run)
             moments.append(
                 Moment(
                     length,
                     entry,
                     self._states(run or [(self.numbers[b.target], {}) for b in fired]),
-                    None if is_over else self._registers(run),
+                    None if is_decided else self._registers(run),
                     sorted({self._branches[id(branch)] for branch in fired}),
-                    [guard for guard in guards if guard["holds"] or not went_on],
+                    guards,
                 )
             )
             length += 1
-        is_decided = self.is_decided(run)
         last = moments[-1] if moments and is_decided else None
         reason = self._cause(before, last, bool(fired)) if last else self._debt(run, length)
-        expected = self._expected(before if last else run, is_owed=not last)
+        expected = self._expected(
+            frozenset(state for state, _ in (before if last else run)), not last
+        )
         return Replayed(moments, length, self.fails(run), is_decided, reason, expected)
 
     def _action(self, branch: Branch, sorts: Sorts) -> Action | None:
@@ -131,10 +151,10 @@ class Replayer(Interpreter):
         fault = "the property forbids" if self.automaton.negated else "is not accepting"
         return f"{start} {states}, which {fault}"
 
-    def _expected(self, run: list[Configuration], is_owed: bool) -> list[str]:
+    def _find_expected(self, states: frozenset[int], is_owed: bool) -> list[str]:
         """What would have kept the run going or, at the end, brought it nearer to passing."""
         texts: dict[str, None] = {}
-        for number in sorted({state for state, _ in run}):
+        for number in sorted(states):
             state = self.automaton.states[number]
             if state.skip and not is_owed:
                 continue

@@ -9,7 +9,7 @@ from crv.engine.slicing.entries import Entry
 from crv.explain.witness import Guard, Step, event_text
 from crv.model import Signature
 
-LAST_EVENTS = 4
+LAST_EVENTS = 3
 
 
 class Moment(NamedTuple):
@@ -71,12 +71,11 @@ class Narrator:
         naming = [i for i in backwards if not _texts(moments[i]).isdisjoint(bound)]
         preferred = chain(
             backwards[:LAST_EVENTS],
-            naming[-1:] or [0],
+            [0, *naming[-1:]],
             islice(_antecedents(moments, bound), most // 3),
             changes[: most // 2],
-            [i for i in backwards if moments[i].guards][:2],
-            naming,
-            backwards,
+            [i for i in naming if moments[i].guards][:2],
+            naming[: most // 2],
         )
         return [moments[i] for i in sorted(islice(dict.fromkeys(preferred), most))]
 

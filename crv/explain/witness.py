@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 from crv.engine import numbers
 
 LONGEST_VALUE = 200
-MOST_MEMBERS = 6
+MOST_MEMBERS = 4
 
 
 class Guard(TypedDict):
@@ -61,15 +61,18 @@ def event_text(name: str, fields: Sequence[str | None], values: Iterable[Any]) -
 
 
 def value_text(value: Any) -> str:
-    if isinstance(value, dict):
+    """A large collection shows its newest members."""
+    if isinstance(value, str):
+        text = value
+    elif isinstance(value, dict):
         members = [
             value_text(key) if entry is None else f"{value_text(key)}: {value_text(entry)}"
-            for key, entry in islice(value.items(), MOST_MEMBERS)
+            for key, entry in islice(reversed(value.items()), MOST_MEMBERS)
         ]
-        members += [f"... {len(value):,} in all"] if len(value) > MOST_MEMBERS else []
-        text = f"{{{', '.join(members)}}}"
+        members += [f"{len(value) - MOST_MEMBERS:,} others"] if len(value) > MOST_MEMBERS else []
+        text = f"{{{', '.join(reversed(members))}}}"
     elif isinstance(value, tuple):
         text = f"({', '.join(map(value_text, value))})"
     else:
-        text = str(value) if isinstance(value, int) else numbers.text(value)
+        text = numbers.text(value)
     return text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "..."

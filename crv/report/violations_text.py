@@ -59,17 +59,17 @@ def _group(
     }
     yield from (_fact(label, text) for label, text in facts.items() if text)
     if in_full and "witness" in first:
-        yield from _witness(first["witness"])
+        yield from _witness(first["witness"], file)
 
 
-def _witness(witness: Witness) -> Iterator[str]:
+def _witness(witness: Witness, file: str | None) -> Iterator[str]:
     if candidate := witness.get("candidate"):
         yield _fact("closest", assignments_text(candidate))
     steps = witness["steps"]
     if steps or "start" in witness:
         start = f", from {witness['start']}" if "start" in witness else ""
         yield _fact("slice", f"{counted(witness['length'], 'event')}{start}")
-    wheres = list(map(_where, steps))
+    wheres = [_where(step, file) for step in steps]
     left = max(map(len, wheres), default=0)
     width = max((len(s["text"]) for s in steps if len(s["text"]) <= WIDEST_EVENT), default=0)
     for where, step in zip(wheres, steps, strict=True):
@@ -84,10 +84,11 @@ def _witness(witness: Witness) -> Iterator[str]:
     yield from (_fact("note", note) for note in witness.get("notes", ()))
 
 
-def _where(step: Step) -> str:
+def _where(step: Step, file: str | None) -> str:
     if "line" not in step:
         return f"event {step['event']}"
-    return f"{step['file']}:{step['line']}" if "file" in step else f"line {step['line']}"
+    is_elsewhere = step.get("file", file) != file
+    return f"{step['file']}:{step['line']}" if is_elsewhere else f"line {step['line']}"
 
 
 def _fact(label: str, text: str) -> str:

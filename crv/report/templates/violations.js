@@ -129,8 +129,8 @@ function guardText({ guard, holds, values }) {
   return `${guard} is ${holds}${read && `, as ${read}`}`;
 }
 
-function stepRows(step, isLast) {
-  const where = step.line ? `${step.file ?? "line"}${step.file ? ":" : " "}${step.line}` : "";
+function stepRows(step, isLast, file) {
+  const where = step.line && (step.file === file ? step.line : `${step.file}:${step.line}`);
   const guards = (step.guards ?? []).map((guard) => make("div.guard", guardText(guard)));
   const row = make(
     isLast ? "tr.fatal" : "tr",
@@ -155,9 +155,10 @@ function mark(drawing, name, states, transitions) {
     label.classList.toggle(name, transitions.includes(Number(label.dataset.transition)));
 }
 
-function slice({ steps, start }, drawing) {
-  const headings = ["Event", "In the trace", "", "State", "Registers"].map((text) => make("th", text));
-  const made = steps.map((step, at) => stepRows(step, at === steps.length - 1));
+function slice({ steps, start }, file, drawing) {
+  const registers = steps.some((step) => step.registers) ? "Registers" : "";
+  const headings = ["No.", "Line", "Event", "State", registers].map((text) => make("th", text));
+  const made = steps.map((step, at) => stepRows(step, at === steps.length - 1, file));
   const rows = made.map((own) => own.at(-1));
   const select = (at) => {
     rows.forEach((row, other) => (row.ariaCurrent = other === at ? "true" : null));
@@ -209,7 +210,7 @@ function show(violation) {
     witness && make("p.reason", witness.reason),
     make("dl", known.flatMap(([label, text]) => [make("dt", label), make("dd", text)])),
     (witness?.notes ?? []).map((note) => make("p.note", note)),
-    make("div.witness", witness && slice(witness, drawn?.querySelector("svg")), drawn),
+    make("div.witness", witness && slice(witness, violation.file, drawn?.querySelector("svg")), drawn),
   );
   panel.replaceChildren(parts);
 }

@@ -1,0 +1,243 @@
+import json
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from crv.cli import explaining
+
+CRV_RUN = Path(sys.executable).with_name("crv-run")
+TOO_MUCH = "event,file,size\nopen,a,\nopen,b,\nread,a,5\nread,b,7\nread,a,999996\nclose,b,\n"
+
+
+def texts(violation):
+    return [step["text"] for step in violation["witness"]["steps"]]
+
+
+@pytest.fixture
+def pipe(tmp_path):
+    def pipe(text):
+        os.mkfifo(path := tmp_path / "pipe")
+        threading.Thread(target=path.write_text, args=(text,), daemon=True).start()
+        return path
+
+    return pipe
+
+
+def test_a_witness_has_the_states_the_registers_and_the_failed_guard(
+    crv, files, write, backend, monkeypatch
+):
+    monkeypatch.setenv("CRV_BACKEND", backend)
+    assert crv("run", files, write(TOO_MUCH, "t.csv").name).err == (
+        "t.csv:6: Files is violated at event 5\n"
+        "  event:   read(file=a, size=999996)\n"
+        "  binding: f = a\n"
+        "  slice:   3 events, from Closed\n"
+        "    line 2  open(file=a)               -> Open  total = 0\n"
+        "    line 4  read(file=a, size=5)       -> Open  total = 5\n"
+        "    line 6  read(file=a, size=999996)  -> no transition\n"
+        "              total + size <= 1000000 is false, as total = 5, size = 999996\n"
+        "  because: in Open, no guard of 'read' holds\n"
+        "  expects: read(f, size) if [ size > 0 and total + size <= 1000000 ] or close(f)\n"
+    )
+
+
+def test_all_gives_failures_in_order_and_then_what_is_owed(reported, files, write):
+    trace = write("open,z\nopen,a\nclose,b\nclose,a\nclose,b\nclose,a\n")
+    found = reported(files, trace, "--all")
+    assert [(v["event"], v["binding"]["f"]) for v in found] == [(3, "b"), (6, "a"), (None, "z")]
+    assert found[2]["witness"]["reason"] == "the slice ends in Open, which is not accepting"
+    assert found[2]["witness"]["expected"] == ["close(f)"]
+
+
+def test_a_folder_of_specifications_has_witnesses_for_each(reported, files, write, tmp_path):
+    (tmp_path / "rules").mkdir()
+    Path(files).rename("rules/files.qea")
+    write(
+        "qea(Once) { Forall(f) accept next(A) { open(f) -> B } accept next(B) }",
+        "rules/once.qea",
+    )
+    found = reported("rules", write("open,a\nclose,a\nopen,a\n"), "--all")
+    assert [(v["property"], len(texts(v))) for v in found] == [("Once", 2), ("Files", 3)]
+
+
+@pytest.mark.parametrize("form", ["json", "xml", "csv.gz"])
+def test_the_format_plays_no_part(crv, reported, files, write, form):
+    assert crv("convert", write(TOO_MUCH, "t.csv"), "--output", f"t.{form}").status == 0
+    (plain,), (other,) = reported(files, "t.csv"), reported(files, f"t.{form}")
+    assert texts(other) == texts(plain)
+
+
+def test_each_step_names_its_own_file(reported, files, write):
+    write("event,file,t\nopen,a,1\n", "1.csv")
+    write("event,file,t\nopen,b,0\nopen,a,2\n", "2.csv")
+    (violation,) = reported(files, "1.csv", "2.csv", "--time-field", "t")
+    assert [(s["file"], s["line"]) for s in violation["witness"]["steps"]] == [
+        ("1.csv", 2),
+        ("2.csv", 3),
+    ]
+
+
+def test_a_long_slice_is_shortened_and_its_registers_stay_right(reported, files, write):
+    (violation,) = reported(files, write("open,a\n" + "read,a,2\n" * 5000 + "read,a,-1\n"))
+    witness = violation["witness"]
+    steps = witness["steps"]
+    assert len(steps) <= 16
+    assert sum(1 + step.get("omitted", 0) for step in steps) == witness["length"] == 5002
+    assert (steps[0]["event"], steps[-2]["registers"]) == (1, {"total": "10000"})
+    assert steps[-1]["guards"][0]["guard"] == "size > 0"
+
+
+def test_the_events_that_led_to_a_value_survive_the_shortening(reported, write):
+    noise = "".join(f"input,n{n}\nsanitise,n{n}\n" for n in range(1000))
+    (violation,) = reported("SQLInjection", write(f"{noise}input,bad\n{noise}use,bad\n"))
+    assert "input(string=bad)" in texts(violation)
+
+
+def test_the_closest_candidate_is_the_one_with_fewest_failures(reported, write):
+    rows = ["member,v,far", "member,v,near", *(f"candidate,f{n},far" for n in range(3))]
+    rows += ["candidate,n0,near", "candidate,n1,near", "rank,v,n0,1", "member,w,none"]
+    (violation,) = reported("CandidateSelection", write("\n".join(rows)))
+    assert violation["binding"] == {"voter": "v"}
+    assert violation["witness"]["candidate"] == {"party": "near", "candidate": "n1"}
+
+
+def test_under_a_lone_exists_it_is_the_one_that_went_furthest(reported, write):
+    spec = "qea(Q) { Exists(x) skip(A) { a(x) -> B } skip(B) { b(x) -> C }"
+    spec += "skip(C) { c(x) -> Success } }"
+    (violation,) = reported(write(spec, "q.qea"), write("a,1\na,2\nb,2\nc,3\na,4\n"))
+    assert (violation["witness"]["candidate"], violation["witness"]["expected"]) == (
+        {"x": "2"},
+        ["c(x)"],
+    )
+
+
+def test_a_pipe_gives_the_witness_that_a_file_does(
+    reported, files, write, pipe, backend, monkeypatch
+):
+    monkeypatch.setenv("CRV_BACKEND", backend)
+    text = TOO_MUCH.replace(",5\n", ",005\n")
+    assert reported(files, pipe(text), "--all") == reported(files, write(text), "--all")
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "sign"),
+    [
+        ("", "open,a\nopen,a\n", "may have begun before"),
+        ("open,a\n", "open,a\n", "does not reach back"),
+    ],
+)
+def test_a_long_pipe_says_what_it_has_forgotten(crv, files, pipe, monkeypatch, start, end, sign):
+    monkeypatch.setattr("crv.cli.run.SHORT_HISTORY", 100)
+    printed = crv("run", files, pipe(start + "open,b\nclose,b\n" * 2000 + end))
+    assert (printed.status, sign in printed.err) == (1, True)
+    assert "line 4002  open(file=a)" in printed.err
+
+
+def test_violations_at_one_place_are_told_once_with_their_tests(crv, reported, files, write):
+    rows = ["event,file,location,test", "close,a,io.py:7,one", "close,b,,", "close,c,io.py:7,two"]
+    trace = write("\n".join([*rows, "open,d,main.py:3,two", "close,e,io.py:9,"]))
+    places = [(v.get("place"), v.get("tests")) for v in reported(files, trace, "--all")]
+    assert places == [
+        *[("io.py:7", ["one"]), (None, None), ("io.py:7", ["two"]), ("io.py:9", None)],
+        ("main.py:3", ["two"]),
+    ]
+    told = crv("run", files, trace, "--all").err
+    assert "violated 2 times, first at event 1" in told
+    assert "tests:   one, two" in told
+
+
+def test_a_field_that_the_specification_reads_is_no_place(reported, write):
+    spec = write(
+        "Event go(place) qea(Q) { Forall(p) accept skip(A) { go(p) -> Failure } }", "q.qea"
+    )
+    assert "place" not in reported(spec, write("event,place\ngo,Paris\n"))[0]
+
+
+def test_a_recorded_monitor_has_a_few_witnesses_at_each_place(reported, write):
+    rows = ["event,stream,@place,@test", "UseAfterClose.close,s,A.a(A.java:1),T.t"]
+    rows += [
+        f"UseAfterClose.{e},s{n},A.{e}(A.java:2),T.t" for n in range(9) for e in ("close", "use")
+    ]
+    found = reported("UseAfterClose", write("\n".join(rows)), "--all")
+    assert {(v["place"], v["handler"], v["severity"]) for v in found} == {
+        ("A.use(A.java:2)", "match", "error")
+    }
+    assert ["witness" in violation for violation in found] == [True] * 5 + [False] * 4
+
+
+def test_text_from_a_trace_stays_text_in_a_witness(crv, files, write):
+    told = crv("run", files, write('event,file,place\nclose,"\x1b[2J\nx",\x1b]0;t\x07\n')).err
+    assert told.count(r"\x1b[2J\nx") == 3
+    assert all(line.isprintable() for line in told.split("\n"))
+
+
+def test_a_good_trace_is_read_once_and_loads_nothing_of_this(write):
+    command = [CRV_RUN, "SQLInjection", write("input,a\n")]
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    loaded = subprocess.run(command, capture_output=True, text=True, env=environment).stderr
+    assert "crv.cli.run" in loaded
+    assert not [name for name in ("explain", "slicing", "replay") if name in loaded]
+
+
+def test_the_status_of_a_long_trace_comes_before_the_second_reading(
+    crv, files, write, monkeypatch, capfd
+):
+    monkeypatch.setattr("crv.cli.run.LONG_TRACE", 3)
+    monkeypatch.setattr(
+        explaining, "_explain", lambda *_: seen.append(capfd.readouterr().out) or []
+    )
+    seen = []
+    assert crv("run", files, write(TOO_MUCH)).status == 1
+    assert seen == ["STATUS: Violated\n"]
+
+
+@pytest.mark.parametrize(
+    ("options", "is_shown"),
+    [
+        ([], False),
+        (["--witness", "always"], True),
+        (["--all"], True),
+        (["--all", "--witness=never"], False),
+    ],
+)
+def test_a_very_long_trace_is_read_again_only_on_request(
+    crv, files, write, monkeypatch, options, is_shown
+):
+    monkeypatch.setattr("crv.cli.run.UNASKED", 3)
+    told = crv("run", files, write(TOO_MUCH), *options).err
+    assert ("because:" in told, "--witness always" in told) == (is_shown, not options)
+
+
+def test_the_verdict_stands_if_the_file_changes_before_the_second_reading(
+    crv, files, write, monkeypatch
+):
+    trace, explain = write(TOO_MUCH), explaining._explain
+    monkeypatch.setattr(
+        explaining, "_explain", lambda *a: trace.write_text("open,a\n") and explain(*a)
+    )
+    printed = crv("run", files, trace)
+    assert (printed.status, "has the file changed?" in printed.err) == (1, True)
+
+
+def test_the_verdict_stands_if_the_witness_fails(crv, files, write, monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(explaining, "_explain", fail)
+    assert crv("run", files, write(TOO_MUCH), "--report", "r.json").status == 1
+    assert json.loads(Path("r.json").read_text())["warnings"] == [
+        "there is no witness: out of memory"
+    ]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits need Linux")
+@pytest.mark.parametrize(
+    ("options", "is_shown"), [(["--time-limit=60"], True), (["--results=r"], False)]
+)
+def test_a_run_that_is_recorded_is_timed_without_its_witness(crv, files, write, options, is_shown):
+    printed = crv("run", files, write(TOO_MUCH), *options)
+    assert (printed.status, "because:" in printed.err) == (1, is_shown)
