@@ -1,17 +1,37 @@
-"""Check logs against quantified event automata. All that is exported here stays."""
+"""Check logs against quantified event automata. All that is exported here stays.
 
-from crv.engine.monitor import Monitor, check, read_trace
-from crv.engine.specification import Specification, load_spec, parse_spec
-from crv.model import (
-    BenchmarkError,
-    CrvError,
-    Event,
-    Report,
-    SpecError,
-    TraceError,
-    Verdict,
-    Violation,
-)
+Every pytest run imports this package for its plugin, so the names load on first use.
+PYTEST_DONT_REWRITE spares a program that imported it earlier a warning from pytest.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from crv.engine.monitor import Monitor, check, read_trace
+    from crv.engine.specification import Specification, load_spec, parse_spec
+    from crv.model import (
+        BenchmarkError,
+        CrvError,
+        Event,
+        Report,
+        SpecError,
+        TraceError,
+        Verdict,
+        Violation,
+    )
+else:
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        for home in ("model", "engine.specification", "engine.monitor") if name in __all__ else ():
+            if hasattr(module := import_module(f"crv.{home}"), name):
+                return globals().setdefault(name, getattr(module, name))
+        raise AttributeError(f"module 'crv' has no attribute '{name}'")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 __version__ = "0.1.0"
 

@@ -5,8 +5,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from crv.cli.arguments import Parser
-from crv.cli.outcome import attempt
-from crv.cli.progress import watching
+from crv.cli.outcome import attempt, progress_bar
 from crv.cli.streams import tell
 from crv.cli.trace_options import add_trace_options, open_trace
 from crv.cli.trace_output import add_output_options, drafted, settle_output
@@ -31,7 +30,7 @@ def main(arguments: Sequence[str], prog: str) -> int:
 
 
 def _convert(parser: Parser, options: Namespace) -> int:
-    with watching(options.traces[0]) as progress:
+    with progress_bar(options.traces[0]) as progress:
         trace = open_trace(options, options.traces, options.spec, progress)
         redirected = ["/dev/stdin"] * ("-" in trace.paths)
         settle_output(parser, options, [*trace.paths, *redirected, options.mapping or ""])

@@ -1,10 +1,7 @@
 """A progress bar that costs a short check nothing."""
 
 import os
-import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from crv.report.terminal import printable
@@ -51,10 +48,3 @@ class ProgressBar:
         task = progress.add_task(self._label, total=size or None)
         progress.start()
         return progress, task
-
-
-@contextmanager
-def watching(trace: str) -> Iterator[Callable[[int, int], None] | None]:
-    """What to tell of the progress, if anyone watches."""
-    with closing(ProgressBar(trace)) as bar:
-        yield bar.update if sys.stderr.isatty() else None

@@ -4,8 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from crv.cli.arguments import Parser
-from crv.cli.outcome import attempt
-from crv.cli.progress import watching
+from crv.cli.outcome import attempt, progress_bar
 from crv.cli.streams import show, tell
 from crv.cli.trace_options import add_trace_options, open_trace
 from crv.engine.routes import Router
@@ -33,7 +32,7 @@ def _stats(options: Namespace) -> int:
     specification = None if options.spec is None else load_spec(options.spec)
     router = specification and Router(specification._routes)
     census, fault = Census(router.match if router else None), None
-    with watching(options.traces[0]) as progress:
+    with progress_bar(options.traces[0]) as progress:
         trace = open_trace(options, options.traces, options.spec, progress)
         try:
             for event in trace.events(router.alphabet if router else ()):

@@ -11,6 +11,7 @@ import pytest
 import crv
 import doors
 import formats
+from crv.benchmark import bundled
 from doors import CLEAN, EVENTS, gist
 
 FLOORS = """<?xml version="1.0"?><!-- one door --><b:building xmlns:b="urn:b">
@@ -221,7 +222,7 @@ def test_a_wrong_mapping_names_its_file(write, text, cause):
 
 @pytest.mark.parametrize("name", ["PinguCreation", "EndlessBashing", "TurnAround"])
 def test_the_pingu_benchmarks_read_the_games_own_xml(name, write):
-    for table in Path(crv.benchmark.bundled()[name]).glob("*ed/*.csv"):
+    for table in Path(bundled()[name]).glob("*ed/*.csv"):
         frames = (
             "<message><timestamp>{timestamp}</timestamp><characters><character><id>{id}</id>"
             "<status>{status}</status><position><x>{x}</x><y>{y}</y></position><velocity>"
