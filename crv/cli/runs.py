@@ -25,12 +25,15 @@ def add_run_options(parser: argparse.ArgumentParser, limited: str) -> None:
 
 
 def load_runs(
-    benchmark: str | None, runs: Sequence[Sequence[str]], options: argparse.Namespace
+    benchmark: str | None,
+    runs: Sequence[Sequence[str]],
+    options: argparse.Namespace,
+    most: int | None = None,
 ) -> list[Run]:
     """Each run is given as its paths, of which only a trace has more than one."""
     specification = None if benchmark is None else Specification(read_sources(benchmark), None)
     tell(specification.warnings if specification else ())
-    loaded = [_load(paths, benchmark, specification, options) for paths in runs]
+    loaded = [_load(paths, benchmark, specification, options, most) for paths in runs]
     tell(f"{run.name}: warning: {warning}" for run in loaded for warning in run.warnings)
     if not (names := options.property):
         return loaded
@@ -47,6 +50,7 @@ def _load(
     benchmark: str | None,
     specification: Specification | None,
     options: argparse.Namespace,
+    most: int | None,
 ) -> Run:
     if len(paths) == 1 and (run := _stored(Path(paths[0]))):
         if specification and any(one.violating is None for one in run.slices):
@@ -62,7 +66,7 @@ def _load(
     with progress_bar(paths[0]) as progress:
         trace = open_trace(options, paths, benchmark, progress)
         names = options.property or specification.properties
-        return slice_trace(specification, trace, names, options.allow_unmatched)
+        return slice_trace(specification, trace, names, options.allow_unmatched, most)
 
 
 def _stored(path: Path) -> Run | None:

@@ -33,7 +33,8 @@ def main(arguments: Sequence[str], prog: str) -> int:
 @uncollected()
 def _list(options: argparse.Namespace) -> int:
     first, *others = options.paths
-    (run,) = load_runs(first if others else None, [others or [first]], options)
+    most = options.limit if options.output is None else None
+    (run,) = load_runs(first if others else None, [others or [first]], options, most)
     if options.output is not None:
         from crv.explain.saved import save_run
 

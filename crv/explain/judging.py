@@ -12,7 +12,7 @@ from crv.spec.mop.model import Finite
 
 
 def judged(run: Run, specification: Specification) -> Run:
-    """A slice without a specification takes the only one that has all its events, if any does."""
+    """A slice without a specification is judged by all that have its events, if they agree."""
     specs = {spec.name: spec for spec in specification._mop_specs}
     alphabets = {name: {event.name for event in spec.events} for name, spec in specs.items()}
 
@@ -23,11 +23,11 @@ def judged(run: Run, specification: Specification) -> Run:
     def judge(one: UniqueSlice) -> UniqueSlice:
         used = {stretch.event for stretch in one.events}
         fitting = [n for n, own in alphabets.items() if used <= own and one.property in (n, None)]
-        if one.violating is not None or len(fitting) != 1:
+        if one.violating is not None or not fitting:
             return one
-        violates = _violates(one, specs[fitting[0]], alone(fitting[0]))
-        violating = None if violates is None else one.bindings * violates
-        return one._replace(property=fitting[0], violating=violating)
+        violates, *others = {_violates(one, specs[name], alone(name)) for name in fitting}
+        violating = None if violates is None or others else one.bindings * violates
+        return one._replace(property=fitting[0] if len(fitting) == 1 else None, violating=violating)
 
     slices = merged(map(judge, run.slices))
     is_idle = slices and all(one.violating is None for one in slices)

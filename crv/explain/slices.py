@@ -1,10 +1,14 @@
 """The unique slices of a run."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from functools import cache
+from heapq import nlargest
+from itertools import chain, islice
 from typing import NamedTuple
 
-from crv.engine.slicing.census import Census, take_census
+from crv.engine.slicing.census import take_census
+from crv.engine.slicing.tree import Edges, Tally
 from crv.engine.specification import Specification
 from crv.trace import Trace
 
@@ -28,34 +32,45 @@ class UniqueSlice(NamedTuple):
     tests: dict[str, int]
 
 
+class Totals(NamedTuple):
+    unique: int = 0
+    bindings: int = 0
+    violating: int = 0
+
+
 class Run(NamedTuple):
     name: str
     slices: list[UniqueSlice]
     warnings: list[str]
+    unlisted: Mapping[str | None, Totals] = {}  # For each property, the slices that were left out.
 
 
-class _Path(NamedTuple):
-    """The way to a node, with a link for each stretch, so that a long one is read back at once."""
-
-    before: "_Path | None"
-    event: str
-    place: str | None
-    times: int
+# The way to a node: the way before its last stretch, and that stretch.
+_Path = tuple["_Path", str, str | None, int] | None
 
 
 def slice_trace(
-    specification: Specification, trace: Trace, names: Collection[str], allow_unmatched: bool
+    specification: Specification,
+    trace: Trace,
+    names: Collection[str],
+    allow_unmatched: bool,
+    most: int | None = None,
 ) -> Run:
+    """It may list only the `most` that matter most of each property, and count the others."""
     census = take_census(specification, trace, names, allow_unmatched)
-    paths = _paths(census)
-    events = {node: _events(paths[node]) for node in {tally.node for tally in census.tallies}}
+    tallies: dict[str, list[Tally]] = {name: [] for name in specification.properties}
+    for tally in census.tallies:
+        tallies[tally[1]].append(tally)
+    unlisted: dict[str | None, Totals] = {}
+    if most and None not in census.edges.events:  # With grafts, two nodes may be one slice.
+        for name, own in tallies.items():
+            tallies[name], unlisted[name] = _foremost(own, most)
+    spelt = _Speller(census.edges)
     slices = (
-        UniqueSlice(name, events[node], count, count * violates, {test: count} if test else {})
-        for name, node, test, violates, count in census.tallies
+        UniqueSlice(name, spelt(node), count, count * bool(violates), {test: count} if test else {})
+        for count, name, node, test, violates in chain.from_iterable(tallies.values())
     )
-    order = {name: number for number, name in enumerate(specification.properties)}
-    in_order = sorted(merged(slices), key=lambda one: order[one.property or ""])
-    return Run(trace.path, in_order, census.warnings)
+    return Run(trace.path, merged(slices), census.warnings, unlisted)
 
 
 def merged(slices: Iterable[UniqueSlice]) -> list[UniqueSlice]:
@@ -86,22 +101,50 @@ def _sum(slices: list[UniqueSlice]) -> UniqueSlice:
     )
 
 
-def _paths(census: Census) -> dict[int | None, _Path | None]:
-    paths: dict[int | None, _Path | None] = {None: None}
-    for node, (parent, event, place) in enumerate(census.edges):
-        path = paths[parent]
-        for name, where, times in _events(paths[place]) if event is None else [(event, place, 1)]:
-            if path and path.event == name and path.place == where:
-                path = _Path(path.before, name, where, path.times + times)
-            else:
-                path = _Path(path, name, where, times)
-        paths[node] = path
-    return paths
+def _foremost(tallies: list[Tally], most: int) -> tuple[list[Tally], Totals]:
+    """Those of the violating nodes and then of the commonest, and what the rest come to."""
+    counts: dict[int | None, int] = {}
+    for count, _, node, _, _ in tallies:
+        counts[node] = counts.get(node, 0) + count
+    violating = [tally for tally in tallies if tally[4]]
+    bad = dict.fromkeys(tally[2] for tally in violating)
+    ranked = (nlargest(most, nodes, key=counts.__getitem__) for nodes in (bad, counts))
+    chosen = set(islice(dict.fromkeys(chain.from_iterable(ranked)), most))
+    rest = Totals(
+        len(counts) - len(chosen),
+        sum(counts.values()) - sum(counts[node] for node in chosen),
+        sum(tally[0] for tally in violating if tally[2] not in chosen),
+    )
+    return [tally for tally in tallies if tally[2] in chosen], rest
 
 
-def _events(path: _Path | None) -> Events:
-    stretches = []
-    while path:
-        path, event, place, times = path
-        stretches.append(Stretch(event, place, times))
-    return tuple(reversed(stretches))
+class _Speller:
+    """Gives a node's events. It walks no edge twice, however many slices share it."""
+
+    def __init__(self, edges: Edges) -> None:
+        self._edges = edges
+        self._paths: dict[int | None, _Path] = {None: None}
+        self._stretch = cache(Stretch)  # Slices share most of theirs.
+
+    def __call__(self, node: int | None) -> Events:
+        path, stretches = self._path(node), []
+        while path:
+            path, event, place, times = path
+            stretches.append(self._stretch(event, place, times))
+        return tuple(reversed(stretches))
+
+    def _path(self, node: int | None) -> _Path:
+        (parents, events, places), paths, pending = self._edges, self._paths, []
+        while node is not None and node not in paths:
+            pending.append(node)
+            node = parents[node]
+        path = paths[node]
+        for node in reversed(pending):
+            event, place = events[node], places[node]
+            for name, where, times in self(place) if event is None else [(event, place, 1)]:
+                if path and path[1] == name and path[2] == where:
+                    path = path[0], name, where, path[3] + times
+                else:
+                    path = path, name, where, times
+            paths[node] = path
+        return path

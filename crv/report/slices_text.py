@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from crv.explain.comparison import Comparison, Pair, parting
-from crv.explain.slices import Events, Run, Stretch, UniqueSlice
+from crv.explain.slices import Events, Run, Stretch, Totals, UniqueSlice
 from crv.report.terminal import counted, listed, printable
 
 LONGEST_CHAIN = 12  # stretches
@@ -26,10 +26,11 @@ def tree_lines(run: Run, limit: int | None) -> Iterator[str]:
         yield "no slices"
     for number, (name, slices) in enumerate(properties.items()):
         slices.sort(key=lambda one: (not one.violating, -one.bindings))
+        rest = run.unlisted.get(name, Totals())
         yield from [""] * bool(number)
-        yield printable(f"{name or UNNAMED}: {_totals(slices)}")
+        yield printable(f"{name or UNNAMED}: {_totals(slices, rest)}")
         yield from map(printable, _tree(slices[:limit]))
-        if more := len(slices) - len(slices[:limit]):
+        if more := len(slices) - len(slices[:limit]) + rest.unique:
             yield f"  ... {counted(more, 'more unique slice')}; --limit 0 shows all"
 
 
@@ -52,10 +53,11 @@ def difference_lines(comparison: Comparison, limit: int | None) -> Iterator[str]
     return map(printable, lines)
 
 
-def _totals(slices: Sequence[UniqueSlice]) -> str:
-    text = f"{counted(sum(one.bindings for one in slices), 'slice')}, {len(slices):,} unique"
+def _totals(slices: Sequence[UniqueSlice], rest: Totals) -> str:
+    bindings = sum(one.bindings for one in slices) + rest.bindings
+    text = f"{counted(bindings, 'slice')}, {len(slices) + rest.unique:,} unique"
     known = [one.violating for one in slices if one.violating is not None]
-    return f"{text}, {sum(known):,} violating" if known else text
+    return f"{text}, {sum(known) + rest.violating:,} violating" if known else text
 
 
 def _tree(slices: list[UniqueSlice]) -> Iterator[str]:
@@ -143,6 +145,7 @@ def _paired(bad: Pair, comparison: Comparison) -> list[str]:
     lines = [f"{heading}; the nearest that passes is in {where}"]
     for label, texts in parts.items():
         if label == "violating":
-            lines.append(f"  they part after {counted(sum(s.times for s in common), 'event')}")
+            after = f"after {counted(sum(s.times for s in common), 'event')}"
+            lines.append(f"  they part {after if common else 'at once'}")
         lines += [f"    {'' if n else label + ':':11}{text}" for n, text in enumerate(texts)]
     return lines

@@ -54,6 +54,18 @@ def test_the_slices_are_shown_as_a_prefix_tree(crv, files, write, backend, monke
     )
 
 
+def test_a_limit_shows_the_violating_and_the_commonest_and_counts_all(crv, files, write):
+    lives = ["open read", "open read read", *["open close"] * 3, *["open read close"] * 2]
+    rows = (f"{event},f{n},1\n" for n, life in enumerate(lives) for event in life.split())
+    trace = write("".join(rows))
+    for limit, more in ((1, 3), (3, 1)):
+        shown = crv("traces", files, trace, "--limit", limit).out
+        assert shown == crv("traces", files, trace, "--limit", limit, "-o", "all.json").out
+        assert shown.startswith("Files: 7 slices, 4 unique, 2 violating\n")
+        assert f"... {more} more unique" in shown
+    assert re.findall(r"^ +(\d+) ", shown, re.MULTILINE) == ["1", "1", "3"]
+
+
 def test_a_shared_event_is_in_the_slices_that_it_moves(slices, write):
     rows = "update,l create,l,i next,i create,l,j update,l update,l next,j create,l,k next,k next,k"
     assert slices(ITERATORS, write(rows.replace(" ", "\n"))) == {
@@ -61,6 +73,12 @@ def test_a_shared_event_is_in_the_slices_that_it_moves(slices, write):
         "create update next": (1, 1),
         "create next next": (1, 0),
     }
+
+
+def test_a_slice_lacks_the_idle_events_from_before_its_object(slices, write):
+    day = "create_auction,{0},1,1\nendOfDay\nendOfDay\n"
+    trace = write("endOfDay\n" + day.format("a") + day.format("b"))
+    assert slices("AuctionBidding", trace) == {"create_auction endOfDay": (2, 0)}
 
 
 def test_values_that_live_apart_get_a_joint_slice_when_they_meet(slices, write):

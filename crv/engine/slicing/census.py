@@ -1,6 +1,6 @@
 """Counts the slices of a run, in one pass over its trace."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
 from crv.engine.lowering import SITES_OF_A_FILE, bounded_depth
@@ -29,7 +29,7 @@ from crv.engine.plan import (
 from crv.engine.slicing.entries import Idle
 from crv.engine.slicing.passes import Context, Part, Pass, context_taken, plan_of
 from crv.engine.slicing.tracing import tracing_strategy
-from crv.engine.slicing.tree import Edge, PrefixTree, Tally
+from crv.engine.slicing.tree import Edges, PrefixTree, Tally
 from crv.engine.specification import Specification
 from crv.spec.automaton import Document
 from crv.trace import Trace
@@ -39,7 +39,7 @@ NODE, TEST, KEY = range(3)  # The fields of an owner.
 
 class Census(NamedTuple):
     events: int
-    edges: Iterator[Edge]
+    edges: Edges
     tallies: list[Tally]
     warnings: list[str]
 
@@ -76,7 +76,7 @@ def take_census(
     edges, tallies = census.results().values()
     warnings = census.matcher.warnings() if census.events else ["the trace has no events"]
     warnings += census._trace_warnings
-    return Census(census.events, tree.read_edges(edges), tree.read_tallies(tallies), warnings)
+    return Census(census.events, tree.read_edges(edges), tallies, warnings)
 
 
 class _Counting(DocumentLowering):

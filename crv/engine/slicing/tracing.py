@@ -69,7 +69,7 @@ class TracingStepper(Stepper):
     ) -> Code:
         among = states if among is None else set(among)
         code = super().step(occurrence, symbol, run, binding, states, enter, among)
-        if len(binding) == len(symbol.shape):
+        if binding and len(binding) == len(symbol.shape):
             counts = negation(same(self.state(run), self.wrong))
         else:
             counts = self.is_moved(occurrence, symbol, run, binding, among)

@@ -1,6 +1,5 @@
 """One prefix tree for all the slices of a run. A binding is only a pointer to a node."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from crv.engine.plan import (
@@ -25,20 +24,16 @@ TOO_LARGE = f"the slices have more than {MOST_NODES:,} different beginnings; cho
 GRAFT = -1  # The label of an edge that stands for the whole slice of another node.
 
 
-class Edge(NamedTuple):
-    """Nodes are numbered as their edges are, and the root is None."""
-
-    parent: int | None
-    event: str | None  # None for a graft.
-    place: Any  # For a graft, the other node.
+# How many bindings there are of a property, at a node, from a test, that violate or not (None).
+Tally = tuple[int, str, int | None, str | None, int | None]
 
 
-class Tally(NamedTuple):
-    property: str
-    node: int | None
-    test: str | None
-    violates: bool
-    bindings: int
+class Edges(NamedTuple):
+    """By the numbers of the nodes that they lead to. The root is None."""
+
+    parents: list[int | None]
+    events: list[str | None]  # None for a graft.
+    places: list[Any]  # For a graft, the other node.
 
 
 class PrefixTree:
@@ -88,12 +83,9 @@ class PrefixTree:
             store(field(tally, 0), apply(Op.PLUS, field(tally, 0), 1)),
         ]
 
-    def read_edges(self, words: list[Any]) -> Iterator[Edge]:
+    def read_edges(self, words: list[Any]) -> Edges:
         names = [*self._labels, None]  # The last is for a graft.
-        return map(Edge, words[::3], map(names.__getitem__, words[1::3]), words[2::3])
-
-    def read_tallies(self, tallies: list[list[Any]]) -> list[Tally]:
-        return [Tally(name, node, test, bool(bad), n) for n, name, node, test, bad in tallies]
+        return Edges(words[::3], list(map(names.__getitem__, words[1::3])), words[2::3])
 
     def _follow(self, node: Term, label: int, place: Term, site: int) -> Code:
         parent = Slot("parent")
