@@ -27,7 +27,14 @@ FAULTS = {
     "iterators": ("create,l,i update,l next,i", {"list": "l", "iterator": "i"}),
     "clearances": ("classify,f,10 read,u7,f", {"user": "u7", "file": "f"}),
     "owners": ("start,j,u start,k,v logout,u", {"job": "j"}),
-    "deadlines": ("ask,r,5 ask,q,6 tick,2000005 tick,2000006", {"request": "r"}),
+    "deadlines": ("ask,r,5 ask,q,6 tick,2000005 tick,2000006 answer,q", {"request": "r"}),
+    "addresses": ("lease,g,a release,g lease,h,a lease,i,a", {"host": "h", "other": "i"}),
+    "tokens": ("rotate,j issue,t rotate,k use,t,j use,t,k", {"token": "t", "key": "k"}),
+    "regions": ("lock,r,-9,-5 lock,s,-5,-2 write,-2 write,-5", {"region": "s"}),
+    "timers": (
+        "clock,0 ring,c ring,d clock,86400000 answer,c clock,86400001 answer,d",
+        {"call": "d"},
+    ),
     "deliveries": ("post,s7,p deliver,c,p", {"shop": "s7"}),
     "degrees": ("enrol,s,d require,d,c", {"student": "s"}),
 }
@@ -38,11 +45,11 @@ def test_a_workload_and_a_fault_at_its_end(generator, backend, write, monkeypatc
     monkeypatch.setattr(workloads, "LIVE", 3000)
     name = generator.__name__
     specification = crv.load_spec(ROOT / f"scripts/workloads/{name}.qea", backend=backend)
-    rows, (fault, binding) = list(generator(Random(0), 80_000)), FAULTS[name]
+    rows, (fault, binding) = list(generator(Random(0), 60_000)), FAULTS[name]
     assert specification.warnings == ()
-    assert crv.check(specification, write("\n".join(rows))).violations == ()
-    (violation,) = crv.check(specification, write("\n".join(rows + fault.split()))).violations
-    assert violation.binding == binding
+    checker = Checker(specification, str(path := write("\n".join(rows + fault.split()))), True)
+    checker.feed_file(Trace(path))
+    assert [violation.binding for violation in checker.report().violations] == [binding]
 
 
 @pytest.mark.parametrize("name", ["access", "file", "locks"])

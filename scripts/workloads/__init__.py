@@ -84,6 +84,42 @@ def deadlines(random: Random, events: int) -> Rows:
     return interleaved(random, events, life)
 
 
+def addresses(random: Random, events: int) -> Rows:
+    def life(number: int) -> Rows:
+        return iter([f"lease,h{number},a{number}", f"release,h{number}"])
+
+    return interleaved(random, events, life)
+
+
+def tokens(random: Random, events: int) -> Rows:
+    def life(number: int) -> Rows:
+        key = random.randrange(500)
+        uses = [f"use,t{number},k{key}"] * random.randint(1, 4)
+        return iter([f"rotate,old{key}", f"issue,t{number}", *uses, f"revoke,t{number}"])
+
+    return interleaved(random, events, life)
+
+
+def regions(random: Random, events: int) -> Rows:
+    def life(number: int) -> Rows:
+        low = random.randrange(10**6) * 64
+        writes = (f"write,{random.randrange(10**6) * 64 + 48}" for _ in range(2))
+        return iter([f"lock,r{number},{low},{low + 48}", *writes, f"unlock,r{number}"])
+
+    return interleaved(random, events, life)
+
+
+def timers(random: Random, events: int) -> Rows:
+    clock = count()
+
+    def life(number: int) -> Rows:
+        yield f"ring,c{number}"
+        yield f"clock,{next(clock)}"
+        yield f"answer,c{number}"
+
+    return interleaved(random, events, life)
+
+
 def deliveries(random: Random, events: int) -> Rows:
     """A quarter as many parcels as events. Each is delivered by its shop's courier and two more."""
 
@@ -116,6 +152,10 @@ GENERATORS = [
     clearances,
     owners,
     deadlines,
+    addresses,
+    tokens,
+    regions,
+    timers,
     deliveries,
     degrees,
 ]

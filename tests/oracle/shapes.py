@@ -100,6 +100,7 @@ def never_meeting(random, careless):
 def comparison(random, own, given):
     sign = random.choice(["=", "=", "!=", "<", "<=", ">", ">="])
     gap, constant = ("-", given, own), ("number", random.choice(["3", "0.5", "-2"]))
+    gap = ("abs", gap) if random.random() < 0.2 else gap
     scaled = random.choice([("/", gap, constant), ("*", constant, gap), ("abs", gap)])
     limit = random.choice([("number", "1"), ("number", "0"), N, ("/", N, constant), given])
     return random.choice(

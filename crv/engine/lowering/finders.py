@@ -1,7 +1,7 @@
 """The index behind a trigger: how a run enters it, and how an event takes out those it fires."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from crv.engine.faults import Cause
 from crv.engine.lowering.keys import LARGEST_BESIDE_A_QUOTIENT, SLACK, Relation
@@ -29,7 +29,7 @@ from crv.engine.plan import (
 )
 
 # Makes the code for a run that has been taken out, given the keys that it was entered with.
-Take = Callable[[Term], Code]
+Take = Callable[[Sequence[Term]], Code]
 
 
 class Finder(ABC):
@@ -51,11 +51,8 @@ class Finder(ABC):
     def search(self, values: list[Term], keys: list[Slot], run: Slot, take: Take) -> Code:
         listed, place = Slot("listed"), Slot("place")
         forget: Code = [apply(Op.DELETE, self.places, place)]
-        return [
-            move(place, self._place(values, keys)),
-            move(listed, apply(Op.GET, self.places, place, None)),
-            *when(present(listed), self._search(listed, keys, run, take, forget)),
-        ]
+        found = self._search(listed, keys, run, take, forget)
+        return look_up(self.places, self._place(values, keys), place, listed, found)
 
     def _place(self, values: list[Term], keys: list[Slot]) -> Term:
         return key_of([*values, *keys[: self._equal]] or [1])
@@ -75,7 +72,7 @@ class _Hashed(Finder):
         return [apply(Op.PUSH, listed, run)]
 
     def _search(self, listed: Slot, keys: list[Slot], run: Slot, take: Take, forget: Code) -> Code:
-        return [*forget, For(run, Op.ITEMS, listed, take(label(keys)))]
+        return [*forget, For(run, Op.ITEMS, listed, take(keys))]
 
 
 class _Grouped(Finder):
@@ -88,9 +85,7 @@ class _Grouped(Finder):
 
     def _search(self, listed: Slot, keys: list[Slot], run: Slot, take: Take, forget: Code) -> Code:
         other, taken = Slot("other"), Slot("taken")
-        group = For(
-            run, Op.ITEMS, apply(Op.GET, listed, other, None), take(label([*keys[:-1], other]))
-        )
+        group = For(run, Op.ITEMS, apply(Op.GET, listed, other, None), take([*keys[:-1], other]))
         is_other = negation(same(other, keys[-1]))
         spared = apply(Op.HAS, listed, keys[-1])
         rest: Code = [
@@ -119,7 +114,7 @@ class _Queued(Finder):
             move(least, apply(Op.LEAST, listed)),
             *when(negation(is_due), [leave]),
             move(run, apply(Op.DEQUEUE, listed)),
-            *take(label([*keys[:-1], least])),
+            *take([*keys[:-1], least]),
         ]
         return [Forever(body)]
 
@@ -132,7 +127,7 @@ class _Planted(Finder):
 
     def _search(self, listed: Slot, keys: list[Slot], run: Slot, take: Take, forget: Code) -> Code:
         point, may_equal = Slot("point"), [int(r is Relation.AT_MOST) for r in self.relations]
-        found = take(label([*keys[:-2], field(point, 0), field(point, 1)]))
+        found = take([*keys[:-2], field(point, 0), field(point, 1)])
         picked = apply(Op.PICK, listed, *keys[-2:], *may_equal)
         return [
             For(point, Op.ITEMS, picked, [move(run, field(point, 2)), *found]),
@@ -146,9 +141,15 @@ def finder(trigger: Trigger) -> Finder:
     return (_Hashed, _Queued, _Planted)[len(trigger.relations)](trigger)
 
 
-def label(keys: list[Slot] | list[Term]) -> Term:
-    """What a run remembers of its latest entry, to tell that from the stale ones."""
-    return key_of(keys or [1])
+def look_up(places: Slot, key: Term, place: Slot, listed: Slot, then: Code) -> Code:
+    """Go on if an index has something under a key. An empty one is not worth making a tuple for."""
+    is_tuple = isinstance(key, Apply) and key.op is Op.TUPLE
+    code: Code = [
+        move(place, key),
+        move(listed, apply(Op.GET, places, place if is_tuple else key, None)),
+    ]
+    code += when(present(listed), then)
+    return when(negation(same(apply(Op.SIZE, places), 0)), code) if is_tuple else code
 
 
 def work_out(
@@ -166,8 +167,7 @@ def work_out(
         is_large = apply(Op.LESS, LARGEST_BESIDE_A_QUOTIENT, apply(Op.ABSOLUTE, term))
         refuse = apply(Op.RAISE, apply(Op.TUPLE, Cause.TOO_MANY_DIGITS, 0, "", 0, 0))
         checks += first_of([(test(is_large), [refuse])])
-    found: Code = [
-        move(k, substitute(term, values)) for k, term in zip(keys, side.keys, strict=True)
-    ]
+    pairs = zip(keys, (substitute(term, values) for term in side.keys), strict=True)
+    found: Code = [move(key, term) for key, term in pairs if term is not key]
     checks += first_of([(test(side.last_test), found + then)], otherwise)
     return first_of([(test(side.first_test), checks)], otherwise)

@@ -119,12 +119,31 @@ class Splitter:
             test = Apply(opposite, inner.operands[::-1], inner.site)
         if test.op not in ORDERINGS:
             return test
-        match test.operands:
-            case (Apply(Op.ABSOLUTE, (gap,)), limit) if self.is_mixed(gap):
-                return apply(Op.AND, *(apply(test.op, way, limit) for way in _both_ways(gap)))
-            case (limit, Apply(Op.ABSOLUTE, (gap,))) if self.is_mixed(gap):
-                return apply(Op.OR, *(apply(test.op, limit, way) for way in _both_ways(gap)))
-        return test
+        found = self._distance(apply(Op.SUBTRACT, *test.operands), True)
+        if not found:
+            return test
+        distance, rises = found
+        (gap,) = distance.operands
+        ways = (_replaced(test, distance, way) for way in (gap, apply(Op.SUBTRACT, 0, gap)))
+        return apply(Op.AND if rises else Op.OR, *ways)
+
+    def _distance(self, term: Term, rises: bool) -> tuple[Apply, bool] | None:
+        """The term's one part that both sides share, if that is an `abs`, and how it acts."""
+        if not isinstance(term, Apply) or not self.is_mixed(term):
+            return None
+        match term:
+            case Apply(Op.ABSOLUTE):
+                return term, rises
+            case Apply(Op.ADD | Op.SUBTRACT as op, (left, right)):
+                if not (self.is_mixed(left) and self.is_mixed(right)):
+                    return self._distance(left, rises) or self._distance(
+                        right, rises == (op is Op.ADD)
+                    )
+            case Apply(Op.MULTIPLY | Op.DIVIDE, (inner, factor)) if _constant(factor):
+                return self._distance(inner, rises == (_constant(factor) > 0))
+            case Apply(Op.MULTIPLY, (factor, inner)) if _constant(factor):
+                return self._distance(inner, rises == (_constant(factor) > 0))
+        return None
 
     def _summands(self, term: Term, factor: Number) -> Iterator[tuple[Term, Number]]:
         match term:
@@ -167,8 +186,10 @@ class Splitter:
         return None
 
 
-def _both_ways(gap: Term) -> list[Term]:
-    return [gap, apply(Op.SUBTRACT, 0, gap)]
+def _replaced(term: Term, old: Term, new: Term) -> Term:
+    if term is old or not isinstance(term, Apply):
+        return new if term is old else term
+    return term._replace(operands=tuple(_replaced(part, old, new) for part in term.operands))
 
 
 def _constant(term: Term) -> Number:

@@ -1,10 +1,12 @@
 """Indexes over runs, so that an event visits only those that it may move."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from crv.engine.analysis.graph import Shape
-from crv.engine.lowering.finders import finder, label, work_out
+from crv.engine.lowering.finders import finder, work_out
 from crv.engine.lowering.members import Members
 from crv.engine.lowering.occurrence import Binding, Occurrence
 from crv.engine.lowering.triggers import Triggers
@@ -29,6 +31,7 @@ from crv.engine.plan import (
     present,
     same,
     store,
+    substitute,
     switch,
     when,
 )
@@ -45,8 +48,9 @@ class Index(NamedTuple):
 
 
 class Listing:
-    """A run has a flag for each index and each trigger: None, or the key that it is listed under.
+    """A run has a flag for each index and each trigger, which is None unless it is listed there.
 
+    A trigger's flags hold the keys of the run's latest entry, to tell that from the stale ones.
     A run that leaves is not searched for. It stays listed until the next visit or rebuild, which
     makes a run that goes back and forth cheap.
     """
@@ -64,12 +68,16 @@ class Listing:
         # Where flags cannot tell whether a run is already due, it has one more for that.
         stamped = [group for group, trigger in pairs if trigger.is_membership]
         owners = [*self.indexes, *pairs, *dict.fromkeys(stamped)]
-        self.width = len(owners)
+        sizes: dict[object, int] = {
+            (group, trigger): len(trigger.run.keys) or 1 for group, trigger in pairs
+        }
+        starts = list(accumulate((sizes.get(owner, 1) for owner in owners), initial=first_flag))
+        self.width = starts[-1] - first_flag
         self.entries = Slot("entries", kept=True)  # Made for triggers since the last rebuild.
         self.visits = Slot("visits", kept=True)  # To runs, by events that name no value, likewise.
         self._binding = binding
         self._lists = {index: Slot("index", kept=True) for index in self.indexes}
-        self._flags: dict[object, int] = {owner: i for i, owner in enumerate(owners, first_flag)}
+        self._flags: dict[object, int] = dict(zip(owners, starts, strict=False))
         self._finders = {(g, t): finder(t) for g, t in pairs if not t.is_membership}
         self._members = {
             (g, t): Members(t, g.states[t], self._flags[g, t], self.entries)
@@ -155,17 +163,16 @@ class Listing:
             compute.append(move(serial, apply(Op.PLUS, serial, 1)))
         search: Code = []
         for trigger in group.states:
-            keys, fires = [Slot("key") for _ in trigger.event.keys], Slot("fires")
-            flag = field(run, self._flags[group, trigger])
-
-            def take_if_current(entered: Term, flag: Term = flag) -> Code:
-                return when(same(flag, entered), take)
-
+            # A key that is one of the event's own values can be prefetched.
+            terms = (substitute(term, values) for term in trigger.event.keys)
+            keys = [term if isinstance(term, Slot) else Slot("key") for term in terms]
+            fires = Slot("fires")
             own = [given[name] for name in group.variables]
             if members := self._members.get((group, trigger)):
                 found = members.search(own, keys[0], run, self._searches, take)
             else:
-                found = self._finders[group, trigger].search(own, keys, run, take_if_current)
+                if_current = partial(_if_current, run, self._flags[group, trigger], take, [])
+                found = self._finders[group, trigger].search(own, keys, run, if_current)
             if trigger.event.first_test == trigger.event.last_test == TRUE:
                 compute += work_out(trigger.event, values, keys, [], [])
                 search += found
@@ -182,7 +189,7 @@ class Listing:
         ]
 
     def _make_relister(self) -> Procedure:
-        run, entered = Slot("run"), Slot("entered")
+        run = Slot("run")
         binding = self._binding(run)
         code: Code = []
         for group in self.triggers.values():
@@ -192,15 +199,21 @@ class Listing:
                 if members := self._members.get((group, trigger)):
                     code += switch(field(run, 0), [(states, members.relist(values, run))])
                     continue
-                flag, keys = (
-                    field(run, self._flags[group, trigger]),
-                    [Slot("key") for _ in trigger.run.keys],
-                )
+                flag, keys = self._flags[group, trigger], [Slot("key") for _ in trigger.run.keys]
                 add = self._finders[group, trigger].add(values, keys, run, self.entries)
-                add += [store(flag, entered), move(self.entries, apply(Op.PLUS, self.entries, 1))]
-                renew = [move(entered, label(keys)), *when(negation(same(flag, entered)), add)]
-                update = work_out(
-                    trigger.run, own | {group.run: run}, keys, renew, [store(flag, None)]
-                )
+                add += [store(field(run, i), key) for i, key in enumerate(_label(keys), flag)]
+                add.append(move(self.entries, apply(Op.PLUS, self.entries, 1)))
+                renew = _if_current(run, flag, [], add, keys)
+                unlist: Code = [store(field(run, flag), None)]
+                update = work_out(trigger.run, own | {group.run: run}, keys, renew, unlist)
                 code += switch(field(run, 0), [(states, update)])
         return Procedure("relist", (run,), [Try(code, self._incomplete, [])])
+
+
+def _if_current(run: Slot, flag: int, then: Code, otherwise: Code, keys: Sequence[Term]) -> Code:
+    tests = (same(field(run, i), key) for i, key in enumerate(_label(keys), flag))
+    return when(conjunction(tests), then, otherwise)
+
+
+def _label(keys: Sequence[Term]) -> Sequence[Term]:
+    return keys or [1]

@@ -1,5 +1,6 @@
 """The index behind a guard like `lock in held`: a run is listed under each member of its set."""
 
+from crv.engine.lowering.finders import look_up
 from crv.engine.lowering.triggers import Trigger
 from crv.engine.plan import (
     Apply,
@@ -71,11 +72,7 @@ class Members:
         meet = first_of([(conjunction([negation(same(flag, serial)), has]), met)])
         meet = switch(field(run, 0), [(self._states, meet)], [store(flag, None)])
         loop: Code = [apply(Op.DELETE, self.places, place), For(run, Op.ITEMS, listed, meet)]
-        return [
-            move(place, key_of([*values, member])),
-            move(listed, apply(Op.GET, self.places, place, None)),
-            *when(present(listed), loop),
-        ]
+        return look_up(self.places, key_of([*values, member]), place, listed, loop)
 
     def _add(self, values: list[Term], member: Slot, run: Slot) -> Code:
         listed = Slot("listed")

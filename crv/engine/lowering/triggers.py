@@ -118,7 +118,8 @@ class Triggers:
         risks = {i: splitter.probes(tests[i]) for i in mixed if may_fault(tests[i])}
         first = min(risks, default=len(tests))
         barrier = min((i for i, probes in risks.items() if probes is None), default=len(tests))
-        keys = _best({i: key for i in mixed if i < barrier and (key := splitter.key(tests[i]))})
+        keys = {i: key for i in mixed if i < barrier and (key := splitter.key(tests[i]))}
+        keys = _best({i: k for i, k in keys.items() if not self._spares_one_run(tests[i])} or keys)
         if mixed and not keys:
             return None
         has_own_test = any(splitter.knower(test) is Knower.RUN for test in tests)

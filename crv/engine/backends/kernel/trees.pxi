@@ -29,21 +29,19 @@ cdef inline Word refreshed(Word word) except ALL_BITS nogil:
     return word
 
 
-cdef Word inserted(Word root, Word new) except ALL_BITS nogil:
+cdef int split(Word root, Word x, Word *left, Word *right) except -1 nogil:
+    """Into the nodes at or before x, and those after it."""
     if root == NONE:
-        return new
+        left[0] = right[0] = NONE
+        return 0
     cdef Node *node = as_node(root)
-    cdef int side = not is_below(as_node(new).x, node.x, 0)
-    if is_below(as_node(new).y, node.least, 0):
-        node.least = as_node(new).y
-    cdef Word child = inserted(node.children[side], new)
-    node.children[side] = child
-    if child != new or as_node(new).priority <= node.priority:
-        return root
-    node.children[side] = as_node(new).children[1 - side]
-    as_node(new).least = node.least
-    as_node(new).children[1 - side] = refreshed(root)
-    return new
+    if is_below(x, node.x, 0):
+        split(node.children[0], x, left, node.children)
+        right[0] = refreshed(root)
+    else:
+        split(node.children[1], x, node.children + 1, right)
+        left[0] = refreshed(root)
+    return 0
 
 
 cdef Word merged(Word left, Word right) except ALL_BITS nogil:
@@ -57,7 +55,7 @@ cdef Word merged(Word left, Word right) except ALL_BITS nogil:
 
 
 cdef Word without_picked(Heap *heap, Word root, Corner *corner, List *picked) except ALL_BITS nogil:
-    if root == NONE or not is_below(as_node(root).least, corner.y, corner.y_too != ZERO):
+    if not may_hold(root, corner):
         return root
     cdef Node *node = as_node(root)
     cdef size_t before = picked.head.size
@@ -76,18 +74,43 @@ cdef Word without_picked(Heap *heap, Word root, Corner *corner, List *picked) ex
 cdef int plant(Heap *heap, List *tree, Word x, Word y, Word item) except -1 nogil:
     cdef Word new = from_object(allocate(heap, RECORD, sizeof(Node) // 8, sizeof(Object) + sizeof(Node)))
     cdef Node *node = as_node(new)
-    node.x, node.y, node.item, node.least = x, y, item, y
-    node.children[0] = node.children[1] = NONE
+    node.x, node.y, node.item = x, y, item
     node.priority = from_whole(mix(mix(new, SCRAMBLE), SCRAMBLE) >> 4)
     if tree.head.size == 0:
-        return push(heap, tree, new)
-    tree.items[0] = inserted(tree.items[0], new)
+        push(heap, tree, NONE)
+    cdef Word *link = tree.items
+    cdef Node *above
+    while link[0] != NONE and as_node(link[0]).priority > node.priority:
+        above = as_node(link[0])
+        if is_below(y, above.least, 0):
+            above.least = y
+        link = above.children + (not is_below(x, above.x, 0))
+    split(link[0], x, node.children, node.children + 1)
+    link[0] = refreshed(new)
+    return 0
+
+
+cdef inline int may_hold(Word root, Corner *corner) except -1 nogil:
+    return root != NONE and is_below(as_node(root).least, corner.y, corner.y_too != ZERO)
+
+
+cdef int holds_any(Word root, Corner *corner) except -1 nogil:
+    """Most searches find nothing, which one walk down the tree can show."""
+    cdef Node *node
+    while may_hold(root, corner):
+        node = as_node(root)
+        if not is_below(node.x, corner.x, corner.x_too != ZERO):
+            root = node.children[0]
+        elif is_below(node.y, corner.y, corner.y_too != ZERO) or may_hold(node.children[0], corner):
+            return 1
+        else:
+            root = node.children[1]
     return 0
 
 
 cdef Word pick(Heap *heap, List *tree, Corner *corner) except ALL_BITS nogil:
     cdef Word picked = new_list(heap)
-    if tree.head.size:
+    if tree.head.size and holds_any(tree.items[0], corner):
         tree.items[0] = without_picked(heap, tree.items[0], corner, <List *> as_object(picked))
         tree.head.size = tree.items[0] != NONE
     return picked
