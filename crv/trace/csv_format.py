@@ -1,6 +1,7 @@
 """CSV traces, with or without a header."""
 
 import csv
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Protocol
@@ -13,6 +14,7 @@ from crv.trace.reading import Reading
 from crv.trace.text import Lines
 
 HEADER_SEARCH = 1000  # lines
+LONGEST_HEAD = 1 << 20
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_EVENT))
 
@@ -56,10 +58,11 @@ def cells_event(cells: list[str], layout: Layout, line: int) -> Event:
 def _layout(lines: Lines, reading: Reading) -> Layout:
     """Looks ahead without moving the cursor."""
     head: list[str] = []
-    while len(head) < HEADER_SEARCH and len(lines.block) < LONGEST_EVENT // 16:
+    while len(head) < HEADER_SEARCH and len(lines.block) < LONGEST_HEAD:
         if not lines.look_further():
             break
-        head = lines.block.decode().split("\n", HEADER_SEARCH)[:-1]
+        rows = lines.block.decode().split("\n", HEADER_SEARCH)[:-1]
+        head = [row[:LONGEST_HEAD] for row in rows]
         if layout := find_layout(head, reading):
             return layout
     return usual_layout(head, reading)
@@ -97,13 +100,13 @@ class _Rows:
                     continue
             text = next(lines).removeprefix("\ufeff")  # Where files were joined end to end.
             line = lines.number
+            if len(text) > MOST_FIELDS and self._is_too_wide(text):
+                raise TraceError(TOO_WIDE, line=line)
             if "#" in text and self._is_comment(text, line):
                 continue
             cells = self._quoted(text) if '"' in text else text[:-1].split(self.layout.delimiter)
             if '"' in text or " " in text or "\t" in text:
                 cells = list(map(cell_text, cells))
-            if len(cells) > MOST_FIELDS:
-                raise TraceError(TOO_WIDE, line=line)
             if any(cells) and (event := self._unless_noise(cells, line)):
                 yield event
 
@@ -119,6 +122,10 @@ class _Rows:
         return (
             None if name.startswith("#") and not column else cells_event(cells, self.layout, line)
         )
+
+    def _is_too_wide(self, text: str) -> bool:
+        """Found before the row is split, when its cells would take thirty times its text."""
+        return re.sub('"[^"]*"?', "", text).count(self.layout.delimiter) > MOST_FIELDS
 
     def _is_comment(self, text: str, line: int) -> bool:
         if not text.lstrip(BLANKS).startswith("#"):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import lru_cache
+from itertools import islice
 
 from crv.model import Event, TraceError
 from crv.trace.limits import LONGEST_EVENT, MOST_FIELDS, TOO_LONG, TOO_WIDE
@@ -32,7 +33,7 @@ def read_monpoly(text: Iterator[str], reading: Reading) -> Iterator[Event]:
     log, lines = _Log(reading), Lines(text)
     for row in lines:
         line, offset = lines.number, 0
-        if usual := USUAL_LINE.fullmatch(row):
+        if len(row) < MOST_FIELDS and (usual := USUAL_LINE.fullmatch(row)):
             yield from log.begin(usual[1], line)
             log.name = usual[2]
             yield log.event(usual[3].replace(" ", "").split(","), line)
@@ -63,7 +64,8 @@ class _Log:
             return self.begin(token, line)
         if kind == "tuple":
             self._bare = 0
-            return [self.event(list(map(_unquoted, VALUE.findall(token))), line)]
+            values = islice(VALUE.finditer(token), MOST_FIELDS + 1)
+            return [self.event([_unquoted(value[0]) for value in values], line)]
         if kind == "comment":
             if len(self._declared) < MOST_FIELDS and (declared := _declared(token)):
                 self._declared |= declared

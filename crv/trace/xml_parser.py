@@ -6,7 +6,7 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from crv.model import Event, TraceError
-from crv.trace.limits import LONGEST_EVENT, TOO_LONG
+from crv.trace.limits import LONGEST_EVENT, MOST_FIELDS, TOO_LONG, TOO_WIDE
 from crv.trace.skeleton import SkeletonShortcut, Syntax, line_breaks
 
 BLANKS = " \t\r\n"
@@ -154,6 +154,8 @@ class XmlParser:
 
 def own_attributes(attributes: dict[str, str]) -> list[tuple[str, str]]:
     """Without those that speak to an XML parser."""
+    if len(attributes) > MOST_FIELDS:
+        raise TraceError(TOO_WIDE)
     return [
         (name, value.strip(BLANKS))
         for name, value in attributes.items()

@@ -218,15 +218,15 @@ LONG = {
 @pytest.mark.parametrize("form", LONG)
 def test_an_event_of_16_mb_is_the_limit(write, form):
     start, end, options = LONG[form]
-    line = "x" * 1023 + ("\n" if form in ("quoted", "monpoly") else "x")
+    line = "x" * 65535 + ("\n" if form in ("quoted", "monpoly") else "x")
 
     def read(megabytes, spare):
         packer = zstandard.ZstdCompressor().compress
-        middle = packer(line.encode() * 1024) * (megabytes - 1) + packer(line.encode() * spare)
+        middle = packer(line.encode() * 16) * (megabytes - 1) + packer(line.encode() * spare)
         data = packer(start.encode()) + middle + packer(end.encode())
         return next(iter(crv.read_trace(write(data), **options)))
 
-    assert read(16, 1023).values
+    assert read(16, 15).values
     with pytest.raises(crv.TraceError, match="at most 16 MB"):
         read(17, 1)
     tracemalloc.start()
@@ -248,8 +248,10 @@ def test_an_event_of_16_mb_is_the_limit(write, form):
         (b"PAR1\x15\x04\x15\x10", "cut off, damaged or unreadable"),
         ("```\n" + JSON, "If this is JSON or XML"),
         ('{"msg": "lock", "door": [' + "1," * 300_000, "at most 65,536 values"),
+        ("lock" + ",1" * 66_000, "at most 65,536 values"),
+        ("@1 lock(" + "1," * 66_000 + "1)", "at most 65,536 values"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_what_is_no_trace_is_named(check, data, cause):
     with pytest.raises(crv.TraceError, match=cause) as raised:
