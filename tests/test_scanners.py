@@ -155,6 +155,13 @@ NESTED_XML = [
     '</group><group><items type="{0}"><value>{2}</value></items><key>{1}</key>',
     '</group><group><items type="{0}">{1}<value>{2}</value></items>',
 ]
+KEYED = NESTED | {"fields": {"key": "../d[@k=key]", "value": "d[@k=1]/@v"}}
+KEYED_XML = [
+    '<items type="{0}"><d k="1" v="{1}"/><d k="2" v="{2}"/></items>',
+    '<items type="{0}"><d k="2" v="{1}"/><d k="1" v="{2}"/></items>',
+    '<d k="key">{1}</d><items type="{0}"><d k="1" v="{2}"/></items>',
+    '<d k="other">{1}</d><items type="{0}"><d k="1" v="{2}"/></items>',
+]
 NESTED_JSON = [
     ', {{"type": "{0}", "value": {2}}}',
     ',\n{{"value": {2}, "note": [{1}],\n"type": "{0}"}}',
@@ -167,8 +174,8 @@ NESTED_JSON = [
 
 def nested_file(random):
     """Two shapes take turns, so that values are carried from one skeleton to another."""
-    is_xml = random.random() < 0.5
-    shapes = random.sample(NESTED_XML if is_xml else NESTED_JSON, 2)
+    kind = random.choice([NESTED_XML, NESTED_XML, KEYED_XML, NESTED_JSON, NESTED_JSON])
+    shapes, is_xml = random.sample(kind, 2), kind is not NESTED_JSON
     odd = [" 5 ", "a b", "é", "&amp;", "'", '"', ">", "", "1\n", "\\u0000", "word"]
 
     def value():
@@ -178,8 +185,9 @@ def nested_file(random):
     names = random.choices(["put"] * 8 + ["other"], k=random.randrange(12))
     body = "".join(random.choice(shapes).format(name, value(), value()) for name in names)
     if is_xml:
-        return f'<log><group key="0">{body}<items type="stop"/></group></log>'
-    return '{"group": [{"key": 0, "items": [null' + body + ', {"type": "stop"}]}]}'
+        text = f'<log><group key="0"><d k="key">0</d>{body}<items type="stop"/></group></log>'
+        return text, KEYED if kind is KEYED_XML else NESTED
+    return '{"group": [{"key": 0, "items": [null' + body + ', {"type": "stop"}]}]}', NESTED
 
 
 def test_nested_files_read_alike(specification, write):
@@ -187,11 +195,12 @@ def test_nested_files_read_alike(specification, write):
     random = Random(int(os.environ.get("CRV_FUZZ_SEED", 0)))
     verdicts = 0
     for _ in range(files := int(os.environ.get("CRV_FUZZ_FILES", 200))):
-        data = nested_file(random).encode()
+        text, options = nested_file(random)
+        data = text.encode()
         path = write(bytes(mutated(random, data)) if random.random() < 0.3 else data)
         with mock.patch("crv.trace.blocks.BLOCK", random.choice([300, 1 << 16])):
-            expected = outcome(specification, path, plainly, **NESTED)
-            found = outcome(specification, path, Checker.feed_file, **NESTED)
+            expected = outcome(specification, path, plainly, **options)
+            found = outcome(specification, path, Checker.feed_file, **options)
         assert found == expected, path.read_bytes()
         verdicts += isinstance(found, crv.Report)
     assert verdicts > files // 4

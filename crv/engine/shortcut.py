@@ -110,12 +110,11 @@ class Shortcut:
         if (key := (context, event.name, *pieces, *holes)) in self._offered:
             return
         self._offered.add(key)
-        if skeleton := find_skeleton(syntax, text, event, carried):
-            cells = (
-                [None if at is None else skeleton.places[at] for at in match.positions]
-                if match
-                else []
-            )
+        if not (skeleton := find_skeleton(syntax, text, event, carried)):
+            return
+        positions = match.positions if match else ()
+        cells = [None if at is None else skeleton.places[at] for at in positions]
+        if cells.count(None) == positions.count(None):  # A scanner takes values only from holes.
             scanner.teach(skeleton.reading_only(cells), match.signature if match else None, cells)
 
     def skim_like(

@@ -5,39 +5,62 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 
 from crv.model import Event, TraceError
+from crv.trace.paths import step_name
 from crv.trace.picker import Carried, Picker
 from crv.trace.reading import Reading
 from crv.trace.skeleton import SkeletonShortcut, Syntax
 from crv.trace.xml_parser import ATTRIBUTE_HOLE, BLANKS, ODD, PRESERVE, XmlParser, own_attributes
 
 PREFIX = r"[\w-]+:"
+CONDITION = r"""([\w.:-]+)\[ *@?([\w.:-]+) *= *["']?([^]"'<&]*)["']? *\]"""  # `data[@key="user"]`
 # Text on one line, but for the line breaks round it.
 TEXT_HOLE = r">(?: *+[\t\r\n])*+(?P<XML_TEXT> *+[^<\t\r\n]++)(?=[ \t\r\n]*+<)"
+
+# An element that meets a condition goes by a tag of its own: by its tag, attribute and value.
+Aliases = dict[tuple[str, str, str], str]
 
 
 def read_nested_xml(
     blocks: Iterator[bytes], reading: Reading, shortcut: SkeletonShortcut | None
 ) -> Iterator[Event]:
+    aliases: Aliases = {}
+
+    def alias(condition: re.Match[str]) -> str:
+        key = step_name(condition[1]), step_name(condition[2]), condition[3].strip()
+        name = re.sub(r"\W", "_", f"{key[0]}_{key[2]}")
+        while key not in aliases and name.lower() in map(str.lower, aliases.values()):
+            name += "_"
+        return aliases.setdefault(key, name)
+
+    def plain(path: str) -> str:
+        return re.sub(PREFIX, "", re.sub(CONDITION, alias, path))
+
     options = reading.options
     reading.options = options._replace(
-        fields=tuple((name, re.sub(PREFIX, "", path)) for name, path in options.fields),
-        event_field=options.event_field and re.sub(PREFIX, "", options.event_field),
+        event_paths=tuple(re.sub(CONDITION, alias, path) for path in options.event_paths),
+        fields=tuple((name, plain(path)) for name, path in options.fields),
+        event_field=options.event_field and plain(options.event_field),
     )
-    reader = _Reader(reading)
+    reader = _Reader(reading, aliases)
     if (yield from reader.events(blocks, shortcut)):
         reader.picker.conclude()
 
 
 class _Reader(XmlParser):
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, aliases: Aliases) -> None:
         super().__init__(is_recoded=reading.options.encoding is not None)
         self._reading = reading
+        self._aliases = aliases
         self.picker = Picker(reading)
         self.finished = self.picker.events
-        tags = (path.steps[-1] for path in self.picker.paths)
+        own_tags = {name.casefold(): tag for (tag, _, _), name in aliases.items()}
+        tags = (own_tags.get(path.steps[-1], path.steps[-1]) for path in self.picker.paths)
         either = "|".join("[^>]+" if tag == "*" else re.escape(tag) for tag in tags)
         self.ending = re.compile(rf"</(?:[\w.-]+:)?(?:{either})>|/>".encode(), re.IGNORECASE)
-        self._tags: list[str] = []
+        # An attribute that a condition reads is part of the skeleton.
+        fixed = (rf"""|(?i:{re.escape(key[1])})\s*=\s*(?:"[^"]*"|'[^']*')""" for key in aliases)
+        self._holes = f"{TEXT_HOLE}|{ATTRIBUTE_HOLE}{''.join(dict.fromkeys(fixed))}"
+        self._tags: list[tuple[str, str]] = []  # As written, and as the mapping knows it.
         self._texts: list[list[str]] = [[]]  # Of each open element, before its latest child.
         self._is_leaf = False
         self._blanks = BLANKS  # To strip from the open element's text.
@@ -48,15 +71,18 @@ class _Reader(XmlParser):
         elif text := "".join(self.text).strip(BLANKS):
             self._texts[-1].append(text)
         self.text.clear()
-        line = self.line()
-        self.picker.open(tag.rpartition(":")[2], line)
-        self._tags.append(tag)
+        line, name = self.line(), tag.rpartition(":")[2]
+        leaves = own_attributes(attributes) if attributes else []
+        if self._aliases:
+            keys = ((step_name(tag), step_name(key), value) for key, value in leaves)
+            name = next(filter(None, map(self._aliases.get, keys)), name)
+        self.picker.open(name, line)
+        self._tags.append((tag, name))
         self._texts.append([])
-        self._is_leaf, self._blanks = True, BLANKS
-        if attributes:
-            self._blanks = "" if PRESERVE in attributes.items() else BLANKS
-            for name, value in own_attributes(attributes):
-                self.picker.leaf(name.rpartition(":")[2], value, line)
+        self._is_leaf = True
+        self._blanks = "" if PRESERVE in attributes.items() else BLANKS
+        for key, value in leaves:
+            self.picker.leaf(key.rpartition(":")[2], value, line)
 
     def end(self, tag: str) -> None:
         self._tags.pop()
@@ -72,22 +98,21 @@ class _Reader(XmlParser):
         if not self._tags or (state := self.picker.carried()) is None:
             return None
         place = tuple(self._tags), state[0]
-        replay = partial(_replay, self._reading, *place)
-        return Syntax(f"{TEXT_HOLE}|{ATTRIBUTE_HOLE}", ODD, replay), place, state[1]
+        return Syntax(self._holes, ODD, partial(self._replay, *place)), place, state[1]
 
     def carry(self, values: list[str]) -> None:
         if state := self.picker.carried():
             self.picker.carry(state[0], values)
 
-
-def _replay(
-    reading: Reading, tags: tuple[str, ...], keys: Carried, text: str, carried: list[str]
-) -> list[Event]:
-    reader = _Reader(reading)
-    list(reader.feed("".join(f"<{tag}>" for tag in tags).encode()))
-    reader.picker.carry(keys, carried)
-    events = list(reader.feed(text.encode()))
-    if (state := reader.context()) is None or state[1] != (tags, keys):
-        raise TraceError("this text does not end where it began")
-    carried[:] = state[2]
-    return events
+    def _replay(
+        self, tags: tuple[tuple[str, str], ...], keys: Carried, text: str, carried: list[str]
+    ) -> list[Event]:
+        reader = _Reader(self._reading, self._aliases)
+        met = {name: f' {key[1]}="{key[2]}"' for key, name in self._aliases.items()}
+        list(reader.feed("".join(f"<{tag}{met.get(name, '')}>" for tag, name in tags).encode()))
+        reader.picker.carry(keys, carried)
+        events = list(reader.feed(text.encode()))
+        if (state := reader.context()) is None or state[1] != (tags, keys):
+            raise TraceError("this text does not end where it began")
+        carried[:] = state[2]
+        return events

@@ -41,7 +41,7 @@ class Syntax(NamedTuple):
 class Skeleton(NamedTuple):
     pieces: list[bytes]  # Before each hole, and after the last.
     holes: list[Hole]
-    places: list[int | None]  # The hole of each of the event's values, unless that is empty.
+    places: list[int | None]  # The hole of each of the event's values, where it fills one.
     ahead: int  # Line breaks before the event's own line.
     lines: int
     carries: list[tuple[int, int]]  # The place of a carried value, and the hole that replaces it.
@@ -114,10 +114,10 @@ def find_skeleton(syntax: Syntax, text: str, model: Event, carried: int) -> Skel
         # A scanner replaces the carried values before it reads the event's.
         kept = {marker: place for marker, place in kept.items() if marker in after}
         known = kept | {marker: number for number, marker in enumerate(markers)}
-        places = [known[value] if value else None for value in event.values]
-    except (TraceError, ValueError, KeyError):
+        places = list(map(known.get, event.values))
+    except (TraceError, ValueError):
         return None
-    if event.fields != model.fields:
+    if event.fields != model.fields or [*map(bool, event.values)] != [*map(bool, model.values)]:
         return None
     ahead, lines = (event.line or 1) - 1, line_breaks(text)
     return Skeleton([piece.encode() for piece in pieces], holes, places, ahead, lines, carries)

@@ -43,6 +43,15 @@ NESTED = {
         '<a><in badge="007">d1</in><b><rap/></b><out>d1</out><b><out>d1</out></b></a>',
         {"event_paths": ["unlock=in", "rap", "lock=//out"], "fields": {"door": "text"}},
     ),
+    "conditions": (
+        '<log><trace><s key="concept:name" value="d1"/>'
+        '<e kind="in"><s key="x" value="7"/><s key="badge" value="007"/></e><e kind="rap"/>'
+        '<e kind="out"/><e kind="out"></e></trace></log>',
+        {
+            "event_paths": ["unlock=e[@kind=in]", "lock=e[@kind='out']", "e"],
+            "fields": {"door": '../s[@key="concept:name"]/@value', "badge": "s[key=badge]/value"},
+        },
+    ),
     "events within events": (
         '<a><unlock><knock/><lock door="d1"/><door>d1</door><badge>007</badge></unlock>'
         '<lock door="d1"/></a>',
