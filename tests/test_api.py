@@ -64,3 +64,27 @@ def test_misuse_is_a_type_error(lease):
 def test_an_unknown_benchmark_gets_a_suggestion():
     with pytest.raises(crv.BenchmarkError, match="did you mean 'SQLInjection'"):
         crv.load_spec("SQLInjektion")
+
+
+@pytest.mark.parametrize("exhaustive", [False, True])
+@pytest.mark.parametrize("divisors", [(1, 0), (0, 1)])
+@pytest.mark.parametrize("lead_in", ["", "b,0\n" * 3], ids=["reader", "scanner"])
+def test_a_violation_within_an_event_that_faults_is_no_verdict(
+    backend, write, exhaustive, divisors, lead_in
+):
+    text = """qea { Forall(x) accept skip(A) { a(x, n) -> B }
+      accept skip(B) { b(m) if [ m / n > 0 ] -> Failure } }"""
+    trace = write(lead_in + "a,p,{}\na,q,{}\nb,1\n".format(*divisors))
+    with pytest.raises(crv.TraceError, match="division by zero"):
+        crv.check(crv.parse_spec(text, backend=backend), trace, exhaustive=exhaustive)
+
+
+def test_an_exhaustive_monitor_goes_on_after_a_violation():
+    monitor = crv.Monitor("AuctionBidding", exhaustive=True)
+    assert [monitor.step("sold", item) for item in ("lamp", "vase")] == [None, None]
+    found = [(v.event, v.binding["item"]) for v in monitor.report().violations]
+    assert found == [(1, "lamp"), (2, "vase")]
+    events = [crv.Event("sold", ("lamp",)), crv.Event("sold")]
+    report = crv.check("AuctionBidding", events, exhaustive=True)
+    assert len(report.violations) == 1
+    assert report.warnings[0].startswith("there may be more violations")

@@ -26,6 +26,7 @@ class Checker:
         self.events = 0
         self.decisive: Event | None = None  # The event after which no other could matter.
         self._obstacle: CrvError | None = None  # Bad input that came after a violation.
+        self._is_last_unfinished = False  # Whether the last event met a fault.
         self._files: list[str | None] = [None]
         self._origins: dict[str, int] = {}
         self._trace_warnings: list[str] = []
@@ -44,6 +45,7 @@ class Checker:
                 if self.machine.feed(match.signature, values, self.events, line):
                     self.decisive = event
             except Fault as fault:
+                self._is_last_unfinished = True
                 raise self._explain(fault) from None
         return match
 
@@ -88,6 +90,7 @@ class Checker:
                         raise
                 shortcut.wait()
             except Fault as fault:
+                self._is_last_unfinished = True
                 raise self._explain(fault) from None
 
     def _read(self, trace: Trace, shortcut: Shortcut) -> None:
@@ -122,6 +125,8 @@ class Checker:
     def _violations(self, with_owed: bool) -> list[Violation]:
         """In order of events, and then what is owed at the end."""
         failures, owed = self.specification._violations(self.machine.findings(), self.events)
+        if self._is_last_unfinished:  # Which runs had failed by then depends on their order.
+            failures = [violation for violation in failures if violation.event != self.events]
         for violation in failures:
             if self.decisive and violation.event == self.events:
                 violation.trigger, violation.line = self.decisive, self.decisive.line
