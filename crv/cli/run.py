@@ -24,7 +24,7 @@ EXIT_STATUS = {Verdict.SATISFIED: 0, Verdict.VIOLATED: 1, Verdict.GAVE_UP: 2, Ve
 # These are numbers of events.
 LONG_TRACE = 50_000  # Past this, the status line comes before the witness.
 UNASKED = 1_000_000  # Past this, a file is read again only for somebody who will see the witness.
-SHORT_HISTORY, LONG_HISTORY = 20_000, 1_000_000
+SHORT_HISTORY, LONG_HISTORY = 10_000, 250_000
 
 
 def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:

@@ -1,7 +1,7 @@
 """A check that remembers its last events, for a trace that cannot be read again."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
+from typing import Any
 
 from crv.engine.checker import Checker
 from crv.engine.lowering import lower
@@ -41,7 +41,9 @@ class RememberingChecker(Checker):
             return [apply(Op.PUSH, newer, handler, plan.event, plan.line, len(values), *texts)]
 
         start: Code = [move(older, apply(Op.LIST)), move(newer, apply(Op.LIST))]
-        age: Code = [move(lost, apply(Op.SIZE, older)), move(older, newer), start[1]]
+        # The lists change places, for a new one would cost page faults and a collection.
+        age: Code = [move(lost, apply(Op.SIZE, older)), move(spare := Slot("spare"), older)]
+        age += [move(older, newer), move(newer, spare), apply(Op.TRUNCATE, newer, 0)]
         is_full = apply(Op.BELOW, room, apply(Op.SIZE, newer))
         # Handing the history over takes time, so it is no finding until it is asked for.
         reveal: Code = [move(shown, apply(Op.RECORD, lost, older, newer))]
@@ -63,14 +65,16 @@ class RememberingChecker(Checker):
 
 
 class History:
-    def __init__(self, words: list[int | str], is_whole: bool) -> None:
+    def __init__(self, words: list[Any], is_whole: bool) -> None:
         self._words = words
         self.is_whole = is_whole
 
     def replay(self, into: Pass) -> None:
-        words: Iterator[int] = iter(self._words)  # type: ignore[arg-type]
-        for handler, event, line, count in zip(words, words, words, words, strict=True):
-            if into.machine.feed(handler, list(map(str, islice(words, count))), event, line):
+        words, feed, end = self._words, into.machine.feed, 0
+        while end < len(words):
+            handler, event, line, count = words[end : end + HEAD]
+            end += HEAD + count
+            if feed(handler, words[end - count : end], event, line):
                 return
 
 
