@@ -46,7 +46,7 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
         metavar="FILE",
         action="append",
         default=[],
-        help=".json, .html or .sarif; may be repeated",
+        help=".json, .html, .sarif or violation-counts; may be repeated",
     )
     parser.add_argument(
         "--witness",

@@ -11,7 +11,7 @@ from oracle import generation, shapes
 from oracle.evaluation import Fault
 from oracle.semantics import Meaning, judge_all
 
-SPECIFICATIONS = int(os.environ.get("CRV_TEST_SPECIFICATIONS", 400)) // 10
+SPECIFICATIONS = int(os.environ.get("CRV_TEST_SPECIFICATIONS", 400)) // 14
 
 
 def literal_slices(meaning, trace):

@@ -241,3 +241,12 @@ def test_the_verdict_stands_if_the_witness_fails(crv, files, write, monkeypatch)
 def test_a_run_that_is_recorded_is_timed_without_its_witness(crv, files, write, options, is_shown):
     printed = crv("run", files, write(TOO_MUCH), *options)
     assert (printed.status, "because:" in printed.err) == (1, is_shown)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits need Linux")
+def test_a_limit_that_only_the_witness_exceeds_leaves_the_verdict(crv, files, write, monkeypatch):
+    slow = "import time; print('STATUS: Violated', flush=True); time.sleep(30)"
+    monkeypatch.setattr("crv.cli.supervised.OWN_CHECK", [sys.executable, "-S", "-c", slow])
+    printed = crv("run", files, write(TOO_MUCH), "--time-limit", "1.5")
+    assert printed[:2] == (1, "STATUS: Violated\n")
+    assert "its witness did not" in printed.err

@@ -6,11 +6,11 @@ from typing import Any
 from crv.engine.checker import Checker
 from crv.engine.lowering import lower
 from crv.engine.plan import Code, Handler, Op, Procedure, Reading, Slot, apply, move, when
-from crv.engine.slicing.passes import Context, Pass, context_taken, spelt_readings
+from crv.engine.slicing.passes import Pass, context_taken, spelt_readings
 from crv.engine.specification import Specification
 from crv.model import Signature
 
-HEAD = 4  # An event is its handler, number, line and count of values, and then the values.
+HEAD = 3  # An event is its handler, number and line, and then its values.
 
 
 class RememberingChecker(Checker):
@@ -36,9 +36,12 @@ class RememberingChecker(Checker):
             if reading is Reading.UNUSED
         }
 
+        self._widths: list[int] = []  # For each handler.
+
         def remember(handler: int, values: Sequence[Slot]) -> Code:
+            self._widths.append(HEAD + len(values))
             texts = ("" if value in unused else value for value in values)
-            return [apply(Op.PUSH, newer, handler, plan.event, plan.line, len(values), *texts)]
+            return [apply(Op.PUSH, newer, handler, plan.event, plan.line, *texts)]
 
         start: Code = [move(older, apply(Op.LIST)), move(newer, apply(Op.LIST))]
         # The lists change places, for a new one would cost page faults and a collection.
@@ -55,26 +58,26 @@ class RememberingChecker(Checker):
             findings=(*plan.findings, shown),
         )
         taken = context_taken(routes, range(len(routes.alphabets)))
-        self._pass = Pass(specification, path, plan, Context(), taken, [self._reveal], remember)
+        self._pass = Pass(specification, path, plan, None, taken, [self._reveal], remember)
         self.matcher, self.machine = self._pass.matcher, self._pass.machine
 
     def history(self) -> "History":
         self._pass.give(self._reveal, (), self.events)
         lost, older, newer = self.machine.findings()[-1]
-        return History(older + newer, is_whole=not lost)
+        return History(older + newer, self._widths, is_whole=not lost)
 
 
 class History:
-    def __init__(self, words: list[Any], is_whole: bool) -> None:
-        self._words = words
+    def __init__(self, words: list[Any], widths: list[int], is_whole: bool) -> None:
+        self._words, self._widths = words, widths
         self.is_whole = is_whole
 
     def replay(self, into: Pass) -> None:
         words, feed, end = self._words, into.machine.feed, 0
         while end < len(words):
-            handler, event, line, count = words[end : end + HEAD]
-            end += HEAD + count
-            if feed(handler, words[end - count : end], event, line):
+            start, end = end, end + self._widths[words[end]]
+            handler, event, line, *values = words[start:end]
+            if feed(handler, values, event, line):
                 return
 
 

@@ -70,7 +70,8 @@ class PlacingRouter(Router):
 class Pass(Checker):
     """The plan has a handler for each route, and `taken` says what context each takes.
 
-    `extras` are for the caller to give the plan its data.
+    `extras` are for the caller to give the plan its data. `prologue` makes code that starts a
+    variant, from its number and its parameters.
     """
 
     def __init__(
@@ -78,7 +79,7 @@ class Pass(Checker):
         specification: Specification,
         path: str | None,
         plan: Plan,
-        context: Context,
+        context: Context | None,
         taken: Sequence[int],
         extras: Sequence[Handler] = (),
         prologue: Callable[[int, Sequence[Slot]], Code] | None = None,
@@ -181,13 +182,13 @@ def _calling(handler: Handler) -> Handler:
     return Handler(Procedure(procedure.name, values, [Call(procedure, values)]), readings)
 
 
-def _variant(handler: Handler, variant: int, bits: int, context: Context) -> Handler:
+def _variant(handler: Handler, variant: int, bits: int, context: Context | None) -> Handler:
     procedure, readings = handler
     given = [Slot("context") if variant >> bit & 1 else None for bit in range(bits.bit_length())]
     extra = [slot for slot in given if slot]
-    homes = (context.place, context.test, context.message)
+    homes = (context.place, context.test, context.message) if context else ()
     body: Code = [*map(move, homes, given), *procedure.body]
-    body += [move(context.message, None)] if variant > PLACE_AND_TEST else []
+    body += [move(context.message, None)] if context and variant > PLACE_AND_TEST else []
     return Handler(
         Procedure(procedure.name, (*procedure.parameters, *extra), body),
         (*readings, *[Reading.TEXT] * len(extra)),
