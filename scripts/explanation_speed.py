@@ -5,6 +5,7 @@ Run it with the Python of an environment that has crv, on a machine that is othe
 
 import argparse
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,10 @@ CRV, CRV_RUN = (Path(sys.executable).with_name(name) for name in ("crv", "crv-ru
 SATISFIED, VIOLATED = "STATUS: Satisfied\n", "STATUS: Violated\n"
 SHORT_LIVED = [workloads.sessions, workloads.leases, workloads.iterators]
 VIOLATIONS = 100_000
+WHEN_SHOWN = """const done = arguments[0];
+(function look() {
+  document.querySelector("#violation h2") ? done(performance.now()) : setTimeout(look, 5);
+})();"""
 
 
 def slices(folder: Path, events: int, rounds: int) -> None:
@@ -54,27 +59,31 @@ def witnesses(folder: Path, events: int, rounds: int) -> None:
 
 
 def page(folder: Path, events: int, rounds: int) -> None:
-    """Chromium starts, shows the first witness, and ends."""
-    if not (chromium := shutil.which("chromium")):
-        return print("\nThe page is not measured: there is no chromium on PATH.")
-    browser = [chromium, "--headless", "--no-sandbox", "--disable-background-networking"]
-    browser += [f"--user-data-dir={folder / 'profile'}", "--virtual-time-budget=1000", "--dump-dom"]
-    shown = '"$@" | grep -c "<h2>Sessions is violated"'
-    writing, opening = [], []
+    """From the start of loading until the first witness is in the page, by the page's own clock."""
+    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (program and driver):
+        print("\nThe page is not measured: it needs chromium and chromedriver on PATH.")
+        return
+    from selenium import webdriver
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    for flag in ("--headless", "--no-sandbox", "--disable-background-networking"):
+        options.add_argument(flag)
+    heading("Violations", "Check and write s", "Page MB", "Open s")
     for count in (1, VIOLATIONS):
         steps = ("open", "request", "reply", "reply")
         lines = (f"{step},s{number}" for number in range(count) for step in steps)
         trace, report = _saved(folder / f"bad-{count}.csv", lines), folder / f"{count}.html"
         check = (CRV_RUN, SPECIFICATIONS / "sessions.qea", trace, "--all", "--report", report)
-        writing += race(1, Entrant(check, VIOLATED))
-        opening.append(Entrant(["sh", "-c", shown, "sh", *browser, report.as_uri()], "1\n"))
-    heading("Violations", "Check and write s", "Page MB", "Start Chromium and open s")
-    for count, written, opened in zip(
-        (1, VIOLATIONS), writing, race(rounds, *opening), strict=True
-    ):
-        size = (folder / f"{count}.html").stat().st_size / 1e6
-        row(f"{count:,}", written.seconds, size, opened.seconds)
-    return None
+        (written,) = race(1, Entrant(check, VIOLATED))
+        times = []
+        with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+            for _ in range(rounds):
+                browser.get("about:blank")
+                browser.get(report.as_uri())
+                times.append(browser.execute_async_script(WHEN_SHOWN) / 1000)
+        row(f"{count:,}", written.seconds, report.stat().st_size / 1e6, statistics.median(times))
 
 
 def _as_it_prints(*command: str | Path) -> Entrant:

@@ -21,7 +21,7 @@ function printable(text) {
 function make(name, ...children) {
   const [tag, ...classes] = name.split(".");
   const element = document.createElement(tag);
-  element.classList.add(...classes);
+  if (classes.length) element.classList.add(...classes);
   const shown = children.flat().filter((child) => child || child === 0);
   element.append(...shown.map((child) => (child instanceof Node ? child : printable(child))));
   return element;
