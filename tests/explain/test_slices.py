@@ -210,7 +210,9 @@ def test_a_place_that_only_one_run_has_is_a_difference(crv, tracemop):
         tracemop("a", "=== UNIQUE TRACES ===\n1 [a~1]\n"),
         tracemop("b", "=== UNIQUE TRACES ===\n1 [a~1, a~2]\n"),
     )
-    assert "1 only in a, 1 only in b" in crv("diff", "a", "b").out
+    printed = crv("diff", "a", "b")
+    assert "1 only in a, 1 only in b" in printed.out
+    assert "name their specifications" in printed.err
 
 
 def test_a_specification_tells_which_of_tracemops_slices_violate(slices, tracemop, write):
