@@ -20,7 +20,7 @@ MOST_VISITS = 20_000_000  # Bindings times events. Beyond it, shared events must
 
 FRUGAL = "shared events that could not move the run are left out"
 CUT_SHORT = "not every candidate was tried"
-PARTIAL = "earlier events of the pipe were not kept, so the slice may have begun before these"
+PARTIAL = "earlier events of the pipe were not kept; the states assume that the slice begins here"
 
 Binding = dict[str, str]
 

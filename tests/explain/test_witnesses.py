@@ -126,7 +126,7 @@ def test_a_pipe_gives_the_witness_that_a_file_does(
 @pytest.mark.parametrize(
     ("start", "end", "sign"),
     [
-        ("", "open,a\nopen,a\n", "may have begun before"),
+        ("", "open,a\nopen,a\n", "the states assume"),
         ("open,a\n", "open,a\n", "does not reach back"),
     ],
 )
