@@ -1,5 +1,7 @@
 """The markers and fields of a recording, whatever the language of the recorded program."""
 
+import os
+
 VERSION = 1
 
 # The first and the last row of each process. The message of the first is the format's version.
@@ -11,3 +13,11 @@ START = "@start"  # The property is recorded from here. The message is a digest 
 THREW = "@threw"  # The property's own code failed, so an event is missing.
 
 PLACE, TEST, THREAD, MESSAGE = "@place", "@test", "@thread", "@message"
+
+PYTHON = "Python"  # The name of the bundled monitors of Python's standard library, all together.
+
+
+def names_monitors(name: str) -> bool:
+    """Whether this specification is written as Python handlers."""
+    is_bundle = name.casefold() == PYTHON.casefold() and not os.path.isfile(name)
+    return is_bundle or name.lower().endswith(".py")

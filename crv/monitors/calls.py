@@ -1,0 +1,206 @@
+"""What a handler is given: a call, the objects in it, and their histories."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any, overload
+
+if TYPE_CHECKING:
+    from crv.monitors.judge import Tap
+
+FIRST_STEPS, LAST_STEPS = 4, 8  # What is kept of an object's slice.
+LONGEST_VALUE = 60
+
+# Those of the last positional parameters, and of the others by name.
+Defaults = tuple[tuple[Any, ...] | None, dict[str, Any] | None]
+
+
+class Log:
+    """The names of an object's calls. It only grows, so a History is a length of it."""
+
+    __slots__ = ("_filtered", "names")
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self._filtered: dict[frozenset[str], tuple[Log, int]] = {}
+
+    def filtered(self, wanted: frozenset[str], length: int) -> "Log":
+        """Goes on from where it stopped, so that asking at every call is not quadratic."""
+        log, done = self._filtered.get(wanted) or (Log(), 0)
+        if done > length:
+            log, done = Log(), 0
+        log.names += [name for name in self.names[done:length] if name in wanted]
+        self._filtered[wanted] = (log, length)
+        return log
+
+
+class History(Sequence[str]):
+    """The names of the methods called on an object so far, oldest first. It equals that list."""
+
+    __slots__ = ("_length", "_log")
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._length = len(log.names)
+
+    def filter(self, *names: str) -> "History":
+        """Only the calls of these methods."""
+        for name in names:
+            if not isinstance(name, str):
+                raise TypeError(f"filter takes the names of methods, not {name!r}")
+        return History(self._log.filtered(frozenset(names), self._length))
+
+    def count(self, name: str) -> int:
+        return len(self.filter(name))
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.count(name) > 0
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[str]:
+        return islice(self._log.names, self._length)
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
+    def __getitem__(self, index: int | slice) -> str | list[str]:
+        names, positions = self._log.names, range(self._length)
+        if isinstance(index, slice):
+            return [names[position] for position in positions[index]]
+        return names[positions[index]]
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, History | list | tuple):
+            return NotImplemented
+        return len(other) == self._length and list(other) == list(self)
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+
+class Object:
+    """Stands for one object of the program, without keeping it alive."""
+
+    def __init__(self, name: str, reach: Callable[[], Any] | None = None) -> None:
+        self._name = name
+        self._reach = reach
+        self._logs: dict[object, Log] = {}
+        self._steps: list[Call] = []
+        self._count = 0
+
+    def history(self) -> History:
+        """In a `before` handler it lacks the call in progress. In an `after` handler it has it."""
+        from crv.monitors.judge import running_monitor
+
+        monitor = running_monitor("history()")
+        if not monitor.definition.reads_history:
+            raise RuntimeError("history() must be called from the monitor's own file")
+        return History(self._logs.get(monitor) or Log())
+
+    @property
+    def live(self) -> Any:
+        """The object itself, or None once it is gone."""
+        if self._reach is None:
+            raise RuntimeError(f"{self._name} is from a stored trace, so it has no live object")
+        return self._reach()
+
+    def __repr__(self) -> str:
+        return self._name
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            hint = "" if name.startswith("_") else f"; for the object's own, write .live.{name}"
+            raise AttributeError(f"an Object has only history() and live, not '{name}'{hint}")
+
+    def _add_step(self, call: "Call") -> None:
+        self._count += 1
+        self._steps.append(call)
+        if len(self._steps) > FIRST_STEPS + LAST_STEPS:
+            del self._steps[FIRST_STEPS]
+
+
+class Word(Object, str):
+    """Text in an ordinary trace, where nothing tells it from the name of an object."""
+
+
+class Call:
+    """One call of a method, a constructor or a function.
+
+    None, booleans, numbers, text, bytes and tuples are given as they are, and all else as Objects.
+    `exception` is the name of the class of what the call raised.
+    """
+
+    __slots__ = (
+        *("name", "receiver", "args", "kwargs", "result", "exception", "thread", "place", "test"),
+        *("_defaults", "_file", "_is_new", "_is_own", "_line", "_number", "_position", "_taps"),
+    )
+
+    def __init__(
+        self,
+        name: str,
+        receiver: Any,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        thread: Any,
+        place: str | None,
+        test: str | None,
+    ) -> None:
+        self.name = name
+        self.receiver = receiver
+        self.args = args
+        self.kwargs = kwargs
+        self.result: Any = None
+        self.exception: str | None = None
+        self.thread = thread
+        self.place = place
+        self.test = test
+        self._taps: Sequence[Tap] = ()
+        self._defaults: Defaults = (None, None)  # These go without saying.
+        self._is_new = False  # Whether it is a constructor's.
+        self._is_own = True  # Whether a violation here is the project's.
+        self._number = 0  # Among all events.
+        self._position = 0  # In its subject's slice.
+        self._file: str | None = None  # Where a stored trace has it.
+        self._line: int | None = None
+
+    def __repr__(self) -> str:
+        args, (defaults, named) = list(self.args), self._defaults
+        for default in reversed(defaults or ()):
+            if not (args and _is_same(args[-1], default)):
+                break
+            args.pop()
+        options = (
+            kv for kv in self.kwargs.items() if not _is_same(kv[1], (named or {}).get(kv[0], self))
+        )
+        given = [*map(_shown, args), *(f"{name}={_shown(value)}" for name, value in options)]
+        is_method = self.receiver is not None and not self._is_new
+        text = f"{_shown(self.receiver)}." * is_method + f"{self.name}({', '.join(given)})"
+        if self.exception:
+            return f"{text} raised {self.exception}"
+        return text if self.result is None else f"{text} = {_shown(self.result)}"
+
+    @property
+    def _subject(self) -> Object | None:
+        subject = self.result if self.receiver is None else self.receiver
+        return subject if isinstance(subject, Object) else None
+
+
+def _is_same(value: object, default: object) -> bool:
+    if isinstance(value, tuple):  # Comparing its members could run the program's code.
+        return value is default
+    return type(value) is type(default) and value == default
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, tuple):
+        text = f"({', '.join(map(_shown, value[:LONGEST_VALUE]))}{',' * (len(value) == 1)})"
+    elif isinstance(value, Object):
+        text = repr(value)
+    elif isinstance(value, int) and value.bit_length() > 1000:  # Python refuses to print these.
+        text = hex(value)
+    else:
+        text = repr(value[:LONGEST_VALUE] if isinstance(value, str | bytes) else value)
+    return text if len(text) <= LONGEST_VALUE else f"{text[: LONGEST_VALUE - 3]}..."

@@ -1,0 +1,151 @@
+"""A monitor as its author wrote it: a class, and the selectors of its handlers."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple, TypeVar
+
+from crv.model import SpecError
+from crv.monitors.selectors import ALL, Selector, problem_with
+
+BEFORE, AFTER, END = "before", "after", "end"
+MARKS = "_crv_triggers"
+
+Handler = TypeVar("Handler", bound=Callable[..., object])
+# Takes the monitor and the live receiver. It spares the cost of an event that cannot matter.
+Gate = Callable[[Any, Any], object]
+
+
+class Trigger(NamedTuple):
+    phase: str
+    selector: Selector
+    gate: Gate | None = None
+    is_own_only: bool = False
+
+
+def before(*selectors: str) -> Callable[[Handler], Handler]:
+    """Run this method before each selected call. It takes the Call."""
+    return on(BEFORE, selectors)
+
+
+def after(*selectors: str) -> Callable[[Handler], Handler]:
+    """Run this method after each selected call has returned or raised. It takes the Call."""
+    return on(AFTER, selectors)
+
+
+def at_end(handler: Handler) -> Handler:
+    """Run this method once, when the program, the test run or the trace ends."""
+    _mark(handler, [Trigger(END, Selector(""))], "self")
+    return handler
+
+
+def on(
+    phase: str, selectors: Iterable[str], gate: Gate | None = None, own: bool = False
+) -> Callable[[Handler], Handler]:
+    """With `own`, calls made by libraries are passed over."""
+    frame = sys._getframe(1)
+    while frame.f_code.co_filename == __file__ and frame.f_back:
+        frame = frame.f_back
+    path, line = frame.f_code.co_filename, frame.f_lineno
+    texts = list(selectors)
+    for text in texts or [""]:
+        if problem := problem_with(text):
+            raise SpecError(problem, path, line)
+
+    def decorate(handler: Handler) -> Handler:
+        triggers = [Trigger(phase, Selector(text, path, line), gate, own) for text in texts]
+        _mark(handler, triggers, "self, call")
+        return handler
+
+    return decorate
+
+
+def _mark(handler: object, triggers: list[Trigger], parameters: str) -> None:
+    if not isinstance(handler, FunctionType):
+        raise SpecError(f"a handler must be a plain method, not {handler!r}")
+    code = handler.__code__
+    try:
+        inspect.signature(handler).bind(*parameters.split(","))
+    except TypeError:
+        message = f"the handler {handler.__name__} must take ({parameters})"
+        raise SpecError(message, code.co_filename, code.co_firstlineno) from None
+    if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+        message = f"the handler {handler.__name__} would never run: it is async, or yields"
+        raise SpecError(message, code.co_filename, code.co_firstlineno)
+    setattr(handler, MARKS, [*triggers, *getattr(handler, MARKS, ())])
+
+
+class Definition:
+    """`handlers` has the name of each method with its triggers, in the order of the source."""
+
+    def __init__(self, monitor: type) -> None:
+        self.monitor = monitor
+        self.name = monitor.__name__
+        self.reason = " ".join((monitor.__doc__ or "").strip().partition("\n\n")[0].split())
+        self.handlers = _handlers(monitor)
+        self.triggers = [trigger for triggers in self.handlers.values() for trigger in triggers]
+        self.is_bundled = monitor.__module__.startswith("crv.monitors.standard")
+        names = set() if self.is_bundled else set(_mentioned(monitor))
+        self.reads_history = "history" in names
+        self.needs_live = self.is_bundled or "live" in names
+
+    @property
+    def selectors(self) -> list[Selector]:
+        written = {t.selector.text: t.selector for t in self.triggers if t.phase != END}
+        return list(written.values())
+
+    @property
+    def history_selectors(self) -> list[Selector]:
+        """A history has every public method of a class that the monitor names at all."""
+        written = self.selectors if self.reads_history else []
+        texts = ((s, f"{owner}.{ALL}") for s in written for owner in (s.owner, s.text) if owner)
+        return list({t: s._replace(text=t) for s, t in texts if not t.endswith("*.*")}.values())
+
+    @property
+    def digest(self) -> str:
+        """Of all that decides what a recording holds."""
+        phases = sorted({(trigger.phase, trigger.selector.text) for trigger in self.triggers})
+        facts = ([p for p in phases if p[0] != END], self.reads_history, self.needs_live)
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
+
+
+def has_handlers(candidate: object) -> bool:
+    return isinstance(candidate, type) and bool(_handlers(candidate))
+
+
+def _handlers(monitor: type) -> dict[str, list[Trigger]]:
+    members = {name: m for base in reversed(monitor.__mro__) for name, m in vars(base).items()}
+    functions = {name: m for name, m in members.items() if isinstance(m, FunctionType)}
+    return {name: getattr(f, MARKS) for name, f in functions.items() if hasattr(f, MARKS)}
+
+
+def _mentioned(monitor: type) -> Iterator[str]:
+    """The names in the class's code, and in that of the functions and classes that it names."""
+    waiting: list[object] = [monitor]
+    seen: dict[int, object] = {}
+    homes = {base.__module__ for base in monitor.__mro__[:-1]}
+    while waiting:
+        if id(item := waiting.pop()) in seen:
+            continue
+        seen[id(item)] = item
+        if isinstance(item, type) and item.__module__ in homes:
+            waiting += [*item.__bases__, *vars(item).values()]
+        elif isinstance(item, property):
+            waiting.append(item.fget)
+        elif isinstance(item, FunctionType):
+            names = list(_names(item.__code__))
+            yield from names
+            if item.__module__ in homes:
+                known = inspect.getclosurevars(item).nonlocals
+                waiting += [*known.values(), *map(item.__globals__.get, names)]
+        if isinstance(item, FunctionType | staticmethod | classmethod):
+            waiting.append(getattr(item, "__wrapped__", None))
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)

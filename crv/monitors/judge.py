@@ -1,0 +1,195 @@
+"""Runs the handlers of monitors, whether their calls come from a program or from a trace."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+from crv.model import CrvError, SpecError
+from crv.monitors.calls import Call, Log, Object
+from crv.monitors.definition import AFTER, BEFORE, END, Definition
+from crv.monitors.findings import Finding, slice_of
+from crv.monitors.selectors import Selector
+
+HISTORY = "history"  # The phase of a tap that only adds to a history.
+MOST_SLICES = 5  # For one property at one place.
+OWN_FOLDER = os.path.dirname(__file__)
+
+
+class Running:
+    """One monitor in one run. It takes no further calls once it has a fault."""
+
+    def __init__(self, definition: Definition, judge: "Judge") -> None:
+        self.definition = definition
+        self.judge = judge
+        self.is_broken = False
+        try:
+            self.instance = definition.monitor()
+        except Exception as error:
+            raise fault(f"cannot make a {definition.name}", error) from None
+
+
+class Tap(NamedTuple):
+    """What to do at the calls of one selector. A recorder's tap has no monitor.
+
+    `is_implied` is for a selector that nobody wrote, which may well name nothing.
+    """
+
+    phase: str
+    selector: Selector
+    handler: Callable[[Call], object] | None
+    monitor: Running | None = None
+    gate: Callable[[Any], object] | None = None
+    is_own_only: bool = False
+    is_implied: bool = False
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.monitor is not None and self.monitor.definition.is_bundled
+
+
+class _Context(threading.local):
+    current: tuple[Running, Call | None] | None = None
+
+
+_context = _Context()
+
+
+def running_monitor(asked: str) -> Running:
+    if _context.current is None:
+        raise RuntimeError(f"{asked} works only while a monitor's handler runs")
+    return _context.current[0]
+
+
+def violation(message: str, at: Call | Object | None = None) -> None:
+    """Report a violation. It is laid to the call in progress, to `at`, or to its first call."""
+    monitor = running_monitor("violation()")
+    if not isinstance(at, Call | Object | None):
+        raise TypeError(f"a violation is at a Call or an Object, not at {at!r}")
+    current = _context.current[1] if _context.current else None
+    blamed = next(iter(at._steps), current) if isinstance(at, Object) else at or current
+    monitor.judge.report(monitor, str(message), blamed, current)
+
+
+def fault(what: str, error: BaseException, path: str | None = None) -> SpecError:
+    """An exception of the monitor's, at the last line of its own that it passed."""
+    line, trace = None, error.__traceback__
+    while trace:
+        file = trace.tb_frame.f_code.co_filename
+        if file == path or (path is None and os.path.dirname(file) != OWN_FOLDER):
+            path, line = file, trace.tb_lineno
+        trace = trace.tb_next
+    return SpecError(f"{what}: {type(error).__name__}: {error}", path, line)
+
+
+class Judge:
+    """The caller numbers the events, and sees to it that only one thread is here at a time."""
+
+    def __init__(self, definitions: Iterable[Definition]) -> None:
+        self.monitors = [Running(definition, self) for definition in definitions]
+        self.taps = [tap for monitor in self.monitors for tap in _taps(monitor)]
+        self.findings: list[Finding] = []
+        self.faults: list[CrvError] = []
+        self.events = 0
+        self.where: tuple[str | None, int | None] = (None, None)  # In a stored trace.
+        self.identify: Callable[[object], Any] = lambda _: None  # The Object of a live object.
+        self._reported = Counter[tuple[str, str | None]]()
+
+    def before(self, call: Call) -> None:
+        call._number = self.events
+        self._run(BEFORE, call)
+        if isinstance(receiver := call.receiver, Object):
+            receiver._add_step(call)
+            call._position = receiver._count
+            last = None
+            for tap in call._taps:
+                if (monitor := tap.monitor) and monitor is not last:
+                    last = monitor
+                    if monitor.definition.reads_history:
+                        log = receiver._logs.get(monitor) or Log()
+                        receiver._logs[monitor] = log
+                        log.names.append(call.name)
+
+    def after(self, call: Call) -> None:
+        if call._is_new:
+            call.receiver = call.result
+        if not call._position and (made := call._subject):
+            made._add_step(call)
+            call._position = made._count
+        self._run(AFTER, call)
+
+    def end(self) -> None:
+        for monitor in self.monitors:
+            for name, triggers in monitor.definition.handlers.items():
+                if any(trigger.phase == END for trigger in triggers):
+                    self._handle(monitor, getattr(monitor.instance, name), None)
+
+    def report(
+        self, monitor: Running, message: str, blamed: Call | None, current: Call | None
+    ) -> None:
+        if blamed and not blamed._is_own:
+            return
+        name, place = monitor.definition.name, blamed.place if blamed else None
+        self._reported[name, place] += 1
+        has_slice = self._reported[name, place] <= MOST_SLICES
+        length, steps = slice_of(blamed, current) if blamed and has_slice else (0, [])
+        subject = blamed._subject if blamed else None
+        file, line = self.where if current or not blamed else (blamed._file, blamed._line)
+        finding = Finding(
+            name,
+            message,
+            place,
+            (blamed and blamed.test) or (current.test if current else None),
+            {"object": repr(subject)} if subject else {},
+            repr(blamed) if blamed else None,
+            monitor.definition.reason,
+            self.events if current else None,
+            file,
+            line,
+            length,
+            steps,
+        )
+        self.findings.append(finding)
+
+    def _run(self, phase: str, call: Call) -> None:
+        last = None
+        for tap in call._taps:
+            # The taps of one handler are neighbours, and it runs once however many match.
+            if tap.phase == phase and (handler := tap.handler) and handler is not last:
+                last = handler
+                if tap.monitor:
+                    self._handle(tap.monitor, handler, call)
+                else:
+                    handler(call)
+
+    def _handle(self, monitor: Running, handler: Callable[..., object], call: Call | None) -> None:
+        if monitor.is_broken:
+            return
+        outer, _context.current = _context.current, (monitor, call)
+        try:
+            handler(call) if call else handler()
+        except KeyboardInterrupt:
+            raise
+        except (
+            BaseException
+        ) as error:  # Such as sys.exit or pytest.fail, which would reach the program.
+            monitor.is_broken = True
+            when = f"at {call!r}" if call else "at the end"
+            when += f" ({call.place})" if call and call.place else ""
+            what = f"the monitor {monitor.definition.name} is at fault, {when}"
+            self.faults.append(fault(what, error))
+        finally:
+            _context.current = outer
+
+
+def _taps(monitor: Running) -> Iterable[Tap]:
+    for name, triggers in monitor.definition.handlers.items():
+        handler = getattr(monitor.instance, name)
+        for phase, selector, gate, is_own_only in triggers:
+            if phase != END:
+                bound = partial(gate, monitor.instance) if gate else None
+                yield Tap(phase, selector, handler, monitor, bound, is_own_only)
+    for selector in monitor.definition.history_selectors:
+        yield Tap(HISTORY, selector, None, monitor, is_implied=True)

@@ -1,0 +1,1 @@
+"""Watching the calls of the running Python program."""

@@ -1,0 +1,157 @@
+"""Which taps a call reaches, and the stubs that bring calls to them."""
+
+import sys
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from types import FunctionType
+from typing import NamedTuple
+
+from crv.model import CrvError, SpecError
+from crv.monitors.judge import Tap
+from crv.monitors.live.rewriting import Wanted
+from crv.monitors.live.stubs import Stub
+from crv.monitors.live.targets import (
+    CONSTRUCTOR,
+    Function,
+    NotImported,
+    Target,
+    implementation,
+    main_name,
+    resolve,
+)
+from crv.monitors.selectors import ALL
+
+Taps = tuple[Tap, ...]
+
+
+class Watched(NamedTuple):
+    """A function, with no receiver."""
+
+    function: object
+    name: str
+    numbers: list[int]
+
+
+class Catalogue:
+    """A selector is resolved once its module has been imported. `connect` sets a new stub going."""
+
+    def __init__(self, taps: Sequence[Tap], connect: Callable[[Stub, list[str]], None]) -> None:
+        self.functions: dict[int, Watched] = {}
+        self.methods: dict[str, list[tuple[type, int]]] = {}
+        self.overridable: set[str] = set()  # Methods whose overrides in subclasses count.
+        self.in_c: dict[str, Tap] = {}  # The names that are seen only where they are called.
+        self.errors: list[CrvError] = []
+        self._taps = taps
+        self._connect = connect
+        self._pending = dict(enumerate(taps))
+        self._stubs: dict[FunctionType, tuple[Stub, list[str]]] = {}
+        self._matched: dict[tuple[int, bool, str], tuple[Taps, object]] = {}
+
+    @property
+    def wanted(self) -> Wanted:
+        pending = [tap.selector.name for tap in self._pending.values()]
+        return Wanted(frozenset((*pending, *self.in_c, *self.overridable)), ALL in pending)
+
+    def awaits(self, module: str) -> bool:
+        prefix = f"{module}."
+        return any(tap.selector.text.startswith(prefix) for tap in list(self._pending.values()))
+
+    @property
+    def awaits_main(self) -> bool:
+        return self.awaits("__main__") or self.awaits(main_name() or "__main__")
+
+    def resolve(self, unfinished: Iterable[str] = (), is_last: bool = False) -> None:
+        """The `unfinished` modules are still running, and may define more."""
+        running = tuple(f"{module}." for module in unfinished)
+        for number, tap in list(self._pending.items()):
+            text = tap.selector.text
+            is_standard = text.partition(".")[0] in sys.stdlib_module_names
+            try:
+                targets = resolve(tap.selector, (is_last or is_standard) and not tap.is_bundled)
+            except NotImported:
+                continue
+            except SpecError as error:
+                if text.startswith(running) or tap.is_bundled:
+                    continue
+                targets = []
+                if not tap.is_implied and str(error) not in map(str, self.errors):
+                    self.errors.append(error)
+            if self._pending.pop(number, None):
+                for target in targets:
+                    self._add(target, number)
+
+    def function_taps(self, function: object) -> Taps:
+        watched = self.functions.get(id(function))
+        return tuple([self._taps[number] for number in watched.numbers]) if watched else ()
+
+    def method_taps(self, receiver: object, name: str) -> Taps:
+        """The receiver may be a class: a class method's, or one that is being called."""
+        is_class = issubclass(type(receiver), type)
+        kind = receiver if is_class else type(receiver)
+        key = (id(kind), is_class, name)
+        if found := self._matched.get(key):
+            return found[0]
+        kinds = (type(receiver), kind)
+        numbers = {n for owner, n in self.methods.get(name, ()) if _derives(kinds, owner)}
+        taps = tuple(self._taps[number] for number in sorted(numbers))
+        self._matched[key] = (taps, weakref.ref(kind, lambda _: self._matched.pop(key, None)))
+        return taps
+
+    def is_stubbed(self, function: object) -> bool:
+        return type(function) is FunctionType and function in self._stubs
+
+    def cover(self, kind: type, name: str) -> None:
+        """Watch the function that this class has for a selected method."""
+        if function := implementation(kind, name):
+            names = self._stub(function)
+            if name not in names:
+                names.insert(0 if name == function.__name__ else len(names), name)
+
+    def remove_stubs(self) -> None:
+        for stub, _ in self._stubs.values():
+            stub.remove()
+
+    def _add(self, target: Target, number: int) -> None:
+        tap = self._taps[number]
+        if isinstance(target, Function):
+            function, name = target
+            watched = self.functions.setdefault(id(function), Watched(function, name, []))
+            watched.numbers[:] = sorted({*watched.numbers, number})
+            if type(function) is FunctionType:
+                self._stub(function)
+            else:
+                self._note_in_c(name, tap)
+            return
+        owner, name = target
+        self.methods.setdefault(name, []).append((owner, number))
+        self._matched.clear()
+        spelling = tap.selector.name if name == CONSTRUCTOR else name
+        if not implementation(owner, name):
+            self._note_in_c(spelling, tap)
+        kinds = [owner]
+        if not tap.is_bundled:
+            self.overridable.add(spelling)
+            for kind in kinds:
+                kinds += type.__subclasses__(kind)
+        for kind in kinds:
+            self.cover(kind, name)
+
+    def _note_in_c(self, name: str, tap: Tap) -> None:
+        if name not in self.in_c or not tap.is_implied:
+            self.in_c[name] = tap
+
+    def _stub(self, function: FunctionType) -> list[str]:
+        if function not in self._stubs:
+            self._stubs[function] = (Stub(function), [])
+            self._connect(*self._stubs[function])
+            self._stubs[function][0].install()
+        return self._stubs[function][1]
+
+
+def _derives(kinds: Iterable[object], owner: type) -> bool:
+    for kind in kinds:
+        with suppress(TypeError):  # A Protocol may refuse to say.
+            if isinstance(kind, type) and (owner in kind.__mro__ or issubclass(kind, owner)):
+                return True
+    return False

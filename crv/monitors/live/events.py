@@ -1,0 +1,168 @@
+"""Turns the program's calls into events, one thread at a time."""
+
+import _thread
+import threading
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from crv.monitors.calls import Call, Defaults, Object
+from crv.monitors.judge import Judge, Tap
+from crv.monitors.live.identities import Identities
+from crv.monitors.live.project import Project, Site
+from crv.monitors.live.stubs import trim
+
+ABSENT = object()  # The receiver of a function.
+NEW = object()  # The receiver of a constructor in C, which is known only from its result.
+# Seconds. A handler, or a __del__ that interrupts it, may want a lock of a thread that waits here.
+PATIENCE = 5
+BULKY = 1000  # Longer text is not kept in a slice.
+
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+Shown = tuple[tuple[Any, ...], dict[str, Any], Defaults]
+
+
+class _Thread(threading.local):
+    is_inside = False  # The monitors' own calls are no events.
+    name: Object | None = None
+
+
+this_thread = _Thread()
+
+
+class Events:
+    """`test` is the one that is running. `on_findings` is called outside the lock."""
+
+    def __init__(self, judge: Judge, project: Project, prefix: Callable[[], str]) -> None:
+        self.judge = judge
+        self.project = project
+        self.identities = Identities(prefix)
+        judge.identify = lambda thing: self.identities.value(thing, False)
+        self.is_on = False
+        self.test: str | None = None
+        self.missed = 0  # Events for which the stack had no room.
+        self.on_findings: Callable[[], None] | None = None
+        self._lock = _thread.RLock()
+        self._threads = _Thread()
+
+    def open_taps(self, taps: tuple[Tap, ...], receiver: object) -> tuple[Tap, ...]:
+        if not self.is_on or (this_thread.is_inside and not self.identities.is_collecting):
+            return ()
+        return tuple([tap for tap in taps if tap.gate is None or tap.gate(receiver)])
+
+    def call(
+        self,
+        taps: tuple[Tap, ...],
+        name: str,
+        receiver: Any,
+        shown: Shown,
+        function: Callable[..., Any],
+        given: Arguments,
+        frame: FrameType,
+        site: Site,
+    ) -> Any:
+        """Call the function with what was `given`. The handlers see the arguments as `shown`."""
+        call = self.begin(taps, name, receiver, shown, site) if taps else None
+        try:
+            result = site.relay(frame)(function, *given)
+        except BaseException as error:
+            trim(2)
+            if call:
+                self.finish(call, receiver, None, type(error).__name__)
+            raise
+        if call:
+            self.finish(call, receiver, result, None)
+        return result
+
+    def begin(
+        self, taps: tuple[Tap, ...], name: str, receiver: Any, shown: Shown, site: Site
+    ) -> Call | None:
+        if not site.is_own and not (taps := tuple([t for t in taps if not t.is_own_only])):
+            return None
+        call: Call | None = self.alone(self._begin, taps, name, receiver, shown, site)
+        return call
+
+    def finish(self, call: Call, receiver: Any, result: Any, exception: str | None) -> None:
+        if self.is_on:
+            self.alone(self._finish, call, receiver, result, exception)
+
+    def alone(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        was_inside, found = this_thread.is_inside, len(self.judge.findings)
+        is_locked = False
+        try:
+            this_thread.is_inside = True
+            is_locked = self._lock.acquire(True, PATIENCE)
+            return work(*arguments)
+        except RecursionError:
+            self.missed += 1
+            return None
+        finally:
+            if is_locked:
+                self._lock.release()
+            try:
+                if self.on_findings and len(self.judge.findings) > found:
+                    self.on_findings()
+            finally:
+                this_thread.is_inside = was_inside
+
+    def _begin(
+        self, taps: tuple[Tap, ...], name: str, receiver: Any, shown: Shown, site: Site
+    ) -> Call:
+        identities, (args, kwargs, defaults) = self.identities, shown
+        identities.sweep()
+        value, may_hold = identities.value, _may_hold(taps)
+        thread = self._threads.name = self._threads.name or identities.new("Thread")
+        is_new = receiver is NEW or name == "__init__"
+        subject = None
+        if is_new:
+            name = (
+                taps[0].selector.name if taps[0].selector.name != name else type(receiver).__name__
+            )
+        elif receiver is not ABSENT:
+            subject = identities.receiver(receiver, name, may_hold)
+        call = Call(
+            name,
+            subject,
+            tuple([value(argument, may_hold) for argument in args]),
+            {key: value(argument, may_hold) for key, argument in kwargs.items()} if kwargs else {},
+            thread,
+            site.place,
+            self.test,
+        )
+        call._taps, call._is_own, call._is_new = taps, site.is_own, is_new
+        call._defaults = defaults
+        self.judge.events += 1
+        self.judge.before(call)
+        identities.borrowed.clear()
+        return call
+
+    def _finish(self, call: Call, receiver: Any, result: Any, exception: str | None) -> None:
+        call.exception = exception
+        if call._is_new and receiver is not NEW and not exception:
+            result = receiver
+        call.result = self.identities.value(result, _may_hold(call._taps))
+        self.judge.after(call)
+        self.identities.borrowed.clear()
+        if (subject := call._subject) and _is_bulky(call):
+            subject._steps[:] = [_slim(step) if step is call else step for step in subject._steps]
+
+
+def _may_hold(taps: Any) -> bool:
+    """The bundled properties need the identity of nothing that would have to be held."""
+    return not all(tap.is_bundled for tap in taps)
+
+
+def _is_bulky(call: Call) -> bool:
+    values = (*call.args, call.result)
+    return any(isinstance(value, str | bytes) and len(value) > BULKY for value in values)
+
+
+def _slim(call: Call) -> Call:
+    def clipped(value: Any) -> Any:
+        return value[:BULKY] if isinstance(value, str | bytes) else value
+
+    twin = Call.__new__(Call)
+    for name in Call.__slots__:
+        setattr(twin, name, getattr(call, name))
+    twin.args, twin.result = tuple(map(clipped, call.args)), clipped(call.result)
+    return twin

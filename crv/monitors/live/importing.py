@@ -1,0 +1,204 @@
+"""Rewrites the project's modules as they load, and tells the sessions of the modules they await."""
+
+import _thread
+import ast
+import gc
+import hashlib
+import marshal
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import reduce
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import MAGIC_NUMBER, cache_from_source
+from operator import or_
+from types import CodeType, FunctionType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+from crv.monitors.live import hooks, rewriting
+from crv.monitors.live.rewriting import Wanted, linked, rewrite
+
+if TYPE_CHECKING:
+    from crv.monitors.live.session import Session
+
+PYTEST_LOADER = "AssertionRewritingHook"
+_files = SourceFileLoader("", "")  # Reads and writes without `open`, which a test may have mocked.
+_EDITION = (MAGIC_NUMBER, sys.flags.optimize, _files.path_stats(rewriting.__file__))
+
+
+class Finder:
+    """Finds nothing itself. It wraps the loader that the other finders give."""
+
+    def __init__(self) -> None:
+        self._seeking: set[tuple[int, str]] = set()
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if (key := (_thread.get_ident(), name)) in self._seeking:  # Another finder asks us back.
+            return None
+        self._seeking.add(key)
+        try:
+            others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
+            spec = next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
+        finally:
+            self._seeking.discard(key)
+        if spec and hasattr(spec.loader, "exec_module"):
+            origin = spec.origin if spec.has_location else None
+            source = origin if origin and origin.endswith(".py") else None
+            owners = [s for s in hooks.sessions if source and s.project.owns(source, name)]
+            if owners or any(session.catalogue.awaits(name) for session in hooks.sessions):
+                loader: Any = Loader(spec.loader, name, source if owners else None)
+                spec.loader = loader
+        return spec
+
+
+class Loader:
+    """The module never sees it. `source` is the path of a module of the project."""
+
+    def __init__(self, loader: Any, name: str, source: str | None) -> None:
+        self._loader = loader
+        self._name = name
+        self._source = source
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_loader"), name)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._loader)
+
+    def get_code(self, name: str) -> Any:
+        """For `python -m`."""
+        for session in hooks.sessions:
+            if session.catalogue.awaits(self._name):
+                session.unfinished.append(self._name)
+        return self._rewritten() or self._loader.get_code(name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__loader__ = self._loader
+        if module.__spec__:
+            module.__spec__.loader = self._loader
+        waiting = [s for s in hooks.sessions if s.catalogue.awaits(self._name)]
+        for session in waiting:
+            session.unfinished.append(self._name)
+        try:
+            if code := self._rewritten():
+                exec(code, vars(module))
+            else:
+                self._loader.exec_module(module)
+        finally:
+            for session in waiting:
+                session.unfinished.remove(self._name)
+        for session in waiting:
+            session.catalogue.resolve(session.unfinished)
+
+    # Warnings pass over the frames of Python's import system, which they know by these words.
+    exec_module.__code__ = exec_module.__code__.replace(co_filename="<crv importlib._bootstrap>")
+
+    def _rewritten(self) -> CodeType | None:
+        return rewritten(self._source, self._loader) if self._source else None
+
+
+_finder = Finder()
+
+
+def install() -> None:
+    """Also puts the finder back in front, should another have taken that place."""
+    remove()
+    sys.meta_path.insert(0, _finder)
+
+
+def remove() -> None:
+    with suppress(ValueError):
+        sys.meta_path.remove(_finder)
+
+
+def rewritten(path: str, loader: Any, may_cache: bool = True) -> CodeType | None:
+    """None leaves the module to its own loader, which also reports any mistake in it."""
+    if not hooks.sessions:
+        return None
+    if type(loader) is not SourceFileLoader and type(loader).__name__ != PYTEST_LOADER:
+        for session in hooks.sessions:
+            session.unseen[f"calls into C are not seen where {type(loader).__name__} loads"] = None
+        return None
+    wanted = reduce(or_, (session.catalogue.wanted for session in hooks.sessions))
+    try:
+        source = _files.get_data(path)
+        facts = (_EDITION, path, sorted(wanted.names), wanted.every_method, _flavour(loader))
+        digest = hashlib.sha256(repr(facts).encode() + source).digest()
+        cache = cache_from_source(path, optimization="crv")
+        with suppress(OSError, ValueError, EOFError):
+            if (kept := _files.get_data(cache)).startswith(digest):
+                code = marshal.loads(kept[len(digest) :])
+                return linked(code, hooks) if code else None
+        code = _compiled(source, path, loader, wanted)
+    except (OSError, SyntaxError, ValueError, RecursionError, Warning):
+        return None
+    if may_cache and not sys.dont_write_bytecode:
+        _files.set_data(cache, digest + marshal.dumps(code))
+    return linked(code, hooks) if code else None
+
+
+def rewrite_loaded(session: "Session") -> Callable[[], None]:
+    """Give the functions of modules that are already loaded their new code. Gives the undoing."""
+    fresh: dict[tuple[str, str, int], list[tuple[CodeType, CodeType]]] = {}
+    for name, module in list(sys.modules.items()) if session.catalogue.wanted.names else ():
+        names = vars(module) if type(module) is ModuleType else {}
+        path, loader = str(names.get("__file__")), names.get("__loader__")
+        # A monitor's file has no loader, and nor has a script that is yet to run.
+        is_loaded = path.endswith(".py") and loader and not isinstance(loader, type)
+        is_own = is_loaded and session.project.owns(path, name)
+        if is_own and (code := rewritten(path, loader, name != "__main__")):
+            plain = _compiled(_files.get_data(path), path, loader, None)
+            for old, new in zip(_nested(plain), _nested(code), strict=False):
+                fresh.setdefault(_key(old), []).append((old, new))
+    changes = []
+    for function in gc.get_objects() if fresh else ():
+        if type(function) is FunctionType and (pairs := fresh.get(_key(function.__code__))):
+            code = function.__code__
+            # Its file may have been edited since. One that is hooked already is from this file.
+            is_hooked = any(c is hooks for part in _nested(code) for c in part.co_consts)
+            fitting = [new for old, new in pairs if old == code or (is_hooked and len(pairs) == 1)]
+            if fitting and fitting[0].co_freevars == code.co_freevars:
+                function.__code__ = fitting[0]
+                changes.append((function, code, fitting[0]))
+
+    def restore() -> None:
+        for function, old, new in changes:
+            if function.__code__ is new:
+                function.__code__ = old
+        changes.clear()
+
+    return restore
+
+
+def _compiled(source: bytes, path: str, loader: Any, wanted: Wanted | None) -> CodeType | None:
+    is_pytest = type(loader).__name__ == PYTEST_LOADER
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(source, path)
+    if is_pytest:  # First, so that a failed assertion is shown as it was written.
+        sys.modules[type(loader).__module__].rewrite_asserts(tree, source, path, loader.config)
+    if wanted and not rewrite(tree, wanted) and not is_pytest:
+        return None
+    with warnings.catch_warnings(action="ignore"):
+        return compile(tree, path, "exec", dont_inherit=True)
+
+
+def _flavour(loader: Any) -> object:
+    if type(loader).__name__ != PYTEST_LOADER:
+        return None
+    return sys.modules["pytest"].__version__, loader.config.getini("enable_assertion_pass_hook")
+
+
+def _nested(code: CodeType | None) -> Iterator[CodeType]:
+    if code:
+        yield code
+        for constant in code.co_consts:
+            if isinstance(constant, CodeType):
+                yield from _nested(constant)
+
+
+def _key(code: CodeType) -> tuple[str, str, int]:
+    return code.co_filename, code.co_qualname, code.co_firstlineno

@@ -1,0 +1,103 @@
+"""Which code is the project's own, and where a call was made."""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Callable, Iterable
+from types import CodeType, FrameType, FunctionType
+from typing import Any, NamedTuple
+
+# A test may replace the os.path of its process with a mock.
+from os.path import dirname, isabs, join, normcase, normpath  # isort: skip
+
+INSTALLED = ("site-packages", "dist-packages")
+CRV = dirname(dirname(dirname(__file__)))
+
+Relay = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
+_RELAY = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
+
+
+class Site(NamedTuple):
+    """`code` makes a call that seems to come from here, so that a warning keeps its place."""
+
+    place: str
+    is_own: bool
+    code: CodeType
+
+    def relay(self, frame: FrameType) -> Relay:
+        return FunctionType(self.code, frame.f_globals)
+
+
+class Project:
+    """The files under `roots` that are not installed there, and the packages in `include`.
+
+    With `is_only`, any such packages are all that counts. Places are relative to the first root.
+    """
+
+    def __init__(
+        self,
+        roots: Iterable[str],
+        include: Iterable[str] = (),
+        exclude: Iterable[str] = (),
+        is_only: bool = False,
+    ) -> None:
+        given = [os.path.abspath(root) for root in roots]
+        self._here = os.getcwd()
+        self._roots = [join(path, "") for root in given for path in (root, os.path.realpath(root))]
+        self._include = tuple(f"{name}." for name in include)
+        self._is_only = is_only and bool(self._include)
+        self._exclude = tuple(f"{name}." for name in exclude)
+        foreign = [CRV, sysconfig.get_path("stdlib"), sysconfig.get_path("scripts")]
+        self._foreign = tuple(normcase(join(path, "")) for path in foreign)
+        self._sites: dict[tuple[str, int, str], Site] = {}
+        self._files: dict[str, bool] = {}
+
+    def owns(self, path: str, module: object) -> bool:
+        if path.startswith("<") and module != "__main__":
+            return False
+        name = f"{module}."
+        if name.startswith(self._exclude + self._include):
+            return not name.startswith(self._exclude)
+        if self._is_only:
+            return False
+        path = normcase(self._absolute(path))
+        inside = (path[len(root) :] for root in map(normcase, self._roots) if path.startswith(root))
+        is_own = any(set(rest.split(os.sep)).isdisjoint(INSTALLED) for rest in inside)
+        return is_own and not path.startswith(self._foreign)
+
+    def owns_function(self, function: FunctionType) -> bool:
+        path = function.__code__.co_filename
+        if (is_own := self._files.get(path)) is None:
+            is_own = self._files[path] = self.owns(path, function.__module__)
+        return is_own
+
+    def site(self, frame: FrameType) -> Site:
+        code = frame.f_code
+        key = (code.co_filename, frame.f_lineno or code.co_firstlineno, code.co_qualname)
+        if (site := self._sites.get(key)) is None:
+            path, line, scope = key
+            relay = _RELAY.replace(
+                co_filename=path, co_firstlineno=line, co_name=code.co_name, co_qualname=scope
+            )
+            is_own = self.owns(path, frame.f_globals.get("__name__"))
+            site = self._sites[key] = Site(f"{self._shown(path)}:{line}", is_own, relay)
+        return site
+
+    def foreign_places(self) -> set[str]:
+        return {site.place for site in self._sites.values() if not site.is_own}
+
+    def _absolute(self, path: str) -> str:
+        return normpath(path if isabs(path) else join(self._here, path))
+
+    def _shown(self, path: str) -> str:
+        whole = self._absolute(path)
+        root = next((root for root in self._roots[:2] if whole.startswith(root)), None)
+        return whole[len(root) :].replace(os.sep, "/") if root else path
+
+
+def program_roots() -> list[str]:
+    """The working folder, and that of the main script."""
+    script = getattr(sys.modules.get("__main__"), "__file__", None) or ""
+    folder = dirname(os.path.abspath(script))
+    is_own = script and set(folder.split(os.sep)).isdisjoint(INSTALLED)
+    return [os.getcwd(), *[folder] * bool(is_own)]

@@ -1,0 +1,290 @@
+"""Some monitors, watching this process from `start` to `stop`."""
+
+import gc
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from types import BuiltinFunctionType, FrameType, MethodDescriptorType, MethodType, ModuleType
+from typing import Any
+
+from crv.model import CrvError
+from crv.monitors.definition import Definition
+from crv.monitors.judge import Judge, Tap
+from crv.monitors.live import hooks, importing
+from crv.monitors.live.catalogue import Catalogue, Taps
+from crv.monitors.live.events import ABSENT, NEW, Arguments, Events, Shown
+from crv.monitors.live.project import Project, Site
+from crv.monitors.live.stubs import Stub, trim
+from crv.monitors.live.targets import CONSTRUCTOR, implementation, main_name
+from crv.monitors.selectors import CONTEXT_METHODS
+
+SLOT_METHOD = type([].__len__)
+EMPTY = inspect.Parameter.empty
+
+
+class Session:
+    """`taps` are a recorder's. `prefix` keeps the names of one process's objects from another's."""
+
+    def __init__(
+        self,
+        definitions: Iterable[Definition],
+        project: Project,
+        taps: Sequence[Tap] = (),
+        prefix: Callable[[], str] = str,
+    ) -> None:
+        self.judge = Judge(definitions)
+        self.project = project
+        self.events = Events(self.judge, project, prefix)
+        self.catalogue = Catalogue([*self.judge.taps, *taps], self._connect)
+        self.unseen: dict[str, None] = {}  # What could not be watched.
+        self.unfinished: list[str] = []  # Modules being imported, in which selectors name things.
+        self._parameters: dict[tuple[int, str], list[inspect.Parameter]] = {}
+        self._restore: Callable[[], None] = lambda: None
+
+    @property
+    def errors(self) -> list[CrvError]:
+        return [*self.catalogue.errors, *self.judge.faults]
+
+    @property
+    def warnings(self) -> list[str]:
+        missed = self.events.missed
+        return [*self.unseen, *[f"{missed:,} calls at the recursion limit were missed"][:missed]]
+
+    def start(self, may_import: bool = False) -> None:
+        """Raises for a selector that is already known to name nothing."""
+        if not may_import and self.catalogue.awaits_main:
+            self.unfinished += ["__main__", main_name() or "__main__"]
+        self.catalogue.resolve(self.unfinished, is_last=may_import)
+        if self.catalogue.errors:
+            self.catalogue.remove_stubs()
+            raise self.catalogue.errors[0]
+        hooks.sessions = (*hooks.sessions, self)
+        importing.install()
+        self._restore = importing.rewrite_loaded(self)
+        gc.callbacks.append(self.events.identities.on_collection)
+        self.events.is_on = True
+
+    def stop(self, may_import: bool = True) -> None:
+        """Runs the handlers for the end. A selector whose module was never used is tried now."""
+        if self not in hooks.sessions:
+            return
+        self.events.is_on = False
+        self.events.alone(self.judge.end)
+        self.catalogue.resolve(is_last=may_import)
+        self.abandon()
+
+    def abandon(self) -> None:
+        self.events.is_on = False
+        hooks.sessions = tuple(session for session in hooks.sessions if session is not self)
+        if not hooks.sessions:
+            importing.remove()
+        self.catalogue.remove_stubs()
+        self._restore()
+        gc.callbacks[:] = [c for c in gc.callbacks if c != self.events.identities.on_collection]
+        self.events.identities.release()
+
+    def enter_test(self, test: str | None) -> None:
+        self.events.test = test
+        self.events.alone(self.events.identities.sweep, True)
+        for monitor in self.judge.monitors:
+            if monitor.definition.is_bundled:
+                monitor.instance.enter_test()
+
+    def watched(self, callee: Any, inner: Any, site: Site | None = None) -> Any:
+        """`inner` if a call of `callee` is no event, and otherwise what makes the call one.
+
+        `inner` is the callee, as other sessions have left it.
+        """
+        catalogue, kind = self.catalogue, type(callee)
+        if self.unfinished:
+            catalogue.resolve(self.unfinished)
+        receiver: Any = ABSENT
+        if function := catalogue.functions.get(id(callee)):
+            if catalogue.is_stubbed(callee):
+                return inner
+            name, taps = function.name, catalogue.function_taps(callee)
+        elif issubclass(kind, BuiltinFunctionType | MethodType | SLOT_METHOD):
+            name, receiver = getattr(callee, "__name__", ""), callee.__self__
+            if name not in catalogue.methods or issubclass(type(receiver), ModuleType):
+                return inner
+            taps = catalogue.method_taps(receiver, name)
+            if not taps or (kind is MethodType and self._is_covered(callee, receiver, name)):
+                return inner
+        elif kind is MethodDescriptorType and callee.__name__ in catalogue.methods:
+            return partial(self._unbound, callee, inner)
+        elif issubclass(kind, type):
+            name, receiver, taps = CONSTRUCTOR, NEW, catalogue.method_taps(callee, CONSTRUCTOR)
+            if taps and implementation(callee, name):
+                catalogue.cover(callee, name)
+                return inner
+        else:
+            return inner
+        if taps := self.events.open_taps(taps, receiver):
+            return partial(self._call_c, taps, name, receiver, callee, inner, site)
+        return inner
+
+    def cover_manager(self, context: object) -> None:
+        if self.unfinished:
+            self.catalogue.resolve(self.unfinished)
+        for name in CONTEXT_METHODS:
+            if name in self.catalogue.overridable and self.catalogue.method_taps(context, name):
+                self.catalogue.cover(type(context), name)
+
+    def _is_covered(self, method: MethodType, receiver: object, name: str) -> bool:
+        """A subclass may have been defined since its base was resolved."""
+        if not inspect.isfunction(method.__func__):
+            return False
+        if name in self.catalogue.overridable and not self.catalogue.is_stubbed(method.__func__):
+            self.catalogue.cover(receiver if isinstance(receiver, type) else type(receiver), name)
+        return True
+
+    def _unbound(self, method: Any, inner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """As in `list.append(items, 1)`."""
+        frame, name, receiver = sys._getframe(1), method.__name__, args[0] if args else ABSENT
+        taps = self.events.open_taps(self.catalogue.method_taps(receiver, name), receiver)
+        taps = () if self._is_super_call(frame, receiver, name, None) else taps
+        shown, site = (args[1:], kwargs, (None, None)), self.project.site(frame)
+        try:
+            return self.events.call(taps, name, receiver, shown, inner, (args, kwargs), frame, site)
+        except BaseException:
+            trim()
+            raise
+
+    def _call_c(
+        self,
+        taps: Taps,
+        name: str,
+        receiver: Any,
+        callee: Any,
+        inner: Any,
+        site: Site | None,
+        /,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        frame = sys._getframe().f_back or sys._getframe()  # A new thread has no caller.
+        taps = () if self._is_super_call(frame, receiver, name, None) else taps
+        shown = self._in_order(callee, receiver, name, args, kwargs)
+        given = _with_scope(frame, args, kwargs) if callee in (eval, exec) else (args, kwargs)
+        site = site or self.project.site(frame)
+        try:
+            return self.events.call(taps, name, receiver, shown, inner, given, frame, site)
+        except BaseException:
+            trim()
+            raise
+
+    def _in_order(
+        self, callee: Any, receiver: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Shown:
+        """As for a function in Python, where the one in C has a signature."""
+        is_method = receiver is not ABSENT and receiver is not NEW
+        key = (id(getattr(type(receiver), name, None) if is_method else callee), name)
+        if (parameters := self._parameters.get(key)) is None:
+            parameters = self._parameters[key] = self.events.alone(_positional, callee) or []
+        if len(args) >= len(parameters):
+            return args, kwargs, (None, None)
+        rest, values = dict(kwargs), list(args)
+        for parameter in parameters[len(args) :]:
+            if (value := rest.pop(parameter.name, parameter.default)) is EMPTY:
+                break
+            values.append(value)
+        return tuple(values), rest, (tuple([p.default for p in parameters[: len(values)]]), None)
+
+    def _connect(self, stub: Stub, names: list[str]) -> None:
+        stub.run = partial(self._run, stub, names)
+        stub.wait = partial(self._wait, stub, names)
+
+    def _run(
+        self, stub: Stub, names: list[str], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        frame = sys._getframe(1).f_back or sys._getframe(1)
+        taps, name, receiver, shown, site = self._read(stub, names, args, kwargs, frame)
+        given = (args, kwargs)
+        try:
+            return self.events.call(taps, name, receiver, shown, stub.original, given, frame, site)
+        except BaseException:
+            trim()
+            raise
+
+    async def _wait(
+        self, stub: Stub, names: list[str], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        frame = sys._getframe(1).f_back or sys._getframe(1)
+        taps, name, receiver, shown, site = self._read(stub, names, args, kwargs, frame)
+        del frame
+        call = self.events.begin(taps, name, receiver, shown, site) if taps else None
+        try:
+            result = await stub.original(*args, **kwargs)
+        except BaseException as error:
+            trim()
+            if call:
+                self.events.finish(call, receiver, None, type(error).__name__)
+            raise
+        if call:
+            self.events.finish(call, receiver, result, None)
+        return result
+
+    def _read(
+        self,
+        stub: Stub,
+        names: list[str],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        frame: FrameType,
+    ) -> tuple[Taps, str, Any, Shown, Site]:
+        catalogue, function, site = self.catalogue, stub.function, self.project.site(frame)
+        defaults = (function.__defaults__, function.__kwdefaults__)
+        name, receiver, shown = function.__name__, ABSENT, (args, kwargs, defaults)
+        taps = catalogue.function_taps(function)
+        for method in reversed(names) if args else ():
+            found = catalogue.method_taps(args[0], method)
+            if found and not self._is_super_call(frame, args[0], method, function):
+                fresh = tuple([tap for tap in found if tap not in taps]) if taps else found
+                taps, name, receiver, shown = (
+                    fresh + taps,
+                    method,
+                    args[0],
+                    (args[1:], kwargs, defaults),
+                )
+        taps = self.events.open_taps(taps, receiver)
+        if taps and not site.is_own and self.project.owns_function(function):
+            site = site._replace(is_own=True)  # As when a thread pool calls the project back.
+        return taps, name, receiver, shown, site
+
+    def _is_super_call(self, frame: FrameType, receiver: Any, name: str, function: object) -> bool:
+        """An override has been the event already."""
+        if frame.f_code.co_name != name:
+            return False
+        override = implementation(receiver if isinstance(receiver, type) else type(receiver), name)
+        return override is not function and self.catalogue.is_stubbed(override)
+
+
+def _positional(callee: Any) -> list[inspect.Parameter]:
+    try:
+        parameters = inspect.signature(callee).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+
+
+def _with_scope(frame: FrameType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+    """Left to themselves, `eval` and `exec` would take the variables of the relay."""
+    rest = dict(kwargs)
+    outer = args[1] if len(args) > 1 else rest.pop("globals", None)
+    inner = args[2] if len(args) > 2 else rest.pop("locals", None)
+    if not args or outer is not None:
+        return args, kwargs
+    return (args[0], frame.f_globals, frame.f_locals if inner is None else inner, *args[3:]), rest
+
+
+def _leave_fork() -> None:
+    """A forked child has a copy of each session, whose findings would reach nobody."""
+    for session in hooks.sessions:
+        session.events.is_on = False
+    hooks.sessions = ()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_fork)

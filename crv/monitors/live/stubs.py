@@ -1,0 +1,101 @@
+"""Watching a function written in Python.
+
+Its code is exchanged for a stub with the same parameters. It stays the same object, so every
+reference to it is watched, whenever that was taken.
+"""
+
+import ast
+import inspect
+import sys
+from collections.abc import Callable
+from types import CodeType, FunctionType
+from typing import Any
+
+from crv.monitors.live.rewriting import PLACEHOLDER, linked
+
+KINDS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
+STUB = """
+def outer({cells}):
+    {prefix}def stub({parameters}):
+        if 0: [{cells}]
+        try:
+            return {call}(({positional}), {{{named}}})
+        except:
+            {hook}.trim()
+            raise
+"""
+
+
+def trim(frames: int = 1) -> None:
+    """Take our own frames out of the traceback of the exception that is being handled."""
+    if error := sys.exception():
+        trace = error.__traceback__
+        for _ in range(frames):
+            trace = trace and trace.tb_next
+        BaseException.with_traceback(error, trace)  # Its class may forbid assignment.
+
+
+class Stub:
+    """The stub's code calls `run`, or awaits `wait`, with the arguments in their order."""
+
+    run: Callable[[tuple[Any, ...], dict[str, Any]], Any]
+    wait: Callable[[tuple[Any, ...], dict[str, Any]], Any]
+    trim = staticmethod(trim)
+
+    def __init__(self, function: FunctionType) -> None:
+        self.function = function
+        self.original = FunctionType(
+            function.__code__, function.__globals__, function.__name__, None, function.__closure__
+        )
+        self.original.__qualname__ = function.__qualname__
+        self._code = linked(_stub_code(function.__code__), self)
+
+    def install(self) -> None:
+        self.function.__code__ = self._code
+
+    def remove(self) -> None:
+        """If another has been laid over it, it stays, and only passes calls on."""
+        if self.function.__code__ is self._code:
+            self.function.__code__ = self.original.__code__
+
+
+def _stub_code(code: CodeType) -> CodeType:
+    has_rest = bool(code.co_flags & inspect.CO_VARARGS)
+    has_options = bool(code.co_flags & inspect.CO_VARKEYWORDS)
+    count = code.co_argcount + code.co_kwonlyargcount
+    names = [f"p{number}" for number in range(count + has_rest + has_options)]
+    positional, keywords = names[: code.co_argcount], names[code.co_argcount : count]
+    rest = [f"*{names[count]}"] if has_rest else []
+    options = [f"**{names[-1]}"] if has_options else []
+    only = code.co_posonlyargcount
+    parameters = [*positional[:only], *["/"] * bool(only), *positional[only:]]
+    parameters += [*(rest or ["*"] * bool(keywords)), *keywords, *options]
+    spelled = dict(zip(names, code.co_varnames, strict=False))
+    is_async, hook = bool(code.co_flags & inspect.CO_COROUTINE), repr(PLACEHOLDER)
+    tree = ast.parse(
+        STUB.format(
+            cells=", ".join(f"c{number:04}" for number in range(len(code.co_freevars))),
+            prefix="async " * is_async,
+            parameters=", ".join(parameters),
+            call=f"await {hook}.wait" if is_async else f"{hook}.run",
+            positional="".join(f"{name}, " for name in positional + rest),
+            named=", ".join([*(f"{spelled[name]!r}: {name}" for name in keywords), *options]),
+            hook=hook,
+        )
+    )
+    for node in ast.walk(tree):  # To a coverage tool, only the `def` line runs.
+        vars(node).update(lineno=1, end_lineno=1, col_offset=0, end_col_offset=0)
+    stub = _inner(_inner(compile(tree, code.co_filename, "exec", dont_inherit=True)))
+    # The added flags only tell `inspect` that a call gives a generator: the original's.
+    return stub.replace(
+        co_name=code.co_name,
+        co_qualname=code.co_qualname,
+        co_firstlineno=code.co_firstlineno,
+        co_varnames=tuple(spelled.values()),
+        co_freevars=code.co_freevars,
+        co_flags=stub.co_flags | code.co_flags & KINDS,
+    )
+
+
+def _inner(code: CodeType) -> CodeType:
+    return next(constant for constant in code.co_consts if isinstance(constant, CodeType))

@@ -1,0 +1,132 @@
+"""What a selector names in the running program."""
+
+import _thread
+import builtins
+import inspect
+import pkgutil
+import sys
+from types import BuiltinFunctionType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from crv.model import SpecError, suggestion
+from crv.monitors.selectors import ALL, Selector, is_public
+
+CONSTRUCTOR = "__init__"
+# These are functions in some versions of Python, but people think of them as classes.
+FACTORIES = {"threading.Lock": _thread.LockType, "threading.RLock": vars(_thread)["RLock"]}
+# A call of these depends on its frame, which a watched call does not have.
+FRAMED = (dir, globals, locals, super, vars)
+
+
+class Method(NamedTuple):
+    """Also a constructor. It is watched on every instance of `owner`."""
+
+    owner: type
+    name: str
+
+
+class Function(NamedTuple):
+    function: Any
+    name: str
+
+
+Target = Method | Function
+
+
+class NotImported(Exception):
+    """The selector may yet name something, in a module that has not been imported."""
+
+
+def resolve(selector: Selector, may_import: bool) -> list[Target]:
+    """Importing a module early could change what the program does."""
+    parts = selector.text.split(".")
+    if hasattr(builtins, parts[0]) and parts[0] not in sys.modules:
+        parts.insert(0, "builtins")
+    if may_import:
+        _import(selector, parts)
+    modules = [".".join(parts[:end]) for end in range(len(parts), 0, -1)]
+    known = next((name for name in modules if _module(name)), None)
+    if known is None:
+        if may_import:
+            raise _nothing(selector, f"there is no module '{parts[0]}'")
+        raise NotImported
+    owner: Any = None
+    found: Any = _module(known)
+    for position in range(known.count(".") + 1, len(parts)):
+        prefix, name = ".".join(parts[:position]), parts[position]
+        owner = FACTORIES.get(prefix, found)
+        if name == ALL:
+            return _all_of(selector, owner)
+        # A module's __getattr__ may import more.
+        is_lazy = isinstance(owner, ModuleType) and name not in vars(owner) and not may_import
+        if is_lazy and not {"__path__", "__getattr__"}.isdisjoint(vars(owner)):
+            raise NotImported
+        if (found := getattr(owner, name, None)) is None:
+            raise _nothing(selector, f"{prefix} has no '{name}'{suggestion(name, dir(owner))}")
+    if not callable(found):
+        is_module = isinstance(found, ModuleType)
+        raise _nothing(selector, "it is a module" if is_module else "it cannot be called")
+    if any(found is framed for framed in FRAMED):
+        raise SpecError(f"'{selector.text}' cannot be watched", selector.path, selector.line)
+    if isinstance(found, type):
+        return [Method(found, CONSTRUCTOR)]
+    return [_member(owner, parts[-1]) if isinstance(owner, type) else Function(found, parts[-1])]
+
+
+def implementation(owner: type, name: str) -> FunctionType | None:
+    """The Python function that these instances have for a method, if they have one."""
+    found = next((vars(base)[name] for base in owner.__mro__ if name in vars(base)), None)
+    found = found.__func__ if isinstance(found, classmethod) else found
+    return found if type(found) is FunctionType else None
+
+
+def main_name() -> str | None:
+    """What the main module would be called if it were imported."""
+    main = sys.modules.get("__main__")
+    if spec := getattr(main, "__spec__", None):
+        return str(spec.name)
+    return inspect.getmodulename(getattr(main, "__file__", None) or "")
+
+
+def _module(name: str) -> ModuleType | None:
+    return sys.modules.get(name) or (sys.modules["__main__"] if name == main_name() else None)
+
+
+def _import(selector: Selector, parts: list[str]) -> None:
+    if parts[0] == main_name():
+        return
+    try:
+        pkgutil.resolve_name(".".join(part for part in parts if part != ALL))
+    except (AttributeError, ValueError):
+        pass  # The walk through its names says what is missing.
+    except (Exception, SystemExit) as error:
+        if not (isinstance(error, ModuleNotFoundError) and error.name == parts[0]):
+            raise _nothing(selector, f"its module cannot be imported: {error!r}") from None
+
+
+def _all_of(selector: Selector, owner: object) -> list[Target]:
+    if not isinstance(owner, type):
+        raise _nothing(selector, f"{selector.owner} is not a class")
+    members = {name: m for base in owner.__mro__[-2::-1] for name, m in vars(base).items()}
+    targets = [
+        _member(owner, name)
+        for name, member in members.items()
+        if is_public(name)
+        and not isinstance(member, type)
+        and (callable(member) or isinstance(member, classmethod))
+    ]
+    if not targets:
+        raise _nothing(selector, f"{selector.owner} has no public method")
+    return targets
+
+
+def _member(owner: type, name: str) -> Target:
+    member = inspect.getattr_static(owner, name, None)
+    if isinstance(member, staticmethod | BuiltinFunctionType):
+        return Function(getattr(owner, name), name)
+    return Method(owner, name)
+
+
+def _nothing(selector: Selector, reason: str) -> SpecError:
+    message = f"the selector '{selector.text}' names nothing to watch: {reason}"
+    return SpecError(message, selector.path, selector.line)

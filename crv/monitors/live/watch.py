@@ -1,0 +1,120 @@
+"""Monitors in a program that asks for them itself."""
+
+import dis
+import os
+import sys
+from collections.abc import Callable
+from contextlib import ContextDecorator
+from types import FrameType, TracebackType
+from typing import TYPE_CHECKING, Self
+
+from crv.model import SpecError
+from crv.monitors.definition import Definition, has_handlers
+from crv.monitors.findings import Finding
+from crv.monitors.loading import checked, load_monitors
+
+if TYPE_CHECKING:
+    from crv.monitors.live.session import Session
+
+
+class watch(ContextDecorator):
+    """Check monitors while a `with` block, or a decorated function, runs.
+
+    Each is a class, the path of a file of them, or "Python" for the bundled properties. Every
+    violation is added to `violations` and given to `on_violation`, which by default logs it. A
+    monitor's fault is raised as a SpecError when the block ends.
+    """
+
+    def __init__(
+        self,
+        *monitors: type | str | os.PathLike[str],
+        on_violation: Callable[[Finding], object] | None = None,
+    ) -> None:
+        definitions = []
+        for monitor in monitors or [None]:
+            if isinstance(monitor, str | os.PathLike):
+                definitions += load_monitors(os.fspath(monitor))
+            elif monitor and has_handlers(monitor):
+                definitions.append(Definition(monitor))
+            else:
+                raise TypeError(
+                    f"watch takes classes that have handlers, or paths, not {monitor!r}"
+                )
+        self.violations: list[Finding] = []
+        self._definitions = checked(definitions)
+        self._on_violation = on_violation or _log
+        self._home = os.path.dirname(sys._getframe(1).f_globals.get("__file__") or "")
+        self._session: Session | None = None
+        self._depth = 0
+        self._failure: Exception | None = None
+
+    def __enter__(self) -> Self:
+        from crv.monitors.live.project import Project, program_roots
+        from crv.monitors.live.session import Session
+
+        if self._depth == 0:
+            session = Session(self._definitions, Project([*program_roots(), self._home]))
+            waiting = session.judge.findings
+            session.events.on_findings = lambda: self._tell(waiting)
+            session.start(may_import=True)
+            if error := _blind_spot(session, sys._getframe(1)):
+                session.abandon()
+                raise error
+            self._session = session
+        self._depth += 1
+        return self
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._depth -= 1
+        if self._depth == 0 and (session := self._session):
+            session.stop()
+            for warning in session.warnings:
+                _log(warning)
+            failures = [*session.errors, *filter(None, [self._failure])]
+            self._session = self._failure = None
+            if failures and error is None:
+                raise failures[0]
+            for failure in failures:
+                _log(failure)
+
+    def _tell(self, waiting: list[Finding]) -> None:
+        while waiting:
+            try:
+                finding = waiting.pop(0)
+            except IndexError:  # Another thread took it.
+                return
+            self.violations.append(finding)
+            try:
+                self._on_violation(finding)
+            except Exception as failure:  # It must not reach the program's call.
+                self._failure = self._failure or failure
+
+
+def _log(news: object) -> None:
+    import logging
+
+    logging.getLogger("crv").warning("%s", news)
+
+
+def _blind_spot(session: "Session", frame: FrameType) -> SpecError | None:
+    """A function that is running cannot be rewritten, so its calls into C would be missed."""
+    if not session.project.site(frame).is_own:
+        return None
+    names = {name for name, tap in session.catalogue.in_c.items() if not tap.is_implied}
+    instructions = list(dis.get_instructions(frame.f_code))
+    # The block ends before the last instruction that belongs to the line of its `with`.
+    places = [i.positions for i in instructions if i.offset == frame.f_lasti and i.positions]
+    last = max((place.end_lineno or 0 for place in places), default=0)
+    last = last if last > frame.f_lineno else sys.maxsize
+    for instruction in instructions:
+        line = instruction.positions.lineno if instruction.positions else None
+        is_inside = line and instruction.offset > frame.f_lasti and frame.f_lineno <= line <= last
+        if is_inside and instruction.opcode in dis.hasname and instruction.argval in names:
+            message = (
+                f"'{instruction.argval}' is written in C, so it cannot be watched in the function "
+                "that enters watch(); use @watch(...) as a decorator, or call a function from here"
+            )
+            return SpecError(message, frame.f_code.co_filename, line)
+    return None

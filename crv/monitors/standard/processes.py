@@ -1,0 +1,77 @@
+"""Other processes."""
+
+from typing import Any
+
+from crv.monitors.calls import Call, Object
+from crv.monitors.standard.bases import Obligation, after, before, each
+
+POPEN = "subprocess.Popen"
+POOL = "multiprocessing.pool.Pool"
+PROCESS = "multiprocessing.process.BaseProcess"
+
+
+class SubprocessWaitedFor(Obligation):
+    """A child that nobody waits for stays a zombie, and its failure goes unnoticed."""
+
+    message = "this process is never waited for"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._children: dict[int, Object] = {}
+
+    @after(POPEN, own=True)
+    def started(self, call: Call) -> None:
+        if not call.exception and (pid := getattr(call.result.live, "pid", None)):
+            self._children[pid] = call.result
+            self.owe(call)
+
+    @after(*each(POPEN, "wait communicate"), when=Obligation.owes)
+    @after(f"{POPEN}.poll", when=Obligation.owes, own=True)  # `kill` polls too, and tells nobody.
+    def asked(self, call: Call) -> None:
+        if getattr(call.receiver.live, "returncode", None) is not None:
+            self.settle(call.receiver)
+
+    @after("os.waitpid", "os.wait", "os.wait4", when=Obligation.owes)
+    def reaped(self, call: Call) -> None:
+        if isinstance(call.result, tuple):
+            self.settle(self._children.pop(call.result[0], None))
+
+    def is_unsettled(self, subject: Object, live: Any) -> bool:
+        return live is None or live.returncode is None
+
+
+class ProcessJoined(Obligation):
+    """A process that has finished and has not been joined is a zombie."""
+
+    message = "this process is never joined"
+
+    @after(f"{PROCESS}.start", own=True)
+    def started(self, call: Call) -> None:
+        if not call.exception and not call.receiver.live.daemon:
+            self.owe(call, call.receiver)
+
+    @before(*each(PROCESS, "join close"), when=Obligation.owes)
+    def joining(self, call: Call) -> None:
+        self.settle(call.receiver)
+
+    @after(f"{PROCESS}.is_alive", when=Obligation.owes)
+    def polled(self, call: Call) -> None:
+        if call.result is False:
+            self.settle(call.receiver)
+
+
+class PoolClosed(Obligation):
+    """A pool that is neither closed nor terminated can hang its process at exit."""
+
+    message = "this pool is never closed or terminated"
+
+    @after("multiprocessing.context.BaseContext.Pool", POOL, own=True)
+    def made(self, call: Call) -> None:
+        self.owe(call)
+
+    @before(*each(POOL, "close terminate"), when=Obligation.owes)
+    def closing(self, call: Call) -> None:
+        self.settle(call.receiver)
+
+
+PROPERTIES = [SubprocessWaitedFor, ProcessJoined, PoolClosed]
