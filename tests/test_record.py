@@ -8,7 +8,6 @@ import re
 import runpy
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -186,7 +185,7 @@ def test_commands_and_folders(probe, workshop, write, capsys):
 
 def test_missing_aspectj_says_how_to_get_it(monkeypatch, tmp_path, capsys):
     monkeypatch.setenv("ASPECTJ_HOME", str(tmp_path))
-    assert record.main(["--", sys.executable]) == 2
+    assert record.main(["--", "java"]) == 2
     assert "apt install aspectj" in capsys.readouterr().err
 
 

@@ -18,14 +18,21 @@ from crv.cli import run
 from crv.cli.arguments import WRONG_USAGE, Parser
 from crv.engine.specification import parse_sources, read_sources
 from crv.model import CrvError
+from crv.model.recording import PYTHON, names_monitors
+from crv.monitors.loading import load_monitors
 from crv.record.agent import Agent
+from crv.record.aspects import Aspect
+from crv.record.call_aspects import CallAspect
 from crv.record.folder import finish, new_folder
+from crv.record.python import agent as python
 from crv.report.terminal import counted, error_lines, printable
 from crv.report.writing import report_problem
 from crv.spec.mop import MopSpec
 
-SUMMARY = "Record a Java program's run as a trace."
+SUMMARY = "Record a Java or Python program's run as a trace."
 OPTIONS = "JAVA_TOOL_OPTIONS"
+NO_JVM = f"no JVM took {OPTIONS}, other than a build tool's own"
+NO_PYTHON = "no Python of version 3.11 or later took PYTHONPATH and reached its end"
 CANNOT_RUN, NOT_FOUND, SIGNALLED = 126, 127, 128  # As a shell has them.
 
 
@@ -35,15 +42,23 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv record") -> in
     command = options.command[options.command[:1] == ["--"] :]
     if not command:
         parser.error("give the command to record, after --")
+    if options.spec is None:
+        options.spec = PYTHON if python.runs_python(command) else spec.JAVA
     for path in options.report:
         if problem := report_problem(path, [options.spec]):
             parser.error(f"--report {path}: {problem}")
     try:
-        agent = _agent(options)
+        agent = None if python.is_for_python(options.spec, command) else _agent(options)
         folder = new_folder(options.output)
         with tempfile.TemporaryDirectory(prefix="crv-agent-") as scratch:
-            jar = Path(scratch, "agent.jar")
-            status = _run(command, agent.install(jar, folder, options.include, options.exclude))
+            scope = (options.include, options.exclude)
+            if agent:
+                option = agent.install(Path(scratch, "agent.jar"), folder, *scope)
+                variables = {OPTIONS: f"{os.environ.get(OPTIONS, '')} {option}".lstrip()}
+            else:
+                variables = python.install(Path(scratch), folder, options.spec, *scope)
+            status = _run(command, variables)
+            problems = python.problems(Path(scratch))
         files, incomplete = finish(folder)
     except CrvError as error:
         _say(error_lines(error))
@@ -51,16 +66,23 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv record") -> in
     except KeyboardInterrupt:
         return SIGNALLED + signal.SIGINT
     checks = options.check or options.report
-    _say(f"{path}: warning: incomplete, for its JVM did not reach its end" for path in incomplete)
+    unit = "JVM" if agent else "Python run"
+    _say(
+        f"{path}: warning: incomplete, for its {unit} did not reach its end" for path in incomplete
+    )
     if not files:
         with suppress(OSError):
             folder.rmdir()
-        _say([f"nothing was recorded: no JVM took {OPTIONS}, other than a build tool's own"])
+    if problems:
+        _say(problems)
+        return status or WRONG_USAGE
+    if not files:
+        _say([f"nothing was recorded: {NO_JVM if agent else NO_PYTHON}"])
         return status or (WRONG_USAGE if checks else 0)
     check = ["--all", *(f"--report={path}" for path in options.report)]
     check += [*["--"] * str(folder).startswith("-"), options.spec, str(folder)]
     again = "" if checks else f"; check it with: crv-run {shlex.join(check)}"
-    _say([f"recorded {counted(len(files), 'JVM')} in {folder}{again}"])
+    _say([f"recorded {counted(len(files), unit)} in {folder}{again}"])
     verdict = run.main(check) if checks else 0
     return status or verdict
 
@@ -70,7 +92,7 @@ def _parser(prog: str) -> Parser:
     parser.usage = "%(prog)s [options] -- COMMAND..."
     parser.epilog = "Exit status: the command's. If that is 0 and there is a check, crv-run's."
     add = parser.add_argument
-    add("--spec", default=spec.JAVA, help="a .mop file or a folder (Java: the bundled properties)")
+    add("--spec", help="a .mop, .py or .qea file, or a folder (the bundled Java or Python ones)")
     add("-o", "--output", metavar="DIR", help="a new or empty folder (recording, recording-2, ...)")
     add("--check", action="store_true", help="then report every violation, as crv-run --all does")
     add("--report", metavar="FILE", action="append", default=[], help="check, and write a report")
@@ -89,10 +111,11 @@ def _package(text: str) -> str:
 
 
 def _agent(options: argparse.Namespace) -> Agent:
-    files = parse_sources(read_sources(options.spec))
-    specs = [file for file in files if isinstance(file, MopSpec)]
-    if not specs:
-        raise CrvError("only a .mop file says which calls are its events", options.spec)
+    specs: list[MopSpec | Aspect] = []
+    if names_monitors(options.spec):
+        specs += map(CallAspect, load_monitors(options.spec))
+    else:
+        specs += [f for f in parse_sources(read_sources(options.spec)) if isinstance(f, MopSpec)]
     agent = Agent(specs, _classpath(options.classpath), lambda: _say(["compiling the aspects"]))
     for name, refusal in agent.refusals.items():
         refusal.message = f"cannot record {name}: {refusal.message}"
@@ -111,10 +134,9 @@ def _classpath(text: str) -> list[Path]:
     return paths
 
 
-def _run(command: Sequence[str], option: str) -> int:
-    environment = {**os.environ, OPTIONS: f"{os.environ.get(OPTIONS, '')} {option}".lstrip()}
+def _run(command: Sequence[str], variables: dict[str, str]) -> int:
     try:
-        process = subprocess.Popen(command, env=environment)
+        process = subprocess.Popen(command, env={**os.environ, **variables})
     except OSError as error:
         _say(error_lines(CrvError(f"cannot run it: {error.strerror}", command[0])))
         return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN

@@ -14,6 +14,7 @@ from crv.cli.trace_options import add_trace_options, open_trace
 from crv.engine.checker import Checker
 from crv.engine.specification import Specification, load_spec, read_sources
 from crv.model import CrvError, Report, Verdict
+from crv.model.recording import names_monitors
 from crv.report.terminal import error_lines, plan_lines, printable
 
 if TYPE_CHECKING:
@@ -73,6 +74,11 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
         from crv.cli.supervised import supervise
 
         return supervise(parser, options, arguments)
+
+    if names_monitors(options.benchmark):
+        from crv.cli.replaying import replayed
+
+        return conclude(*replayed(options))
 
     report, checker = _check(options)
     if isinstance(checker, CrvError):
@@ -137,6 +143,8 @@ def _write(lines: Iterable[str], stream: TextIO) -> bool:
 
 def _show_plan(benchmark: str) -> int:
     try:
+        if names_monitors(benchmark):
+            raise CrvError("a monitor written in Python has no plan", benchmark)
         specification = load_spec(benchmark)
     except CrvError as error:
         return conclude(Report(Verdict.GAVE_UP, 0), error, error_lines(error), ())

@@ -33,11 +33,17 @@ class Agent:
     """`refusals` has each specification that cannot be recorded, by name, with the reason."""
 
     def __init__(
-        self, specs: Iterable[MopSpec], classpath: Sequence[Path], on_compile: Callable[[], None]
+        self,
+        specs: Iterable[MopSpec | Aspect],
+        classpath: Sequence[Path],
+        on_compile: Callable[[], None],
     ) -> None:
         self.aspects: list[Aspect] = []
         self.refusals: dict[str, SpecError] = {}
         for spec in specs:
+            if isinstance(spec, Aspect):
+                self.aspects.append(spec)
+                continue
             try:
                 self.aspects.append(Aspect(spec))
             except SpecError as refusal:

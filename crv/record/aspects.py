@@ -88,7 +88,7 @@ class Aspect:
         # AspectJ would find the order of a `before` between two `after`s circular.
         pairs.sort(key=lambda pair: (pair[0].position == "after", pair[0].at))
         is_stateful = has_fields(spec.members) or not all(e.creates for e in spec.events)
-        return _template().render(
+        return template("aspect.java.jinja").render(
             spec=spec,
             aspect=self.name,
             imports=[*IMPORTS, *(p for p in spec.imports if not p.startswith(RUNTIMES))],
@@ -184,13 +184,13 @@ def heading(aspects: Iterable[Aspect]) -> list[str]:
 
 
 @cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     # A specification's Java is code by nature, so nothing is escaped.
     loader = jinja2.PackageLoader("crv.record", ".")
     environment = jinja2.Environment(
         loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    return environment.get_template("aspect.java.jinja")
+    return environment.get_template(name)
 
 
 def _listed(items: Iterable[str]) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import NamedTuple
 
 from crv.spec.automaton import (
     FAILURE,
@@ -37,6 +38,16 @@ TRUTH_VALUES = ("true", "false")
 Scope = dict[str, str]
 
 
+class CallEvent(NamedTuple):
+    """An event that is made of calls. `parts` says which part of a call each value is."""
+
+    at: int
+    phase: str
+    selectors: tuple[str, ...]
+    name: str
+    parts: tuple[str, ...]
+
+
 def parse(source: Source) -> Document:
     tree = Parser(TABLES, DESCRIPTIONS).parse(source)
     reader = _Reader(source)
@@ -44,6 +55,16 @@ def parse(source: Source) -> Document:
         reader.declare(node)
     automata = tuple(reader.automaton(node) for node in tree.all("qea", "stage"))
     return Document(source, reader.fields, automata)
+
+
+def call_events(source: Source) -> list[CallEvent]:
+    """Its Before and After lines, which only a recorder needs."""
+    found = []
+    for node in Parser(TABLES, DESCRIPTIONS).parse(source).all("calls"):
+        phase, selectors, name, *parts = node.children
+        texts, values = tuple(map(_text, selectors.children)), tuple(part.text for part in parts)
+        found.append(CallEvent(phase.at, phase.text.lower(), texts, _text(name), values))
+    return found
 
 
 def _text(token: Node) -> str:

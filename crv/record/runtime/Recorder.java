@@ -183,6 +183,12 @@ public final class Recorder implements Unwatched {
         Log.keepUp();
     }
 
+    static String name(Object object) {
+        synchronized (Log.class) {
+            return new String(cell(object), StandardCharsets.UTF_8);
+        }
+    }
+
     private static byte[] cell(Object value) {
         if (value == null || value instanceof Text) {
             return (value == null ? NULL : (Text) value).cell;

@@ -1,0 +1,107 @@
+"""Writes the calls of this process that some specifications name."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from crv.model import CrvError
+from crv.model.recording import (
+    BEGIN,
+    INCOMPLETE,
+    MESSAGE,
+    PLACE,
+    START,
+    TEST,
+    THREAD,
+    THREW,
+    UNSEEN,
+    VERSION,
+)
+from crv.monitors.calls import Call
+from crv.monitors.definition import AFTER, BEFORE, Definition
+from crv.monitors.judge import Tap
+from crv.monitors.live.session import Session
+from crv.monitors.selectors import ALL
+from crv.record import call_rows
+from crv.record.call_rows import encoded
+from crv.record.python.bindings import Bindings
+from crv.record.python.log import Log
+
+
+class Recorder:
+    """Give its `taps` to a session that runs the monitors in `judged`."""
+
+    def __init__(
+        self, folder: str, definitions: Sequence[Definition], bindings: Sequence[Bindings]
+    ) -> None:
+        self.judged = [definition for definition in definitions if definition.needs_live]
+        self._definitions = definitions
+        self._bindings = bindings
+        width = max((len(event.parts) for own in bindings for event in own.events), default=0)
+        self._gap = [""] * width
+        heading = ["event", PLACE, TEST, THREAD, MESSAGE, *(f"arg{n + 1}" for n in range(width))]
+        starts = [(d.name, d.digest) for d in definitions]
+        starts += [(own.properties[0], "") for own in bindings]
+        self.log = Log(
+            folder,
+            [
+                [*heading, *(call_rows.COLUMNS if definitions else ())],
+                [BEGIN, "", "", "", str(VERSION)],
+                *([f"{name}.{START}", "", "", "", digest] for name, digest in starts),
+            ],
+        )
+        self.taps = [tap for own in bindings for tap in own.taps(self._write_event)]
+        self.taps += [tap for d in definitions if not d.needs_live for tap in self._taps(d)]
+
+    def write_findings(self, session: Session) -> None:
+        findings = session.judge.findings
+        while findings:
+            finding = findings.pop(0)
+            name = f"{finding.property}.{call_rows.VIOLATION}"
+            self.log.write([name, finding.place, finding.test, "", json.dumps(finding)])
+
+    def errors(self) -> list[CrvError]:
+        errors: list[CrvError] = [error for own in self._bindings for error in own.errors]
+        if failure := self.log.failure:
+            errors.append(CrvError(f"cannot write the recording: {failure.strerror}"))
+        return errors
+
+    def end(self, warnings: Sequence[str], errors: Sequence[CrvError]) -> None:
+        for warning in warnings:
+            self.log.mark(UNSEEN, warning)
+        for error in errors[:1]:
+            for definition in self._definitions:
+                self.log.mark(f"{definition.name}.{THREW}", error.lines()[0])
+            if self._bindings:  # Events are missing, so no verdict of Satisfied may rest on it.
+                self.log.mark(INCOMPLETE, error.lines()[0])
+        self.log.end()
+
+    def _write_event(self, name: str, call: Call, values: Sequence[str]) -> None:
+        self.log.write([name, call.place, call.test, repr(call.thread), "", *values])
+
+    def _taps(self, definition: Definition) -> Iterator[Tap]:
+        written = [(selector, False) for selector in definition.selectors]
+        selectors = [*written, *((selector, True) for selector in definition.history_selectors)]
+        texts = {selector.text for selector, _ in selectors}
+        for phase in (BEFORE, AFTER):
+            handler = partial(self._write_call, f"{definition.name}.{phase}", texts)
+            yield from (
+                Tap(phase, s, handler, is_implied=is_implied) for s, is_implied in selectors
+            )
+
+    def _write_call(self, event: str, texts: set[str], call: Call) -> None:
+        selectors = (tap.selector for tap in call._taps if tap.selector.text in texts)
+        names = {f"{s.owner}.{call.name}" if s.name == ALL else s.text: None for s in selectors}
+        notes = [call_rows.NEW] * call._is_new + [call_rows.LIBRARY] * (not call._is_own)
+        self.log.write(
+            [
+                *(event, call.place, call.test, repr(call.thread), " ".join(notes)),
+                *self._gap,
+                " ".join(names),
+                "" if call.receiver is None or call._is_new else encoded(call.receiver),
+                encoded(call.args),
+                encoded(call.kwargs) if call.kwargs else "",
+                "" if call.result is None else encoded(call.result),
+                call.exception,
+            ]
+        )

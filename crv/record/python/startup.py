@@ -1,0 +1,118 @@
+"""Runs in each Python process of a recorded command, before the program does."""
+
+import atexit
+import json
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import module_from_spec
+from typing import Any
+
+from crv.model import CrvError
+from crv.monitors.live import importing
+from crv.monitors.live.project import Project
+from crv.monitors.live.session import Session
+from crv.record.python.agent import PROBLEMS, SETTINGS, load_specifications
+from crv.record.python.recorder import Recorder
+
+NESTED = "CRV_RECORDING"  # Set in a recorded process, and so in its children.
+HELPERS = ("multiprocessing.resource_tracker", "multiprocessing.forkserver")
+
+session: Session | None = None  # The pytest plugin tells it which test is running.
+
+
+def start(sitecustomize: str) -> None:
+    scratch = os.path.dirname(sitecustomize)
+    sys.path[:] = [entry for entry in sys.path if entry != scratch]
+    if not any(helper in word for word in sys.orig_argv for helper in HELPERS):
+        try:
+            _record(scratch)
+        except CrvError as error:
+            _tell(scratch, [error])
+    if (own := PathFinder.find_spec("sitecustomize")) and own.loader:  # The one that ours hid.
+        sys.modules["sitecustomize"] = module = module_from_spec(own)
+        own.loader.exec_module(module)
+
+
+def _record(scratch: str) -> None:
+    global session
+    with open(os.path.join(scratch, SETTINGS), "rb") as file:
+        settings = json.load(file)
+    is_first, os.environ[NESTED] = os.environ.get(NESTED) != scratch, scratch
+    script = sys.argv[0] if os.path.isfile(sys.argv[0]) and sys.argv[0][:1] != "-" else None
+    roots = [
+        settings["root"],
+        *([os.path.dirname(script)] if script and script[-3:] == ".py" else []),
+    ]
+    project = Project(roots, settings["include"], settings["exclude"], is_only=True)
+    recorder = Recorder(settings["folder"], *load_specifications([settings["specification"]]))
+    own = Session(recorder.judged, project, recorder.taps, lambda: f"{recorder.log.number}.")
+    own.events.on_findings = lambda: recorder.write_findings(own)
+    if script and script.endswith(".py") and project.owns(script, "__main__"):
+        sys.modules["__main__"].__file__ = os.path.abspath(script)
+        sys.path_hooks.insert(0, _Script(script).claim)
+    elif sys.argv[0] in ("-c", "-", "") and is_first:
+        own.unseen["calls into C are not seen in code that is given as text"] = None
+    own.start()
+    session, process = own, os.getpid()
+
+    def note_fork() -> None:
+        own.unseen["the program forked, and the child is not recorded"] = None
+
+    def end() -> None:
+        if os.getpid() == process:
+            own.stop(may_import=is_first)
+            recorder.write_findings(own)
+            recorder.end(own.warnings, [*own.errors, *recorder.errors()])
+            _tell(scratch, [*own.errors, *recorder.errors()])
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_parent=note_fork)
+    atexit.register(end)  # As the first to be registered, it runs last.
+
+
+def _tell(scratch: str, errors: list[CrvError]) -> None:
+    if errors and os.path.isdir(scratch):
+        with open(os.path.join(scratch, PROBLEMS), "a", encoding="utf-8", errors="replace") as file:
+            file.write("".join(f"{error.lines()[0]}\n" for error in errors))
+
+
+class _Script:
+    """Python imports no script, so its calls into C would not be rewritten.
+
+    It does first ask whether the script is a zip file or the like. This says so, and then runs the
+    script in a `__main__` that is as it would have been.
+    """
+
+    def __init__(self, path: str) -> None:
+        self._given = path
+        self._path = os.path.join(os.getcwd(), path)
+        self._entry = path
+
+    def claim(self, entry: str) -> Any:
+        if os.path.abspath(entry) != os.path.abspath(self._path):
+            raise ImportError
+        sys.path_hooks.remove(self.claim)
+        self._entry, self._loader = entry, SourceFileLoader("__main__", entry)
+        self._code = importing.rewritten(entry, self._loader, may_cache=False)
+        if self._code is None:
+            raise ImportError
+        return self
+
+    def find_spec(self, name: str, target: object = None) -> ModuleSpec | None:
+        loader: Any = self
+        return ModuleSpec(name, loader) if name == "__main__" else None
+
+    def load_module(self, name: str) -> None:
+        """Only runpy uses this loader, and it asks for the code."""
+
+    def get_code(self, name: str) -> Any:
+        return compile("__loader__.run(globals())", "<crv>", "exec")
+
+    def run(self, names: dict[str, Any]) -> None:
+        sys.path_importer_cache[self._entry] = None
+        home = os.path.dirname(os.path.realpath(self._entry))
+        sys.path[:1] = [] if sys.flags.safe_path else [home]
+        names.update(__file__=self._entry, __loader__=self._loader, __spec__=None, __package__=None)
+        assert self._code
+        exec(self._code, names)

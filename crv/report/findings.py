@@ -1,0 +1,46 @@
+"""What monitors written as Python handlers have found, as a report."""
+
+from collections.abc import Iterable, Sequence
+
+from crv.explain.witness import Explanation, Step, Witness
+from crv.model import CrvError, Report, Verdict, Violation
+from crv.monitors.findings import Finding
+from crv.report.document import ReportDocument, report_document
+
+
+def findings_document(
+    findings: Sequence[Finding],
+    events: int,
+    warnings: Iterable[str],
+    error: CrvError | None = None,
+    trace: str | None = None,
+) -> ReportDocument:
+    violations = tuple(
+        Violation(f.property, f.binding, f.event, line=f.line, file=f.file) for f in findings
+    )
+    verdict = Verdict.GAVE_UP if error else Verdict.VIOLATED if findings else Verdict.SATISFIED
+    report = Report(verdict, events, violations, tuple(warnings))
+    return report_document(report, error, trace, list(map(_explanation, findings)))
+
+
+def _explanation(finding: Finding) -> Explanation:
+    steps = []
+    for event, text, place, file, line, omitted in finding.steps:
+        step = Step(event=event, text=text)
+        if place:
+            step["place"] = place
+        if file:
+            step["file"] = file
+        if line:
+            step["line"] = line
+        if omitted:
+            step["omitted"] = omitted
+        steps.append(step)
+    reason = finding.reason or f"{finding.property} reports it"
+    return Explanation(
+        trigger=finding.call if finding.event else None,
+        place=finding.place,
+        test=finding.test,
+        message=finding.message,
+        witness=Witness(reason=reason, length=finding.length, steps=steps) if steps else None,
+    )
