@@ -1,0 +1,51 @@
+"""`pytest --crv`. Every pytest run loads this module, so it imports nothing until it is asked."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    import argparse
+
+BASELINE = "crv-baseline.json"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("crv", "runtime verification").addoption
+
+    def repeated(flag: str, metavar: str, purpose: str) -> None:
+        add(flag, metavar=metavar, action="append", default=[], help=f"{purpose}; may be repeated")
+
+    add("--crv", action="store_true", help="check the bundled properties of the standard library")
+    repeated("--crv-spec", "PATH", "also check these monitors, this .qea file or this folder")
+    repeated("--crv-ignore", "PROPERTY", "leave this property out, or with Python all the bundled")
+    repeated("--crv-include", "PACKAGE", "count this installed package as the project's own code")
+    repeated("--crv-report", "FILE", "write a .json, .html or .sarif report")
+    add("--crv-baseline", metavar="FILE", help=f"the accepted violations ({BASELINE} in rootdir)")
+    add("--crv-accept", action="store_true", help="add this run's violations to the baseline")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """This is before any of the project's code is imported."""
+    _begin(early_config, early_config.known_args_namespace)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """For a plugin that was loaded late, or an option that a conftest.py has set."""
+    _begin(config, config.option)
+
+
+def _begin(config: pytest.Config, options: "argparse.Namespace") -> None:
+    plugins = config.pluginmanager
+    recording = getattr(sys.modules.get("crv.record.python.startup"), "session", None)
+    if recording and not plugins.has_plugin("crv-recording"):
+        from crv.pytest_plugin.tests import Tests
+
+        plugins.register(Tests(recording), "crv-recording")
+    is_asked = options.crv or options.crv_spec or options.crv_report or options.crv_accept
+    if is_asked and not plugins.has_plugin("crv-run"):
+        from crv.pytest_plugin.run import begin
+
+        begin(config, options)

@@ -1,0 +1,26 @@
+"""Tells a session which test is running."""
+
+from collections.abc import Generator
+
+import pytest
+
+from crv.monitors.live import importing
+from crv.monitors.live.session import Session
+
+
+class Tests:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        importing.install()  # Ahead of pytest's own finder, which may have come since.
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        test = item.nodeid
+        # With --dist loadgroup, xdist adds a group that is no part of a test's name.
+        if getattr(item.config.option, "loadgroup", False) and test.rfind("@") > test.rfind("]"):
+            test = test.rpartition("@")[0]
+        self._session.enter_test(test)
+        try:
+            return (yield)
+        finally:
+            self._session.events.test = None

@@ -1,0 +1,189 @@
+"""`crv record` with monitors and QEA, on Python and on Java."""
+
+import gzip
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from crv import CrvError
+from crv.cli import record, run
+from crv.record.aspectj import find_aspectj
+
+HERE = Path(__file__).parent
+SHOP = """
+    class Basket:
+        def add(self, item, price=1, *, gift=False):
+            if price < 0:
+                raise ValueError(price)
+            return self
+"""
+ECHO = """
+    from crv.monitors import after, violation
+
+    class Echo:
+        @after("shop.Basket", "shop.Basket.add", "list.append")
+        def called(self, call):
+            parts = call.name, call.args, call.kwargs, call.exception, call.receiver.history()
+            violation(repr((*parts, call.result is call.receiver)))
+"""
+
+
+@pytest.fixture
+def here(workplace, monkeypatch):
+    monkeypatch.chdir(workplace.root)
+    workplace.write(shop_py=SHOP)
+    return workplace
+
+
+def recorded(specification, *command):
+    chosen = ["--spec", specification] * bool(specification)
+    return record.main([*chosen, "-o", "run", "--report=report.json", "--", *command])
+
+
+def test_a_recording_gives_a_monitor_what_the_live_program_does(here):
+    here.write(
+        echo_py=ECHO,
+        app_py="""
+            from shop import Basket
+
+            def main():
+                basket = Basket()
+                basket.add('a,"b"\\r\\n\\ud800', gift=True).add(b"\\xff", price=2.5)
+                try:
+                    basket.add((None, "null", 1j, ("",)), -1)
+                except ValueError:
+                    [].append(10**30)
+
+            if __name__ == "__main__":
+                main()
+        """,
+        live_py="""
+            import app
+            from crv.monitors import watch
+
+            with watch("echo.py", on_violation=lambda found: print(found.place, found.message)):
+                app.main()
+        """,
+    )
+    assert recorded("echo.py", sys.executable, "app.py") == 1
+    replayed = [f"{v['place']} {v['message']}" for v in here.violations()]
+    assert replayed == here.run(sys.executable, "live.py").stdout.splitlines()
+    assert len(replayed) == 5
+    assert "'ValueError', ['add', 'add', 'add'], False" in replayed[3]
+
+
+def test_a_script_runs_as_it_would_have(here, capfd):
+    here.write(
+        tools__app_py="""
+            import os, sys
+            print(sorted(globals()), __name__, __file__, __spec__, __package__, __cached__)
+            print(type(__loader__), sys.argv, sys.path, os.environ.get("OWN"))
+            open(os.devnull)
+            sys.exit(7)
+        """,
+        site__sitecustomize_py="import os; os.environ['OWN'] = 'ran'",
+    )
+    script = f'PYTHONPATH="$PYTHONPATH${{PYTHONPATH:+:}}site" "{sys.executable}" tools/app.py x'
+    assert recorded("Python", "sh", "-c", script) == 7
+    assert capfd.readouterr().out == here.run("sh", "-c", script).stdout + "STATUS: Violated\n"
+    assert [v["place"] for v in here.violations()] == ["tools/app.py:4"]
+
+
+def test_qea_events_have_their_tests(here):
+    here.write(
+        cheap_qea="""
+            After "shop.Basket.add": add(receiver, 1)
+            after "shop.Basket.add": refused(receiver, exception);
+            Event add(basket, price)
+            qea(Cheap) {
+              Forall(b) Let total = 0
+              accept skip(Open) {
+                add(b, price) if [ total + price > 5 ] -> Failure
+                              else do [ total = total + price ] -> Open
+                refused(b, "KeyError") -> Failure
+              }
+            }
+        """,
+        test_shop_py="""
+            import pytest, shop
+
+            def test_dear():
+                basket = shop.Basket().add("tea", 3)
+                with pytest.raises(ValueError):
+                    basket.add("debt", -9)
+                shop.Basket().add("jam", 4)
+                basket.add("cake", price=3)  # reported
+        """,
+    )
+    expected = [("Cheap", *here.marked("test_shop.py"), ["test_shop.py::test_dear"])]
+    plugin = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest"]
+    assert recorded("cheap.qea", *plugin, "-p", "crv.pytest_plugin") == 1
+    assert [(v["property"], v["place"], v["tests"]) for v in here.violations()] == expected
+    assert b"Cheap.refused" in gzip.decompress(Path("run/1.csv.gz").read_bytes())
+    assert here.pytest("--crv-spec=cheap.qea", "--crv-report=live.json").returncode == 1
+    assert [
+        (v["property"], v["place"], v["tests"]) for v in here.violations("live.json")
+    ] == expected
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("", "nothing says which calls are its events"),
+        ('Before "shop.Basket.add": ad(receiver)', "no transition has the event 'ad'; did you"),
+        ('Before "shop.Basket.add": add()', "has 0 values here, and needs 1"),
+        ('Before "shop.Basket.add": add(result)', "there is no result before a call"),
+        ('Before "shop.Basket.add": add(basket)', "'basket' is no part of a call"),
+        ('Before "shop..add": add(0)', "a selector is text such as"),
+        ('Before "shop.Basket.add": add(0)', "no Before or After line makes the event 'pay'"),
+        ('Before "shop.Basket.ad": add(0) After "id": pay(0)', "did you mean 'add'?"),
+        ('Before "shop.Basket.add": add(5) After "id": pay(0)', "needs more arguments"),
+    ],
+)
+def test_mistakes_in_binding_events(here, capfd, lines, message):
+    here.write(p_qea=lines + "\nqea { Forall(b) accept skip(A) { add(b) -> A  pay(b) -> A } }")
+    assert recorded("p.qea", sys.executable, "-c", "import shop; shop.Basket().add(1)") == 2
+    assert re.search(rf"p\.qea.*{re.escape(message)}", capfd.readouterr().err)
+
+
+def test_a_killed_program_or_a_changed_monitor_gets_no_verdict(here, capfd):
+    quiet = ECHO.replace("violation(repr", "(repr")
+    here.write(echo_py=quiet, other_py=quiet.replace('"shop.Basket", ', ""))
+    program = "import os, shop; shop.Basket().add(1); os._exit(0)"
+    assert recorded("echo.py", sys.executable, "-c", program) == 2
+    assert "the recording is incomplete" in capfd.readouterr().err
+    assert run.main(["other.py", "run"]) == 2
+    assert "record it again" in capfd.readouterr().err
+
+
+@pytest.fixture
+def java(here, monkeypatch, tmp_path):
+    try:
+        find_aspectj()
+    except CrvError as error:
+        pytest.skip(error.message)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    shutil.copy(HERE / "Misuse.java", ".")
+    assert here.run("javac", "Misuse.java").returncode == 0
+    return ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "Misuse"]
+
+
+def test_four_patterns_on_java(here, java, capfd):
+    monitors = (HERE.parents[1] / "docs/examples/java_monitors.py").read_text()
+    misspelt = """
+class Misspelt:
+    @before("java.util.Map.Entry.getKye")
+    def getting(self, call): ...
+"""
+    here.write(four_py=monitors, five_py=monitors + misspelt)
+    assert recorded("five.py", *java) == 2
+    assert "'java.util.Map.Entry.getKye' names nothing" in capfd.readouterr().err
+    assert run.main(["four.py", "run", "--all", "--report=report.json"]) == 1
+    assert [(v["property"], v["place"]) for v in here.violations()] == [
+        (mark[1], f"Misuse.main(Misuse.java:{number})")
+        for number, line in enumerate((HERE / "Misuse.java").read_text().splitlines(), 1)
+        if (mark := re.search(r"// violates (\w+)", line))
+    ]

@@ -1,0 +1,135 @@
+"""`pytest --crv`, in processes of its own."""
+
+import json
+import re
+import shlex
+import sys
+
+import pytest
+
+TESTS = """
+    import library, pytest
+    from app import leak
+
+    @pytest.mark.parametrize("text", ["it's $x", "b"])
+    def test_leak(text):
+        leak()
+
+    def test_library():
+        library.misuse()
+"""
+RULES = """
+    from crv.monitors import before, violation
+
+    class NoLeak:
+        @before("app.leak")
+        def leaking(self, call):
+            violation("\\x1b[2J leak")
+"""
+
+
+@pytest.fixture
+def project(workplace):
+    workplace.write(
+        pytest_ini="[pytest]\npythonpath = . env/site-packages\ntestpaths = tests",
+        app_py="import os\n\ndef leak():\n    open(os.devnull)  # reported\n",
+        tests__test_app_py=TESTS,
+        rules_py=RULES,
+        **{
+            "env__site-packages__library_py": """
+                import os, threading
+
+                def misuse():
+                    open(os.devnull)
+                    thread = threading.Thread()
+                    thread.start()
+                    try:
+                        thread.start()
+                    except RuntimeError:
+                        pass
+            """
+        },
+    )
+    return workplace
+
+
+def test_without_the_flag_nothing_is_loaded(project):
+    project.write(
+        tests__test_modules_py="""
+            import sys
+
+            def test_modules():
+                assert [m for m in sys.modules if m.startswith("crv.")] == ["crv.pytest_plugin"]
+        """
+    )
+    result = project.run(sys.executable, "-m", "pytest", "-q")
+    assert (result.returncode, "4 passed" in result.stdout) == (0, True), result.stdout
+
+
+def test_a_violation_is_told_and_can_be_rerun(project):
+    reports = [f"--crv-report=report.{ending}" for ending in ("json", "html", "sarif")]
+    result = project.pytest("--crv", "--crv-spec", "rules.py", *reports)
+    assert result.returncode == 1
+    assert "app.py:4: FileClosed: this file is never closed (2 times)" in result.stdout
+    assert "\x1b" not in result.stdout and "library" not in result.stdout
+    assert [v["property"] for v in project.violations()] == ["FileClosed"] * 2 + ["NoLeak"] * 2
+    assert "app.py:4" in (project.root / "report.html").read_text()
+    (sarif,) = json.loads((project.root / "report.sarif").read_text())["runs"]
+    assert [one["ruleId"] for one in sarif["results"]] == ["FileClosed", "NoLeak"]
+    again = project.pytest(*shlex.split(re.findall(r"rerun: +pytest (.*)", result.stdout)[-1]))
+    assert (again.returncode, "1 passed, 2 violations" in again.stdout) == (1, True)
+
+
+def test_workers_find_the_same_and_a_package_can_be_included(project):
+    options = ["--crv-include=library", "--crv-spec=.", "--crv-report=report.json"]
+    found = []
+    for workers in ([], ["-n", "2"]):
+        assert project.pytest(*options, *workers).returncode == 1
+        found.append([(v["property"], v["place"], v["tests"]) for v in project.violations()])
+    assert found[0] == found[1]
+    in_library = [name for name, place, _ in found[0] if "library.py" in place]
+    assert (len(found[0]), in_library) == (6, ["FileClosed", "ThreadStartedOnce"])
+
+
+def test_a_baseline_survives_edits_and_accepts_nothing_new(project):
+    assert project.pytest("--crv-accept").returncode == 0
+    app = project.root / "app.py"
+    app.write_text(f"# Moved.\n{app.read_text()}\ndef again():\n    open(os.devnull)  # reported\n")
+    project.write(tests__test_again_py="import app\n\ndef test_again():\n    app.again()\n")
+    result = project.pytest("--crv-report=report.json")
+    assert (result.returncode, "2 accepted in crv-baseline.json" in result.stdout) == (1, True)
+    assert [violation["place"] for violation in project.violations()] == ["app.py:8"]
+    baseline = project.root / "crv-baseline.json"
+    baseline.write_text(baseline.read_text().replace('"version": 1', '"version": 2'))
+    result = project.pytest("--crv-accept")
+    assert (result.returncode, "upgrade crv" in result.stdout) == (4, True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status", "message"),
+    [
+        ("violation(", "1 / 0; (", 3, "rules.py:6: the monitor NoLeak is at fault"),
+        ("app.leak", "app.leek", 4, "rules.py:4: the selector 'app.leek' names nothing"),
+        ("app.leak", "ap.leak", 3, "there is no module 'ap'"),
+    ],
+)
+def test_a_faulty_monitor_is_no_verdict(project, old, new, status, message):
+    project.write(rules_py=RULES.replace(old, new))
+    result = project.pytest("--crv-spec=rules.py", "--crv-ignore=Python")
+    assert (result.returncode, message in result.stdout) == (status, True), result.stdout
+    assert "failed" not in result.stdout
+
+
+def test_a_failed_assertion_reads_the_same(workplace):
+    workplace.write(
+        test_it_py="""
+            import io
+
+            def test_it():
+                with io.StringIO("a") as text:
+                    assert text.read() == "b"
+        """
+    )
+    plain, *checked = (workplace.pytest(*flag).stdout for flag in ([], ["--crv"], ["--crv"]))
+    told = [re.findall(r"(?m)^E.*", re.sub(r"0x\w+", "", text)) for text in (plain, *checked)]
+    assert told[0] and told == [told[0]] * 3

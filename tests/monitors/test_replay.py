@@ -1,0 +1,96 @@
+"""Monitors on stored traces."""
+
+import json
+
+import pytest
+
+from crv.cli.run import main
+
+RULES = """
+    from crv.monitors import after, at_end, before, violation
+
+    class Rules:
+        def __init__(self):
+            self.unpaid = {}
+
+        @before("shop.Basket.add")
+        def adding(self, call):
+            self.unpaid.setdefault(call.receiver, call)
+            if "checkout" in call.receiver.history() or call.args[1] < 0:
+                violation("wrong")
+
+        @after("shop.Basket.pay")
+        def paid(self, call):
+            print("this is no status line")
+            if call.result and not call.exception:
+                del self.unpaid[call.receiver]
+
+        @at_end
+        def end(self):
+            for call in self.unpaid.values():
+                violation("unpaid", at=call)
+"""
+HEADER = "event,basket,item,price,result,exception\n"
+
+
+@pytest.fixture
+def check(workplace, monkeypatch, capsys):
+    monkeypatch.chdir(workplace.root)
+
+    def check(trace, *options, rules=RULES, name="trace.csv"):
+        workplace.write(rules_py=rules)
+        (workplace.root / name).write_text(trace)
+        status = main(["rules.py", name, "--report=report.json", *options])
+        out, err = capsys.readouterr()
+        assert out == f"STATUS: {('Satisfied', 'Violated', 'GaveUp')[status]}\n"
+        return status, [(v["message"], v["event"], v["line"]) for v in workplace.violations()], err
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("rows", "found"),
+    [
+        ("", []),
+        ("add,b,tea,3,,\npay,b,,,true,\n", []),
+        ("shop.Basket.add,b,tea,3,,\n Basket.PAY ,b,,,true,\nDesk.add,d,x,-1,,\n", []),
+        ("add,b,tea,3,,\npay,b,,,true,Declined\n", [("unpaid", None, 2)]),
+        ("add,007,tea,3,,\nadd,7,tea,3,,\npay,7,,,1,\n", [("unpaid", None, 2)]),
+        ("checkout,b,,,,\nadd,b,tea,3,,\n", [("wrong", 2, 3), ("unpaid", None, 3)]),
+        ("add,b,tea,-0.5,,\npay,b,,,true,\n", [("wrong", 1, 2)]),
+    ],
+)
+def test_verdicts(check, rows, found):
+    assert check(HEADER + rows, "--all")[:2] == (bool(found), found)
+    assert check(HEADER + rows)[:2] == (bool(found), found[:1])
+
+
+def test_other_forms_of_trace(check):
+    assert check("checkout,b\nadd,b,tea,3\n")[1] == [("wrong", 2, 2)]
+    event = {"time": 5, "event": "add", "item": "tea", "price": -1, "receiver": "b"}
+    assert check(json.dumps(event) + "\n", name="trace.jsonl")[1] == [("wrong", 1, 1)]
+
+
+def test_a_long_slice_says_what_it_omits(check):
+    _, _, text = check(HEADER + "add,b,tea,1,,\n" * 50 + "add,b,tea,-1,,\n")
+    assert "slice:   51 events" in text and "... 38 more events" in text
+
+
+@pytest.mark.parametrize(
+    ("trace", "rules", "message"),
+    [
+        ("event,x\nlogin,u\n", RULES, "none of the trace's events is in the specification"),
+        ("event,x\nadd,\n", RULES, "trace.csv:2: 'add' has no value for its object"),
+        ("add,b,tea,dear\n", RULES, "rules.py:10: the monitor Rules is at fault, at b.add("),
+        ("add,b,tea,1\n", RULES.replace("history()", "live"), "from a stored trace"),
+        ("", "import nothing_such", "rules.py:1: cannot load the monitor: ModuleNotFoundError"),
+        ("", "class A(:", "rules.py:1:"),
+        ("", "x = 1", "there is no monitor here"),
+        ("", RULES.replace("adding(self, call)", "adding(self)"), "must take (self, call)"),
+        ("", RULES.replace('@before("shop.Basket.add")', "@before"), "a selector is text"),
+    ],
+)
+def test_what_is_no_verdict(check, trace, rules, message):
+    status, found, text = check(trace, rules=rules)
+    assert (status, found) == (2, [])
+    assert message in text

@@ -1,0 +1,42 @@
+"""The bundled properties, on the manual's examples and on code that could mislead them."""
+
+import re
+import shutil
+from pathlib import Path
+
+from crv.monitors.standard import PROPERTIES
+
+HERE = Path(__file__).parent
+PAGE = (HERE.parents[1] / "docs/python-properties.md").read_text()
+
+
+def test_each_example_of_the_manual(workplace):
+    imports, *examples = re.findall(r"(?s)```python\n(.*?)```", PAGE)
+    names = re.findall(r"(?m)^### (\w+)", PAGE)
+    assert sorted(names) == sorted(monitor.__name__ for monitor in PROPERTIES)
+    for name, example in zip(names, examples, strict=True):
+        text = re.sub(r"def (violating|clean)", r"def test_\1", example)
+        (workplace.root / f"test_{name}.py").write_text(imports + text)
+    result = workplace.pytest("--crv-report=report.json")
+    assert f"{2 * len(names)} passed" in result.stdout
+    assert result.returncode == 1
+    found = [(v["property"], v["place"], *v["tests"]) for v in workplace.violations()]
+    assert sorted(found) == [
+        (name, *workplace.marked(f"test_{name}.py"), f"test_{name}.py::test_violating")
+        for name in sorted(names)
+    ]
+
+
+def test_disguised_misuse_is_found_and_unusual_use_is_not(workplace):
+    shutil.copy(HERE / "unusual.py", workplace.root / "test_unusual.py")
+    plain, result = workplace.pytest(), workplace.pytest("--crv-report=report.json")
+    assert plain.returncode == 0, plain.stdout
+    assert re.search(r"\d+ passed", plain.stdout)[0] in result.stdout, result.stdout
+    assert "error:" not in result.stdout, result.stdout
+    lines = (HERE / "unusual.py").read_text().splitlines()
+    expected = [
+        (mark[1], f"test_unusual.py:{number}")
+        for number, line in enumerate(lines, 1)
+        if (mark := re.search(r"# violates (\w+)", line))
+    ]
+    assert [(v["property"], v["place"]) for v in workplace.violations()] == expected

@@ -1,0 +1,258 @@
+"""Run as a test file by test_standard.py. Only the marked lines may be reported."""
+
+# ruff: noqa: SIM115
+
+import atexit
+import gc
+import inspect
+import io
+import os
+import socket
+import sqlite3
+import subprocess
+import sys
+import tarfile
+import tempfile
+import threading
+import traceback
+import warnings
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from threading import Thread as Worker
+from unittest import mock
+
+import pytest
+
+LOG = open(os.devnull, "w")
+KEPT = []
+QUICK = [sys.executable, "-Sc", ""]
+
+
+class Owner:
+    """In a cycle, so that the collector clears weak references before `__del__` runs."""
+
+    def __init__(self, resource):
+        self.resource, self.cycle = resource, self
+
+    def __del__(self):
+        self.resource.close()
+
+
+def in_thread(function):
+    thread = threading.Thread(target=function)
+    thread.start()
+    thread.join()
+
+
+def database(**options):
+    connection = sqlite3.connect(":memory:", **options)
+    connection.execute("create table t (x)")
+    return connection
+
+
+@pytest.fixture(scope="session")
+def shared_file():
+    with open("shared", "w") as file:
+        yield file
+
+
+@pytest.mark.parametrize("text", ["a", "b"])
+def test_a_fixture_may_keep_a_file(shared_file, text):
+    shared_file.write(text)
+
+
+@pytest.mark.parametrize(("mode", "buffering"), [("w", -1), ("wb", -1), ("wb", 0), ("r+b", -1)])
+def test_a_library_may_close_a_file(mode, buffering, request):
+    with ExitStack() as stack:
+        stack.enter_context(open("a", mode, buffering))
+        stack.push(closing(open("a", mode, buffering)))
+    request.addfinalizer(open("a", mode, buffering).close)
+
+
+def test_other_ends_of_a_file():
+    io.TextIOWrapper(open("a", "rb")).close()
+    open("a").detach().close()
+    open(LOG.fileno(), "w", closefd=False)
+    atexit.register(open("a").close)
+    os.fdopen(tempfile.mkstemp(dir=".")[0]).close()
+    with suppress(OSError):
+        open("absent")
+    Owner(open("a")), Owner(socket.socket())
+    gc.collect()
+
+
+def test_files_left_open():
+    open("a", "rb").read()  # violates FileClosed
+    open("a", "rb", buffering=0)  # violates FileClosed
+    KEPT.append(Path("a").open())  # violates FileClosed
+    cycle = [open("a")]  # violates FileClosed
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    tarfile.open("a.tar", "w")  # violates ArchiveClosed
+
+
+def test_a_file_closed_by_a_library_is_closed():
+    with closing(open("a")) as file:
+        read = file.read
+    with pytest.raises(ValueError):
+        read()  # violates FileNotUsedAfterClose
+    with suppress(ValueError):
+        (
+            file
+            # A method's line is that of its name.
+            .readline()  # violates FileNotUsedAfterClose
+        )
+
+
+def test_nothing_is_kept_alive():
+    open("b", "w").write("flushed at once")  # violates FileClosed
+    assert Path("b").read_text() == "flushed at once"
+    things = [threading.Lock(), socket.socket(), threading.Thread()]
+    with things[0], things[1]:
+        things[2].start()
+        things[2].join()
+    references = list(map(weakref.ref, things))
+    del things
+    assert [reference() for reference in references] == [None] * 3
+
+
+def test_a_dropped_connection_unlocks_its_database(tmp_path):
+    first = sqlite3.connect(tmp_path / "d")
+    first.execute("create table t (x)")
+    first.cursor().execute("insert into t values (1)")  # violates TransactionEnded
+    del first
+    gc.collect()
+    with closing(sqlite3.connect(tmp_path / "d", timeout=0)) as second, second:
+        second.execute("insert into t values (2)")
+
+
+def test_types_and_signatures_are_unchanged():
+    with open("a") as file, threading.Lock() as acquired:
+        assert type(file) is io.TextIOWrapper and acquired is True
+        assert inspect.isbuiltin(open) and inspect.isbuiltin(file.read)
+    assert "flush" not in vars(file.buffer.raw)
+    assert "timeout=None" in str(inspect.signature(subprocess.Popen.wait))
+    assert "def start" in inspect.getsource(threading.Thread.start)
+    with pytest.raises(TypeError, match=r"Thread.start\(\) takes 1 positional argument but 2"):
+        threading.Thread().start(1)
+    with pytest.raises(TypeError, match="context manager"), 3:
+        pass
+
+
+def test_warnings_and_tracebacks_keep_their_places():
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        open("a", "rb", buffering=1).close()
+    line = inspect.currentframe().f_lineno - 1
+    assert [(w.filename, w.lineno) for w in caught] == [(__file__, line)]
+    with pytest.raises(OSError) as error:
+        open("absent")
+    assert len(traceback.extract_tb(error.tb)) == 1
+    with pytest.raises(OSError) as error:
+        subprocess.Popen(["./absent"])
+    assert [frame.name for frame in traceback.extract_tb(error.tb)][1:3] == [
+        "__init__",
+        "_execute_child",
+    ]
+
+
+def test_mocks():
+    with mock.patch("builtins.open", mock.mock_open(read_data="x")), open("absent") as file:
+        assert file.read() == "x"
+    with mock.patch("os.fdopen"), mock.patch("subprocess.Popen") as popen:
+        subprocess.Popen(["x"])
+        popen.assert_called_once_with(["x"])
+    with mock.patch.object(subprocess.Popen, "_execute_child"):
+        subprocess.Popen(["x"])
+    with mock.patch.object(threading.Thread, "start"):
+        threading.Thread().start()
+
+
+def test_threads_in_disguise():
+    class Quiet(Worker):
+        def start(self):
+            super().start()  # violates ThreadStartedOnce
+
+    thread = Quiet()
+    thread.start()
+    thread.join()
+    with pytest.raises(RuntimeError):
+        thread.start()
+    timer = threading.Timer(0, int)
+    begin = timer.start
+    begin()
+    with suppress(RuntimeError):
+        begin()  # violates ThreadStartedOnce
+
+
+def test_locks_released_by_others():
+    lock, again = threading.Lock(), threading.RLock()
+    with suppress(RuntimeError), lock:
+        in_thread(lambda: lock.release())  # violates LockReleasedByHolder
+
+    def steal():
+        with suppress(RuntimeError):
+            again.release()  # violates LockReleasedByHolder
+
+    with again, again:
+        in_thread(steal)
+
+
+def test_locks_shared_properly():
+    condition, turn = threading.Condition(threading.Lock()), [0]
+
+    def play(player):
+        for _ in range(50):
+            condition.acquire()
+            condition.wait_for(lambda: turn[0] % 3 == player)
+            turn[0] += 1
+            condition.notify_all()
+            condition.release()
+
+    lock = threading.Lock()
+
+    def count(_):
+        for _ in range(600):
+            with lock:
+                turn[0] += 3
+            if lock.acquire(blocking=False):
+                lock.release()
+
+    with ThreadPoolExecutor(3) as executor:
+        list(executor.map(play, range(3)))
+        list(executor.map(count, range(3)))
+    with lock:
+        lock.release()
+        lock.acquire()
+    in_thread(lambda: (lock.acquire(), lock.release()))
+
+
+def test_processes():
+    subprocess.run(QUICK)
+    with subprocess.Popen(QUICK):
+        pass
+    polled = subprocess.Popen(QUICK)
+    while polled.poll() is None:
+        pass
+    reaped = subprocess.Popen(QUICK)
+    os.waitpid(reaped.pid, 0)
+    killed = subprocess.Popen(QUICK)  # violates SubprocessWaitedFor
+    killed.kill()
+
+
+def test_transactions():
+    for end in ("commit", "rollback"):
+        connection = database()
+        connection.cursor().execute("insert into t values (1)")
+        connection.execute(end)
+    with database() as connection:
+        connection.executemany("insert into t values (?)", [(1,), (2,)])
+    database(isolation_level=None).execute("insert into t values (1)")
+    database().execute("begin").execute("select * from t")
+    with closing(database()) as connection:
+        connection.execute("insert into t values (1)")
+        connection.commit()
+        connection.execute("/* later */ delete from t")  # violates TransactionEnded
+        connection.execute("insert into t values (2)")
