@@ -76,12 +76,12 @@ def test_events_of_every_kind(probe, capfd, monkeypatch):
     actions = "leave-open shut-in-a-hook many knock share parse parse-null seed isolate record 7"
     assert probe(actions, "seed 3") == 3
     said = capfd.readouterr()
-    assert said.out == "still a NumberFormatException\n"
+    assert said.out == "still a NumberFormatException\nString text, true\n"
     assert "recorded 2 JVMs in recording" in said.err
     report = checked()
     found = [(v["property"], v["place"], v.get("message")) for v in report["violations"]]
-    default = f"Probe$Named.length(Probe.java:{line_of('parseInt(name)')})"
-    padded = f"Probe.act(Probe.java:{line_of('008')})"
+    default = f"Probe$Parser.parse(Probe.java:{line_of('parseInt(numeral)')})"
+    padded = f"Probe$Numeral.value(Probe.java:{line_of('parseInt(text)')})"
     assert found[1][0] == "Owned"
     assert re.fullmatch(rf"Probe.lambda\S+\(Probe.java:{line_of('append(2)')}\)", found[1][1])
     assert found[:1] + found[2:] == [
@@ -92,7 +92,8 @@ def test_events_of_every_kind(probe, capfd, monkeypatch):
     ]
     warnings = "\n".join(report["warnings"])
     assert "Octal lacks events, for its own code failed: java.lang.NullPointerException" in warnings
-    assert "the isolated loader java.net.URLClassLoader" in warnings
+    assert "an isolated java.net.URLClassLoader" in warnings
+    assert "AspectJ" not in warnings + said.err
     assert not list(Path().glob("ajcore*"))
     rows = gzip.decompress(Path("recording/1.csv.gz").read_bytes()).decode().splitlines()
     assert len({row.rpartition(",")[2] for row in rows if row.startswith("Shut.open")}) == 80_002
@@ -234,22 +235,35 @@ def test_a_file_cut_within_a_batch_keeps_its_whole_batches(whole, tmp_path, monk
     assert checked("1.csv.gz", specification="Java")["status"] == ["GaveUp", "Violated"][whole]
 
 
-def test_the_action(java, tmp_path, monkeypatch):
-    action = runpy.run_path(str(ROOT / "scripts/action.py"))["main"]
+@pytest.fixture
+def action(java, tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path))
+    for name in ("OUTPUT", "STEP_SUMMARY"):
+        monkeypatch.setenv(f"GITHUB_{name}", name)
+
+    def action(command, results, baseline="", fail_on="never"):
+        settings = {"COMMAND": command, "SPEC": "Java", "OPTIONS": "--include shop"}
+        settings |= {"RESULTS": results, "BASELINE": baseline, "FAIL_ON": fail_on}
+        for name, value in settings.items():
+            monkeypatch.setenv(f"CRV_{name}", value)
+        return runpy.run_path(str(ROOT / "scripts/action.py"))["main"]()
+
+    return action
+
+
+def test_the_action_fails_on_an_incomplete_recording_with_accepted_violations(action):
+    Path("cut").write_bytes(gzip.compress(recording(HEAD + CLOSE + USE)))
+    assert action("cp cut results/recording/1.csv.gz", "results") == 2
+    assert "status=Violated" in Path("OUTPUT").read_text()
+
+
+def test_the_action_compares_with_an_earlier_run(action):
     shutil.copytree(ROOT / "scripts/sample-java", "shop")
-    settings = {"COMMAND": "shop/test.sh", "SPEC": "Java", "OPTIONS": "--include shop"}
-    settings |= {"RESULTS": "first", "BASELINE": "", "FAIL_ON": "never"}
-    for name, value in settings.items():
-        monkeypatch.setenv(f"CRV_{name}", value)
-    for name in ("OUTPUT", "STEP_SUMMARY", "WORKSPACE"):
-        monkeypatch.setenv(f"GITHUB_{name}", str(tmp_path if name == "WORKSPACE" else name))
-    assert action() == 0
+    assert action("shop/test.sh", "first") == 0
     source = Path("shop/src/main/java/shop/Basket.java")
     misuse = "\nitems.iterator().next();\nint count = 0;"
     source.write_text(source.read_text().replace("int count = 0;", misuse))
-    for name, value in {"RESULTS": "second", "BASELINE": "first", "FAIL_ON": "new"}.items():
-        monkeypatch.setenv(f"CRV_{name}", value)
-    assert action() == 1
+    assert action("shop/test.sh", "second", "first", "new") == 1
     assert "status=Violated\nplaces=4\nnew-places=1\n" in Path("OUTPUT").read_text()
     assert "shop.Basket.count(Basket.java:20)" in Path("STEP_SUMMARY").read_text()
     results = json.loads(Path("second/report.sarif").read_text())["runs"][0]["results"]

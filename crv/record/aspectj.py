@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -57,6 +58,8 @@ def compile_aspects(
 ) -> Compiled:
     """`tell` is called if the result is not in the cache."""
     own = {path.name: path.read_text("utf-8") for path in Path(__file__).parent.glob("*/*.java")}
+    if not _has_recent_asm(aspectj.weaver):
+        del own["Disguise.java"]
     files = {**own, **{f"{name}.java": text for name, text in sources.items()}}
     inputs = (CACHE_VERSION, sorted(files.items()), list(map(_stamp, (*aspectj, *classpath))))
     entry = _cache() / hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]
@@ -92,6 +95,14 @@ def _folders() -> Iterator[Path]:
 def _jar(folder: Path, name: str) -> Path | None:
     candidates = (*folder.glob(f"{name}.jar"), *sorted(folder.glob(f"{name}-[0-9]*.jar")))
     return next((path.resolve() for path in candidates), None)
+
+
+def _has_recent_asm(weaver: Path) -> bool:
+    try:
+        with zipfile.ZipFile(weaver) as jar:
+            return b"visitPermittedSubclass" in jar.read("aj/org/objectweb/asm/ClassVisitor.class")
+    except (OSError, KeyError, zipfile.BadZipFile):
+        raise CrvError("this is not the weaver of AspectJ 1.9", str(weaver)) from None
 
 
 def _cache() -> Path:

@@ -23,15 +23,15 @@ public class Probe {
         }
     }
 
-    record Pair(List<String> names) {
-        String first() {
-            return names.iterator().next();
+    record Numeral(String text) implements Parser {
+        int value() {
+            return Integer.parseInt(text);
         }
     }
 
-    interface Named {
-        default int length(String name) {
-            return Integer.parseInt(name);
+    sealed interface Parser permits Numeral {
+        default int parse(String numeral) {
+            return Integer.parseInt(numeral);
         }
     }
 
@@ -82,9 +82,9 @@ public class Probe {
                 text.append(3);
             }
             case "parse" -> {
-                new Named() {}.length("007");
+                new Numeral("1").parse("007");
                 Integer.parseInt("7");
-                Integer.parseInt("008");
+                new Numeral("008").value();
             }
             case "parse-null" -> {
                 try {
@@ -98,7 +98,8 @@ public class Probe {
                 URL own = Probe.class.getProtectionDomain().getCodeSource().getLocation();
                 new URLClassLoader(new URL[] {own}, null).loadClass("Probe$Door");
             }
-            case "record" -> new Pair(List.of("a")).first();
+            case "record" -> System.out.println(
+                    Numeral.class.getRecordComponents()[0] + ", " + Parser.class.isSealed());
             case "halt" -> {
                 pause(600);
                 Runtime.getRuntime().halt(9);

@@ -28,4 +28,9 @@ public aspect Landmarks implements Unwatched {
             && !within(Unwatched+) {
         Shutdown.HOOKS.add(new java.lang.ref.WeakReference<Thread>(hook));
     }
+
+    after(Thread hook) returning: call(* Runtime.removeShutdownHook(Thread)) && args(hook)
+            && !within(Unwatched+) {
+        Shutdown.forget(hook);
+    }
 }

@@ -69,6 +69,7 @@ public final class Recorder implements Unwatched {
         if (recorder.isEntered) {
             return null;
         }
+        recorder.printed.setLength(0);
         recorder.point = point;
         recorder.enclosing = enclosing;
         if (!recorder.hasStarted) {

@@ -14,6 +14,10 @@ final class Shutdown extends Thread implements Unwatched {
         Runtime.getRuntime().addShutdownHook(new Shutdown());
     }
 
+    static void forget(Thread hook) {
+        HOOKS.removeIf(known -> known.get() == hook);
+    }
+
     private Shutdown() {
         super("crv shutdown");
     }
@@ -23,7 +27,7 @@ final class Shutdown extends Thread implements Unwatched {
         String signal = signal();
         try {
             if (!HOOKS.isEmpty()) {
-                Thread.sleep(HEAD_START_MS); // Hooks start in no order, and one may have been removed.
+                Thread.sleep(HEAD_START_MS); // Hooks start in no order, and only a started one can be joined.
             }
             for (WeakReference<Thread> reference : HOOKS) {
                 Thread hook = reference.get();

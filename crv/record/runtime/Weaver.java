@@ -1,9 +1,12 @@
 package crv.recorder;
 
+import aj.org.objectweb.asm.ClassReader;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.IllegalClassFormatException;
 import java.lang.instrument.Instrumentation;
+import java.nio.charset.StandardCharsets;
 import java.security.ProtectionDomain;
+import java.util.function.BinaryOperator;
 import org.aspectj.bridge.IMessage;
 import org.aspectj.bridge.IMessageHandler;
 import org.aspectj.weaver.loadtime.ClassPreProcessorAgentAdapter;
@@ -14,6 +17,8 @@ public final class Weaver implements ClassFileTransformer, Unwatched {
     private static final String[] INCLUDED = Agent.list("include");
     private static final String[] EXCLUDED = Agent.list("exclude");
     private static final ClassLoader OWN = Weaver.class.getClassLoader();
+    private static final boolean IS_OLD =
+            org.aspectj.bridge.Version.getText().matches("(1\\.9\\.[0-6]\\b|\\D).*");
 
     private final ClassFileTransformer aspectj = new ClassPreProcessorAgentAdapter();
 
@@ -40,10 +45,27 @@ public final class Weaver implements ClassFileTransformer, Unwatched {
         Recorder muted = Recorder.mute();
         try {
             if (loader.getResource("crv/recorder/aop.xml") == null) {
-                Log.note("@unseen", "classes of the isolated loader " + loader.getClass().getName());
+                // Gradle keeps its own libraries in such a loader.
+                if (loader.getResource("org/gradle/api/Action.class") == null) {
+                    Log.note("@unseen", "the classes of an isolated " + loader.getClass().getName());
+                }
                 return null;
             }
-            return aspectj.transform(loader, path, null, domain, code);
+            // AspectJ would leave a class that its ASM cannot read unverifiable, so this throws first.
+            String parent = new ClassReader(code).getSuperName();
+            boolean isModern = "java/lang/Record".equals(parent)
+                    || new String(code, StandardCharsets.ISO_8859_1).contains("PermittedSubclasses");
+            if (!isModern || !IS_OLD) {
+                return aspectj.transform(loader, path, null, domain, code);
+            }
+            @SuppressWarnings("unchecked")
+            BinaryOperator<byte[]> disguise = (BinaryOperator<byte[]>)
+                    Class.forName("crv.recorder.Disguise").getDeclaredConstructor().newInstance();
+            byte[] woven = aspectj.transform(loader, path, null, domain, disguise.apply(code, null));
+            return woven == null ? null : disguise.apply(woven, code);
+        } catch (ReflectiveOperationException absent) {
+            unwoven("this release knows no records or sealed classes");
+            return null;
         } catch (RuntimeException | LinkageError failure) {
             unwoven(failure.toString());
             return null;
