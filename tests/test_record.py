@@ -21,7 +21,7 @@ from test_docs import run_console
 ROOT = Path(__file__).resolve().parents[1]
 PROBES = ROOT / "tests/recording"
 SPECIFICATIONS = str(PROBES / "specifications")
-QUICK = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+QUICK = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # These JVMs are too brief to gain from more.
 
 
 @pytest.fixture(scope="session")
@@ -42,6 +42,7 @@ def workshop(tmp_path_factory):
 @pytest.fixture
 def java(workshop, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(workshop))
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", QUICK)
     monkeypatch.chdir(tmp_path)
 
 
@@ -56,7 +57,7 @@ def probe(java, workshop):
             assert record.main([*options, "--", "true"]) == 0
 
     def probe(*jvms):
-        script = "; ".join(f'{" ".join(QUICK)} -cp "$0" Probe {actions}' for actions in jvms)
+        script = "; ".join(f'java -cp "$0" Probe {actions}' for actions in jvms)
         return record.main([*options, "--", "sh", "-c", script, str(workshop / "classes")])
 
     return probe
@@ -76,7 +77,7 @@ def test_events_of_every_kind(probe, capfd, monkeypatch):
     actions = "leave-open shut-in-a-hook many knock share parse parse-null seed isolate record 7"
     assert probe(actions, "seed 3") == 3
     said = capfd.readouterr()
-    assert said.out == "still a NumberFormatException\nString text, true\n"
+    assert said.out == "still a NumberFormatException\njava.lang.String text, true\n"
     assert "recorded 2 JVMs in recording" in said.err
     report = checked()
     found = [(v["property"], v["place"], v.get("message")) for v in report["violations"]]
