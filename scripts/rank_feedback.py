@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from crv.rank.alarms import Alarm
+from crv.rank.arrays import Bools, Indexes
 from crv.rank.causes import causes
-from crv.rank.classifiers import Bools
-from crv.rank.evaluation import napbd
-from crv.rank.feedback import Feedback, Indexes
+from crv.rank.feedback import Feedback
 from crv.rank.inputs import read_violations
+from crv.rank.measures import napbd
 from crv.rank.model import Model
 from crv.rank.protocols import folds
 from crv.rank.training import train
@@ -65,7 +65,7 @@ def main() -> None:
     for known, block in folds("block", alarms, is_bug, 0):
         if not is_bug[block].any():
             continue
-        model = Model(train([alarms[i] for i in known], is_bug[known].tolist()))
+        model = Model(train([alarms[i] for i in known], is_bug[known].tolist()).content)
         orders = [random.permutation(block) for _ in range(SHUFFLES)]
         for kind, disguise in (("as named", list), ("all new", disguised)):
             for marking in (False, True):

@@ -24,7 +24,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=BUNDLED)
     options = parser.parse_args()
     listing = read_violations([options.table], labelled=True)
-    content = train(listing.alarms, [bool(entry.is_bug) for entry in listing.entries])
+    content = train(listing.alarms, [bool(entry.is_bug) for entry in listing.entries]).content
     save_model(msgspec.structs.replace(content, credit=CREDIT, licence=LICENCE), options.output)
 
 

@@ -96,9 +96,14 @@ def train(options: Namespace) -> None:
 
     from crv.rank import training
 
-    content = training.train(alarms, labels)
-    save_model(content, target)
-    basis = "properties and metrics" if content.trees else "properties alone, for lack of metrics"
+    trained = training.train(alarms, labels)
+    save_model(trained.content, target)
+    if trained.choice:
+        basis = f"properties and metrics ({'; '.join(trained.choice)})"
+    elif trained.tried:
+        basis = "properties alone, since the metrics did not help"
+    else:
+        basis = "properties alone, for lack of metrics"
     tell([f"{target}: {len(labels)} violations, {sum(labels)} bugs; it ranks by {basis}"])
 
 

@@ -8,7 +8,6 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -16,7 +15,6 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_curve
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -24,16 +22,16 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from crv.rank.alarms import Alarm, property_name
-from crv.rank.laplace import Floats
+from crv.rank.arrays import Bools, Floats
+from crv.rank.measures import best_threshold
 from crv.rank.model import Model
+from crv.rank.protocols import inner_folds
 from crv.rank.training import train
 
 OURS = "crv"
 BASELINE = "property's bug rate"
 # Its cost is cubic in the rows, so it learns from a sample.
 GAUSSIAN_PROCESS_ROWS = 1500
-
-Bools = NDArray[np.bool_]
 
 
 class Guesses(NamedTuple):
@@ -46,30 +44,30 @@ Ranker = Callable[[Sequence[Alarm], Bools, Sequence[Alarm]], Guesses]
 
 
 def _ours(known: Sequence[Alarm], is_bug: Bools, unknown: Sequence[Alarm]) -> Guesses:
-    model = Model(train(known, is_bug.tolist()))
-    return _cut(model.estimate([*known, *unknown]).with_method, is_bug)
+    trained = train(known, is_bug.tolist())
+    return _cut(Model(trained.content).estimate(unknown).with_method, trained.held_out, is_bug)
 
 
 def _bug_rate(known: Sequence[Alarm], is_bug: Bools, unknown: Sequence[Alarm]) -> Guesses:
+    split, held_out = inner_folds(known, is_bug), np.zeros(len(known))
+    for seen, unseen in split:
+        held_out[unseen] = _rates([known[i] for i in seen], is_bug[seen], known)[unseen]
+    return _cut(_rates(known, is_bug, unknown), held_out if split else None, is_bug)
+
+
+def _rates(known: Sequence[Alarm], is_bug: Bools, unknown: Sequence[Alarm]) -> Floats:
     labels = defaultdict(list)
     for alarm, label in zip(known, is_bug.tolist(), strict=True):
         labels[property_name(alarm.property)].append(label)
     rates = {name: fmean(own) for name, own in labels.items()}
     overall = is_bug.mean()
-    scores = [rates.get(property_name(alarm.property), overall) for alarm in (*known, *unknown)]
-    return _cut(np.array(scores), is_bug)
+    return np.array([rates.get(property_name(alarm.property), overall) for alarm in unknown])
 
 
-def _cut(scores: Floats, is_bug: Bools) -> Guesses:
-    """The training rows' scores come first, and choose the threshold of best macro F1."""
-    own, others = scores[: len(is_bug)], scores[len(is_bug) :]
-    false_rate, true_rate, thresholds = roc_curve(is_bug, own, drop_intermediate=False)
-    bugs, rest = is_bug.sum(), (~is_bug).sum()
-    hits, passes = true_rate * bugs, (1 - false_rate) * rest
-    errors = bugs + rest - hits - passes
-    best = np.argmax(hits / (2 * hits + errors) + passes / (2 * passes + errors))
-    # Halfway to the next score down, for a test row's may fall between the two.
-    return Guesses(others, others >= thresholds[best : best + 2].mean())
+def _cut(scores: Floats, held_out: Floats | None, is_bug: Bools) -> Guesses:
+    """The training rows' scores from the inner folds choose the threshold."""
+    threshold = 0.5 if held_out is None else best_threshold(held_out, is_bug)
+    return Guesses(scores, scores >= threshold)
 
 
 def _classify(

@@ -1,16 +1,15 @@
-"""Rankers side by side, on labels that each did not train on. docs/ranking.md has the measures."""
+"""Rankers side by side, on labels that each did not train on."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn.metrics import precision_recall_fscore_support
 
 from crv.rank.alarms import Alarm
-from crv.rank.classifiers import RANKERS, Bools, Guesses
-from crv.rank.feedback import Indexes
-from crv.rank.laplace import Floats
+from crv.rank.arrays import Bools, Indexes
+from crv.rank.classifiers import RANKERS, Guesses
+from crv.rank.measures import apbd, curve, napbd
 from crv.rank.protocols import SHUFFLED, folds, methods
 
 RESAMPLES = 500
@@ -43,27 +42,6 @@ class Evaluation:
     violations: int
     bugs: int
     rankers: list[Performance]
-
-
-def apbd(scores: Floats, is_bug: Bools) -> float:
-    """The area under the curve of bugs found. Tied scores share their mean rank."""
-    count = len(scores)
-    return float(1 - rankdata(-scores)[is_bug].mean() / count + 1 / (2 * count))
-
-
-def napbd(scores: Floats, is_bug: Bools) -> float:
-    """As a share of a perfect order's."""
-    count = len(scores)
-    return float((count - rankdata(-scores)[is_bug].mean() + 0.5) / (count - is_bug.sum() / 2))
-
-
-def curve(scores: Floats, is_bug: Bools) -> Floats:
-    """Among tied scores, bugs are found at an even rate."""
-    _, tie, sizes = np.unique(-scores, return_inverse=True, return_counts=True)
-    inspected = np.r_[0, sizes.cumsum()] / len(scores)
-    found = np.r_[0, np.bincount(tie, is_bug).cumsum()] / is_bug.sum()
-    shares: Floats = np.interp(np.linspace(0, 1, 101), inspected, found)
-    return shares
 
 
 def evaluate(

@@ -4,13 +4,13 @@ The model's error in log-odds is taken for a sum of Gaussian effects that alarms
 mark is evidence of them. The variances are round numbers, fitted to no labels.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crv.rank.alarms import Alarm, property_name
-from crv.rank.laplace import Floats, logit, posterior
+from crv.rank.arrays import Floats, Indexes, numbered
+from crv.rank.laplace import logit, posterior
 from crv.rank.model import Model
 
 SAME_CAUSE = 4.0
@@ -20,8 +20,6 @@ SAME_FILE = 1.0
 SIMILAR_METHOD = 1.0
 # Methods are similar until their metrics differ by about this, in logarithms.
 METRIC_SCALE = 0.5
-
-Indexes = NDArray[np.intp]
 
 
 class Feedback:
@@ -55,8 +53,3 @@ class Feedback:
         doubt = self._doubt[np.ix_(self._property[left], self._property[right])]
         total: Floats = doubt + same(self._use) * local + SAME_CAUSE * same(self._cause)
         return total
-
-
-def numbered(values: Iterable[Hashable]) -> Indexes:
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(value, len(numbers)) for value in values], dtype=np.intp)

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from crv.rank.arrays import Floats
+
 _STEPS = 100
 _TOLERANCE = 1e-9
 

@@ -1,17 +1,16 @@
-"""A model: alarms to the probability of a bug, before any mark. docs/ranking.md has its file."""
+"""A model: alarms to the probability of a bug, before any mark. See docs/ranking-model.md."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from crv.model.files import read_text
 from crv.model.stored import in_form, parse_versioned, save
 from crv.rank.alarms import Alarm
-from crv.rank.laplace import Floats
+from crv.rank.arrays import Floats, Indexes
 from crv.rank.properties import Property, Rates, Tally, Variances
 from crv.rank.trees import Ensembles, features
 
@@ -41,7 +40,7 @@ class Model:
         self.content = content
         self.rates = Rates(content.properties, content.variances)
 
-    def properties(self, alarms: Sequence[Alarm]) -> tuple[list[Property], NDArray[np.intp]]:
+    def properties(self, alarms: Sequence[Alarm]) -> tuple[list[Property], Indexes]:
         """The distinct properties, and each alarm's index among them."""
         given = [(alarm.property, alarm.severity) for alarm in alarms]
         numbers = {pair: number for number, pair in enumerate(dict.fromkeys(given))}
@@ -49,19 +48,24 @@ class Model:
         return [self.rates.resolve(*pair) for pair in numbers], indexes
 
     def estimate(self, alarms: Sequence[Alarm]) -> Estimates:
+        estimates = self.estimate_with(alarms, filter(None, [self.content.trees]))
+        return Estimates(estimates[0], estimates[-1])
+
+    def estimate_with(self, alarms: Sequence[Alarm], choices: Iterable[Ensembles]) -> list[Floats]:
+        """The probabilities by property, and then with each choice of trees."""
         properties, indexes = self.properties(alarms)
         rates = self.rates.probabilities(properties)[indexes]
-        final = rates.copy()
         # What metrics say of one property does not carry over to another.
         known = [self.rates.tally(property.name) is not None for property in properties]
         measured = {i: a.metrics for i, a in enumerate(alarms) if a.metrics and known[indexes[i]]}
-        if measured and self.content.trees:
-            which = list(measured)
-            rows = features(rates[which], list(measured.values()))
-            distinct, back = np.unique(rows, axis=0, return_inverse=True)
-            forest, boosted = self.content.trees.probabilities(distinct)
-            final[which] = (rates[which] + (forest + boosted)[back.ravel()]) / 3
-        return Estimates(rates, final)
+        which = list(measured)
+        rows = features(rates[which], list(measured.values()))
+        distinct, back = np.unique(rows, axis=0, return_inverse=True)
+        estimates = [rates]
+        for trees in choices:
+            estimates.append(rates.copy())
+            estimates[-1][which] = trees.probabilities(distinct)[back.ravel()]
+        return estimates
 
 
 def load_model(path: Path = BUNDLED) -> Model:

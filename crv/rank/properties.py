@@ -11,7 +11,8 @@ import msgspec
 import numpy as np
 
 from crv.rank.alarms import name_parts, property_name
-from crv.rank.laplace import Floats, posterior, sigmoid
+from crv.rank.arrays import Floats
+from crv.rank.laplace import posterior, sigmoid
 
 SEVERITIES = frozenset({"error", "warning", "suggestion"})
 # Wide enough to leave the overall rate to the data.

@@ -7,10 +7,10 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from crv.model import CrvError
 from crv.rank.alarms import Alarm, property_name
-from crv.rank.classifiers import Bools
-from crv.rank.feedback import Indexes, numbered
+from crv.rank.arrays import Bools, Indexes, numbered
 
 FOLDS = 10
+INNER_FOLDS = 3
 SHUFFLED = ("stratified", "method")
 
 
@@ -19,11 +19,11 @@ def methods(alarms: Sequence[Alarm]) -> Indexes:
 
 
 def folds(
-    protocol: str, alarms: Sequence[Alarm], is_bug: Bools, seed: int
+    protocol: str, alarms: Sequence[Alarm], is_bug: Bools, seed: int, most: int = FOLDS
 ) -> Iterator[tuple[Indexes, Indexes]]:
     """The rows to train on, and the rows to test. Each row is tested once."""
     method = methods(alarms)
-    count = int(min(FOLDS, is_bug.sum(), (~is_bug).sum()))
+    count = int(min(most, is_bug.sum(), (~is_bug).sum()))
     if protocol == "stratified":
         yield from StratifiedKFold(count, shuffle=True, random_state=seed).split(method, is_bug)
     elif protocol == "method":
@@ -33,7 +33,7 @@ def folds(
         )
         yield from (fold for fold in splitter.split(method, is_bug, method) if len(fold[1]))
     elif protocol == "block":
-        for test in np.array_split(np.arange(len(alarms)), min(FOLDS, len(alarms))):
+        for test in np.array_split(np.arange(len(alarms)), min(most, len(alarms))):
             yield np.flatnonzero(~np.isin(method, method[test])), test
     else:
         by_project = protocol == "project"
@@ -41,6 +41,14 @@ def folds(
         _need_two(protocol, numbers)
         for number in range(numbers.max() + 1):
             yield np.flatnonzero(numbers != number), np.flatnonzero(numbers == number)
+
+
+def inner_folds(alarms: Sequence[Alarm], is_bug: Bools) -> list[tuple[Indexes, Indexes]]:
+    """Folds of the training rows, in which to make choices. There are none if the rows are few."""
+    if min(is_bug.sum(), (~is_bug).sum()) < INNER_FOLDS or not methods(alarms).any():
+        return []
+    split = list(folds("method", alarms, is_bug, 0, INNER_FOLDS))
+    return split if len(split) > 1 else []
 
 
 def _need_two(protocol: str, numbers: Indexes) -> None:

@@ -9,9 +9,10 @@ import numpy as np
 
 from crv.model import CrvError
 from crv.rank.alarms import Alarm, Identity
+from crv.rank.arrays import Floats
 from crv.rank.causes import causes
 from crv.rank.feedback import Feedback
-from crv.rank.laplace import Floats, sigmoid
+from crv.rank.laplace import sigmoid
 from crv.rank.listing import Entry
 from crv.rank.marks import BUG, Judgement, Mark, Sites
 from crv.rank.model import Model

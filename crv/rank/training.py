@@ -1,40 +1,79 @@
-"""Labelled alarms to a model."""
+"""Labelled alarms to a model. Whatever is chosen, is chosen from those labels alone."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import Any
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from scipy.optimize import minimize
-from sklearn.ensemble import GradientBoostingClassifier, RandomForestRegressor
 
 from crv.model import CrvError
 from crv.rank.alarms import Alarm, property_name
-from crv.rank.laplace import Floats, logit, posterior
+from crv.rank.arrays import Bools, Floats
+from crv.rank.candidates import CANDIDATES, Candidate, grown
+from crv.rank.laplace import posterior
+from crv.rank.measures import napbd
 from crv.rank.model import Model, ModelFile
 from crv.rank.properties import Property, Tally, Variances, likenesses, prior
-from crv.rank.trees import LEAF, PLACES, Ensembles, Tree, features
+from crv.rank.protocols import inner_folds
+from crv.rank.trees import PLACES, Ensembles, features
 
-FOREST_SIZE = 60
 # With fewer measured bugs or false alarms than this, trees would learn only noise.
 FEWEST_FOR_TREES = 5
 MOST_PROPERTIES = 1000
 
 
-def train(alarms: Sequence[Alarm], is_bug: Sequence[bool]) -> ModelFile:
-    tallies = _tallies(alarms, is_bug)
+class Trained(NamedTuple):
+    content: ModelFile
+    # How many candidates were tried against the properties alone, and the one that beat them.
+    tried: int
+    choice: Candidate | None
+    # Each alarm's score from the inner folds that lacked it. None if there were too few for folds.
+    held_out: Floats | None
+
+
+def train(alarms: Sequence[Alarm], labels: Sequence[bool]) -> Trained:
+    is_bug = np.array(labels)
+    tallies = _tallies(alarms, labels)
     if len(tallies) > MOST_PROPERTIES:
         raise CrvError(f"a model has at most {MOST_PROPERTIES} properties, not {len(tallies)}")
     content = ModelFile(variances=_variances(tallies), properties=tallies, trees=None)
+    split = inner_folds(alarms, is_bug)
+    if not split:
+        return Trained(content, 0, None, None)
+    candidates = CANDIDATES if _fewest_measured(alarms, is_bug) >= FEWEST_FOR_TREES else []
+    scores = np.zeros((1 + len(candidates), len(alarms)))
+    for known, unknown in split:
+        seen, unseen = [alarms[i] for i in known], [alarms[i] for i in unknown]
+        inner = _tallies(seen, is_bug[known].tolist())
+        model = Model(msgspec.structs.replace(content, properties=inner))
+        scores[:, unknown] = model.estimate(unseen).by_property
+        if candidates and _fewest_measured(seen, is_bug[known]):
+            trees = _trees(model, seen, is_bug[known], candidates)
+            scores[1:, unknown] = model.estimate_with(unseen, trees)[1:]
+    # The first of equals wins, so trees must do better than the properties alone.
+    best = int(np.argmax([napbd(own, is_bug) for own in scores]))
+    choice = candidates[best - 1] if best else None
+    if choice:
+        (chosen,) = _trees(Model(content), alarms, is_bug, [choice])
+        content = msgspec.structs.replace(content, trees=chosen)
+    return Trained(content, len(candidates), choice, scores[best])
+
+
+def _fewest_measured(alarms: Sequence[Alarm], is_bug: Bools) -> int:
+    """Of bugs and of false alarms that have metrics, the smaller count."""
+    return int(np.bincount(is_bug[[bool(a.metrics) for a in alarms]], minlength=2).min())
+
+
+def _trees(
+    model: Model, alarms: Sequence[Alarm], is_bug: Bools, candidates: list[Candidate]
+) -> Iterator[Ensembles]:
     measured = {i: alarm.metrics for i, alarm in enumerate(alarms) if alarm.metrics}
-    labels = np.array([is_bug[i] for i in measured], dtype=float)
-    if min(labels.sum(), (1 - labels).sum()) < FEWEST_FOR_TREES:
-        return content
-    rates = Model(content).estimate(alarms).by_property
+    rates = model.estimate(alarms).by_property
     rows = features(rates[list(measured)], list(measured.values()))
-    return msgspec.structs.replace(content, trees=_ensembles(rows, labels))
+    return grown(rows, is_bug[list(measured)].astype(float), candidates)
 
 
 def _tallies(alarms: Sequence[Alarm], is_bug: Sequence[bool]) -> list[Tally]:
@@ -73,24 +112,3 @@ def _variances(tallies: list[Tally]) -> Variances:
 
     best = minimize(cost, np.zeros(4), bounds=[(-4, 4)] * 4, options={"eps": 1e-5})
     return Variances(*np.exp(best.x).round(2).tolist())
-
-
-def _ensembles(rows: Floats, labels: Floats) -> Ensembles:
-    forest = RandomForestRegressor(FOREST_SIZE, max_features=3, min_samples_leaf=2, random_state=0)
-    boosting = GradientBoostingClassifier(random_state=0).fit(rows, labels)
-    start = Tree([LEAF], logit(labels.mean(keepdims=True)).round(PLACES).tolist(), [0])
-    return Ensembles(
-        [_plain(tree.tree_, 1) for tree in forest.fit(rows, labels).estimators_],
-        [start, *(_plain(tree.tree_, boosting.learning_rate) for (tree,) in boosting.estimators_)],
-    )
-
-
-def _plain(tree: Any, scale: float) -> Tree:
-    """scikit-learn grows a tree depth first, so its nodes are already in preorder."""
-    is_leaf = tree.children_left < 0
-    leaves = (tree.value.ravel() * scale).round(PLACES)
-    return Tree(
-        np.where(is_leaf, LEAF, tree.feature).tolist(),
-        np.where(is_leaf, leaves, tree.threshold.round(PLACES + 1)).tolist(),
-        np.where(is_leaf, 0, tree.children_right).tolist(),
-    )

@@ -7,12 +7,15 @@ import msgspec
 import numpy as np
 
 from crv.rank.alarms import Metrics
-from crv.rank.laplace import Floats, logit, sigmoid
+from crv.rank.arrays import Floats
+from crv.rank.laplace import logit, sigmoid
 
 FEATURES = 7
 LEAF = -1
 # Thresholds lie halfway between features, so they need one more place.
 PLACES = 4
+# Rows times trees, at one time.
+_WALKS = 2**16
 Value = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
 
 
@@ -32,29 +35,52 @@ class Tree(msgspec.Struct, frozen=True):
             if feature != LEAF and not node + 1 < right < size:
                 raise ValueError("a tree's fork does not lead onwards")
 
-    def answers(self, rows: Floats) -> Floats:
-        feature, value, right = np.array(self.feature), np.array(self.value), np.array(self.right)
-        nodes = np.zeros(len(rows), dtype=int)
-        while (moving := np.flatnonzero(feature[nodes] != LEAF)).size:
-            at = nodes[moving]
-            nodes[moving] = np.where(rows[moving, feature[at]] <= value[at], at + 1, right[at])
-        return value[nodes]
-
 
 class Ensembles(msgspec.Struct, frozen=True):
-    """A forest's leaves are probabilities to average. Boosted leaves are log-odds to add."""
+    """A forest's leaves are probabilities to average. Boosted leaves are log-odds to add.
 
-    forest: Annotated[list[Tree], msgspec.Meta(min_length=1)]
-    boosted: Annotated[list[Tree], msgspec.Meta(min_length=1)]
+    The answer is the mean of those that have trees and, if asked, the property's probability.
+    """
 
-    def probabilities(self, rows: Floats) -> tuple[Floats, Floats]:
-        forest = np.mean([tree.answers(rows) for tree in self.forest], axis=0)
-        boosted = np.sum([tree.answers(rows) for tree in self.boosted], axis=0)
-        return np.clip(forest, 0, 1), sigmoid(boosted)
+    forest: list[Tree]
+    boosted: list[Tree]
+    with_property: bool = True
+
+    def __post_init__(self) -> None:
+        if not self.forest and not self.boosted:
+            raise ValueError("there are no trees")
+
+    def probabilities(self, rows: Floats) -> Floats:
+        parts = [sigmoid(rows[:, 0])] if self.with_property else []
+        if self.forest:
+            parts.append(np.clip(_total(self.forest, rows) / len(self.forest), 0, 1))
+        if self.boosted:
+            parts.append(sigmoid(_total(self.boosted, rows)))
+        mean: Floats = np.mean(parts, axis=0)
+        return mean
+
+
+def _total(trees: list[Tree], rows: Floats) -> Floats:
+    """The sum of the trees' answers. They are laid end to end, and all walked at once."""
+    sizes = [len(tree.feature) for tree in trees]
+    roots = np.cumsum(sizes) - sizes
+    feature = np.concatenate([tree.feature for tree in trees])
+    value = np.concatenate([tree.value for tree in trees])
+    right = np.concatenate([tree.right for tree in trees]) + np.repeat(roots, sizes)
+    totals = []
+    for batch in np.array_split(rows, 1 + len(rows) * len(trees) // _WALKS):
+        nodes = np.tile(roots, len(batch))
+        moving = np.arange(len(nodes))
+        while (moving := moving[feature[nodes[moving]] != LEAF]).size:
+            at = nodes[moving]
+            is_low = batch[moving // len(trees), feature[at]] <= value[at]
+            nodes[moving] = np.where(is_low, at + 1, right[at])
+        totals.append(value[nodes].reshape(-1, len(trees)).sum(axis=1))
+    return np.concatenate(totals)
 
 
 def features(rates: Floats, metrics: Sequence[Metrics]) -> Floats:
     """The property's log-odds, the metrics, and tokens and complexity by the line."""
-    logs = np.log1p(np.array(metrics, dtype=float))
+    logs = np.log1p(np.array(metrics, dtype=float).reshape(-1, len(Metrics._fields)))
     lines, complexity, tokens, _ = logs.T
     return np.column_stack([logit(rates), logs, tokens - lines, complexity - lines]).round(PLACES)
