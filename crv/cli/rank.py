@@ -24,7 +24,8 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv rank") -> int:
     options = parser.parse_intermixed_args(arguments)
     _check(parser, options)
     if not all(map(find_spec, _EXTRA)):
-        tell([f"{prog}: this needs scikit-learn and lizard; run: pip install 'crv[rank]'"])
+        remedy = "in crv's folder, run: pip install '.[rank]'"
+        tell([f"{prog}: this needs scikit-learn and lizard; {remedy}"])
         return WRONG_USAGE
     try:
         from crv.cli import rank_actions

@@ -74,6 +74,9 @@ def _classify(
     template: Any, known: Sequence[Alarm], is_bug: Bools, unknown: Sequence[Alarm]
 ) -> Guesses:
     rows, others = _matrices(known, unknown)
+    if not np.ptp(rows, axis=0).any():  # Nothing tells them apart, and naive Bayes divides by 0.
+        scores = np.full(len(others), is_bug.mean())
+        return Guesses(scores, scores > 0.5)
     classifier = clone(template)
     if isinstance(classifier, GaussianProcessClassifier) and len(rows) > GAUSSIAN_PROCESS_ROWS:
         # Evenly spaced over the rows sorted by label, so that it has both kinds.

@@ -1,5 +1,6 @@
 """The user's verdicts on alarms, their file, and how they are found again when code has moved."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -51,8 +52,10 @@ def load_marks(path: Path) -> list[Mark]:
 
 
 def save_marks(marks: list[Mark], path: Path) -> None:
-    content = msgspec.json.encode(_File(FORMAT, VERSION, marks))
-    save(path, msgspec.json.format(content) + b"\n", "marks")
+    content = msgspec.to_builtins(_File(FORMAT, VERSION, marks))
+    text = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+    # A Java string may hold half a surrogate pair, and Python's escape for it is JSON's too.
+    save(path, text.encode(errors="backslashreplace"), "marks")
 
 
 class Sites:

@@ -33,6 +33,7 @@ def folds(
         )
         yield from (fold for fold in splitter.split(method, is_bug, method) if len(fold[1]))
     elif protocol == "block":
+        _need_two("method", method)
         for test in np.array_split(np.arange(len(alarms)), min(most, len(alarms))):
             yield np.flatnonzero(~np.isin(method, method[test])), test
     else:

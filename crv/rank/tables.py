@@ -64,9 +64,13 @@ class _Reader:
         self.hot = {i: m for i, cell in enumerate(headings) if (m := _ONE_HOT.fullmatch(cell))}
         self.kept: dict[int, str] = {}
         seen = Counter[str]()
+        # Only a ranking has them all. Otherwise a column such as `Key` is the user's own.
+        is_ranked = set(ADDED_COLUMNS) <= set(words)
         for index, heading in enumerate(headings):
             filled = heading or any(any(row.cells[index : index + 1]) for row in table.rows)
-            if filled and words[index] not in ADDED_COLUMNS:
+            is_added = words[index] in ADDED_COLUMNS
+            if filled and not (is_added and is_ranked):
+                heading += " (input)" * is_added
                 seen[heading] += 1
                 self.kept[index] = f"{heading} ({seen[heading]})" if seen[heading] > 1 else heading
         labels = [words.index(heading) for heading in _LABEL_HEADINGS if heading in words]
@@ -138,8 +142,10 @@ class _Reader:
             return None
         whole = [value for value in readings(named[column]).values() if value.is_integer()]
         # Of a count, `1,000` is a thousand: nobody gives it three decimal places.
-        if whole and max(whole) <= LARGEST_NUMBER:
-            return int(max(whole))
+        # Before an exponent, as in `1.833E+03`, they do.
+        likeliest = min if "e" in named[column].lower() else max
+        if whole and likeliest(whole) <= LARGEST_NUMBER:
+            return int(likeliest(whole))
         self.doubt(f"{column} is not a whole number, and is passed over", row)
         return None
 

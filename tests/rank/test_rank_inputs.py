@@ -47,16 +47,25 @@ def test_a_table_comes_back_whole_and_in_order(crv_rank, write):
         "\ufeff" + TABLE.replace("\n", "\r\n"),
         TABLE.replace(",", ";").replace("1053", "1.053").replace(";200;", ";200,0;"),
         TABLE.replace(",", "\t").replace("1400", "1,400"),
+        TABLE.replace("1400", "1.4E+03").replace("1053", "1.053e3"),
         "Violations by project, property\n\n" + TABLE + ",,,\n",
         TABLE.replace("property", " Spec ").replace("CC", "CCN").replace("warning", "Warning"),
         TABLE.replace("a.b.", "a\\b\\").replace("C::", "a.b.C.").replace(",,,,,", ",,NA,-,,"),
     ],
-    ids=["windows", "semicolons", "tabs", "title", "headings", "paths"],
+    ids=["windows", "semicolons", "tabs", "exponents", "title", "headings", "paths"],
 )
 def test_a_table_as_people_save_it(crv_rank, write, saved):
     result = crv_rank(write(saved))
     assert result.err == ""
     assert result.by("key") == crv_rank(write(TABLE)).by("key")
+
+
+def test_a_column_named_like_one_of_ours_is_kept(crv_rank, write):
+    result = crv_rank(write("Key,property,probability\nJ-1,A,high\nJ-2,A,low\n"))
+    kept = [(row["Key (input)"], row["probability (input)"]) for row in result.rows]
+    assert kept == [("J-1", "high"), ("J-2", "low")]
+    assert len(result.by("key")) == 2
+    assert crv_rank(write(result.out)).out == result.out
 
 
 def test_no_row_is_dropped(crv_rank, write):
@@ -214,7 +223,7 @@ def test_without_the_extra(crv_rank, write, monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn", None)
     status, _, err = crv_rank(write(TABLE))
     assert status == 2
-    assert "pip install 'crv[rank]'" in err
+    assert "pip install '.[rank]'" in err
 
 
 def test_ranking_does_not_wait_for_scikit_learn(crv_rank, write):

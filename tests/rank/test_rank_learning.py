@@ -10,16 +10,26 @@ import pytest
 from scipy.optimize import minimize
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestRegressor
 
-from crv.rank import classifiers, training
+from crv.rank import candidates, classifiers
 from crv.rank.alarms import Alarm, Metrics
-from crv.rank.evaluation import apbd, curve, evaluate, napbd
+from crv.rank.candidates import Candidate, Setting
+from crv.rank.evaluation import evaluate
 from crv.rank.inputs import read_violations
 from crv.rank.laplace import posterior
+from crv.rank.measures import apbd, curve, napbd
 from crv.rank.model import BUNDLED, load_model
 from crv.rank.protocols import folds
 from crv.report.rank_data import evaluation_json
 
 SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
+
+
+@pytest.fixture
+def few_trees(monkeypatch):
+    """On small tables, scikit-learn's time is all in the number of trees."""
+    monkeypatch.setattr(candidates, "FOREST_SIZE", 8)
+    monkeypatch.setitem(candidates.SETTINGS, "coarse", Setting(10, 5))
+    monkeypatch.setitem(candidates.SETTINGS, "fine", Setting(2, 20))
 
 
 def labelled(path):
@@ -38,6 +48,7 @@ def test_a_new_property_follows_its_severity_and_its_like(crv_rank, write):
     assert result.rows[0]["reasons"].startswith("new property: severity warning, like Byte_Bad")
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_a_trained_model_learns_properties_and_metrics(crv_rank, write, labels):
     assert crv_rank(labels, "--train", "m.json", format=None).status == 0
     rows = ["long,Leak,70,2,520,1", "bare,Leak,,,,", "short,Leak,9,2,99,1", "race,race,,,,"]
@@ -68,6 +79,11 @@ def test_marks_serve_as_labels(crv_rank, write):
         ("property,bug\nA,1\nA,0\n", ["--train", "trace"], "it is not overwritten"),
         ("property,bug\nA,1\nA,0\n", ["--evaluate"], "at least 3 of each"),
         ("property,bug\n" + "A,1\nA,0\n" * 3, ["--evaluate", "--protocol", "project"], "one pro"),
+        (
+            "property,file,bug\n" + "A,f,1\nA,f,0\n" * 3,
+            ["--evaluate", "--protocol", "block"],
+            "one me",
+        ),
         ("property\nA\n", ["--protocol", "block"], "--protocol needs --evaluate"),
         ("property\nA\n", ["--train", "m", "--bug", "f:1"], "--bug does not go with --train"),
     ],
@@ -113,9 +129,29 @@ def test_stored_trees_answer_as_scikit_learn_does():
     rows, others = random.integers(0, 50, (2, 60, 7)) / 10 + [[[0]], [[0.01]]]
     is_bug = (rows[:, 0] + rows[:, 3] + random.normal(size=60) > 5).astype(float)
     forest = RandomForestRegressor(60, max_features=3, min_samples_leaf=2, random_state=0)
-    boosting = GradientBoostingClassifier(random_state=0).fit(rows, is_bug)
-    expected = forest.fit(rows, is_bug).predict(others), boosting.predict_proba(others)[:, 1]
-    assert np.allclose(training._ensembles(rows, is_bug).probabilities(others), expected, atol=1e-3)
+    boosting = GradientBoostingClassifier(n_estimators=50, random_state=0).fit(rows[:, :5], is_bug)
+    expected = forest.fit(rows, is_bug).predict(others), boosting.predict_proba(others[:, :5])[:, 1]
+    both = [
+        Candidate("forest", "metrics and ratios", "fine"),
+        Candidate("boosting", "plain metrics", "coarse"),
+    ]
+    found = [trees.probabilities(others) for trees in candidates.grown(rows, is_bug, both)]
+    assert np.allclose(found, expected, atol=1e-3)
+
+
+@pytest.mark.usefixtures("few_trees")
+def test_metrics_that_do_not_help_are_not_used(crv_rank, write):
+    rows = "".join(f"{'AB'[n % 2]},{n},1,{n},1,{n % 2}\n" for n in range(30))
+    result = crv_rank(
+        write("property,NLOC,CC,TOKEN,PARAM,bug\n" + rows), "--train", "m", format=None
+    )
+    assert "the metrics did not help" in result.err
+    assert load_model(Path("m")).content.trees is None
+
+
+def test_rows_that_are_all_alike_have_figures():
+    evaluation = evaluate([Alarm("A")] * 6, [True, False] * 3, "stratified", 1, ["naive Bayes"])
+    assert evaluation.rankers[0].apbd == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("mean", [0, -13, 13])
@@ -153,6 +189,7 @@ def test_folds_keep_apart_what_they_promise(protocol):
         assert not known & unknown
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_twelve_rankers_side_by_side(crv_rank, labels):
     rows = crv_rank(labels, "--evaluate", "--protocol", "project").rows
     figures = {row.pop("ranker"): {key: float(row[key]) for key in row} for row in rows}
@@ -172,6 +209,7 @@ def test_the_smallest_evaluation(crv_rank, write):
     )
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_labels_of_pure_chance_score_as_chance():
     random = np.random.default_rng(1)
     alarms = [
@@ -185,7 +223,9 @@ def test_labels_of_pure_chance_score_as_chance():
     assert np.allclose(result["curve"], np.linspace(0, 1, 101), atol=0.12)
 
 
-def test_new_properties_on_the_public_table(shared):
+def test_new_properties_on_the_public_table(shared, monkeypatch):
+    # With no metrics, inner folds choose only the threshold, which is not in question.
+    monkeypatch.setattr("crv.rank.training.inner_folds", lambda *_: [])
     alarms, is_bug = labelled(shared / "data/rvprio/training.csv")
     assert (len(alarms), is_bug.sum()) == (1170, 165)
     bare = [Alarm(alarm.property, alarm.severity) for alarm in alarms]

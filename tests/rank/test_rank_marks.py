@@ -84,6 +84,13 @@ def test_a_violation_with_no_place_is_marked_by_its_binding(crv_rank, write):
     assert marks == {"room=r1": "", "room=r2": "bug", "room=r3": ""}
 
 
+def test_half_a_surrogate_pair_can_be_marked(crv_rank, write):
+    violation = {"property": "P", "binding": {"s": "\xe9\ud800"}}
+    path = write(json.dumps({"version": 1, "violations": [violation]}))
+    assert crv_rank(path, "--bug", crv_rank(path).rows[0]["key"]).status == 0
+    assert crv_rank(path).rows[0]["mark"] == "bug"
+
+
 def test_with_sources_a_mark_follows_its_code(crv_rank, write):
     def run(body, *arguments):
         write("def f(a, b, c):\n" + "".join(f"    {line}\n" for line in body), "m.py")
