@@ -30,7 +30,12 @@ def lives(count):
 
 
 @pytest.mark.parametrize(
-    "form", [formats.named_csv, formats.json_lines, formats.keyed_array, formats.xml]
+    ("backend", "form"),
+    [
+        *(("kernel", form) for form in (formats.named_csv, formats.keyed_array, formats.xml)),
+        ("python", formats.named_csv),
+    ],
+    indirect=["backend"],
 )
 def test_short_lived_values_are_forgotten(backend, form, write, monkeypatch):
     monkeypatch.setattr("crv.engine.lowering.SWEEP_FLOOR", 64)

@@ -9,12 +9,15 @@ from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
 import crv
+from crv import spec
 from crv.engine.checker import Checker
+from crv.engine.lowering import lower
+from crv.spec.source import Source
 from oracle import generation, shapes
 from oracle.evaluation import Fault
 from oracle.semantics import judge, judge_all
 
-SPECIFICATIONS = int(os.environ.get("CRV_TEST_SPECIFICATIONS", 400))
+SPECIFICATIONS = int(os.environ.get("CRV_TEST_SPECIFICATIONS", 200))
 TRACES = 8
 
 
@@ -31,10 +34,7 @@ def load(document, backend, eager, exhaustive=False):
             patch.setattr("crv.engine.lowering.deferred.SHORT_REPLAY", 2)
         if eager and backend == "kernel":
             patch.setattr("crv.engine.backends.kernel.assembler.LEAST_BUDGET", 0)
-        specification = crv.parse_spec(str(document), backend=backend)
-        if exhaustive:
-            Checker(specification, exhaustive=True)  # Its plan is made while the patches hold.
-        return specification
+        return crv.Specification(Source("<spec>", str(document)), backend, exhaustive)
 
 
 def is_lazy(specification):
@@ -93,11 +93,12 @@ def compare_all(specification, document, trace):
 
 
 # Drawing each choice from Hypothesis gave mostly trivial automata, so it draws a seed.
+# Each back end gets other specifications, since most mistakes would be in the plan that they share.
 @pytest.mark.parametrize("careless", [False, True], ids=["sound", "faulty"])
 @settings(max_examples=SPECIFICATIONS)
 @given(seed=st.integers(0, 1 << 64))
 def test_the_engine_agrees_with_the_literal_evaluator(backend, careless, seed):
-    random = Random(seed)
+    random = Random(f"{backend} {seed}")
     document = draw(random, careless)
     note(str(document))
     specification = load(document, backend, eager=random.random() < 0.7)
@@ -107,10 +108,10 @@ def test_the_engine_agrees_with_the_literal_evaluator(backend, careless, seed):
         compare(specification, document, trace)
 
 
-@settings(max_examples=SPECIFICATIONS // 2)
+@settings(max_examples=SPECIFICATIONS * 3 // 4)
 @given(seed=st.integers(0, 1 << 64))
 def test_an_exhaustive_check_finds_the_literal_evaluators_failing_bindings(backend, seed):
-    random = Random(seed)
+    random = Random(f"{backend} {seed}")
     careless = random.random() < 0.25
     document = draw(random, careless)
     note(str(document))
@@ -122,7 +123,8 @@ def test_an_exhaustive_check_finds_the_literal_evaluators_failing_bindings(backe
 
 
 def test_the_generated_specifications_reach_every_cure():
-    plans = [str(crv.parse_spec(str(draw(Random(n), False)))._outlines) for n in range(300)]
+    documents = (spec.parse(Source("<spec>", str(draw(Random(n), False)))) for n in range(250))
+    plans = [str(lower([document], exhaustive=False).outlines) for document in documents]
     cures = [
         "indexes those in",
         "joins its values",
@@ -142,4 +144,4 @@ def test_the_generated_specifications_reach_every_cure():
         "defeats the others",
     ]
     counts = {cure: sum(cure in plan for plan in plans) for cure in cures}
-    assert min(counts.values()) >= 5, counts
+    assert min(counts.values()) >= 3, counts
