@@ -121,6 +121,9 @@ TOKENS = """qea { Forall(t, k) accept skip(A) { issue(t) -> B }
   accept skip(C) { use(t, k) -> Failure  revoke(t) -> A } }"""
 REGISTERED = """qea { Forall(p) Exists(s) Forall(m) skip(A) { register(s) -> B }
   accept skip(B) { send(p, m) -> C }  skip(C) { ack(s, m) -> B } }"""
+SESSIONS = """qea { Forall(u, r) accept skip(Out) { login(u) -> In }
+  accept skip(In) { logout(u) -> Out  ask(u, r) -> Asked }
+  skip(Asked) { answer(u, r) -> In  logout(u) -> Failure } }"""
 FLUSHED = "qea { Forall(w) Exists(f) accept skip(A) { write(w) -> B } skip(B) { flush(f) -> A } }"
 CURED = {
     "branches": (TAINT, "input,s{0} derive,s{0},t{0} use,u{0}"),
@@ -159,6 +162,17 @@ CURED = {
     "members": (LOCKS, "take,s{0},l{0} take,hub,m{0} destroy,n{0}"),
     "order": (TOKENS, "rotate,k{0} rotate,hub issue,{0} use,{0},hub use,0,other"),
     "registered": (REGISTERED, "register,s{0} send,p{0},m{0} ack,s{0},m{0}"),
+    "opposite guards": (
+        held("a(x, t)", "b(n) if [ n <= t ] -> B  b(n) if [ n > t ] -> Failure"),
+        "a,{0},1e9 b,{0}",
+    ),
+    "finished pairs": (SESSIONS, "login,u ask,u,{0} answer,u,{0} logout,u"),
+    "reset": (held("a(x, n)", 'b(x) if [ n = "z" ] -> A  c do [ n = "y" ] -> B'), "a,{0},w c"),
+    "steady clock": (
+        CLOCK.replace("tick(now)", "tick(t) if [ t >= now ] do [ now = t ]"),
+        "tick,{0} ask,{0}",
+    ),
+    "outer event": (DAILY.replace("night", "close(p)"), "send,p,m{0} ack,s,m{0} close,p"),
     "flushed": (FLUSHED, "write,{0} flush,{0}"),
 }
 
@@ -264,3 +278,20 @@ def test_a_search_tree_finds_just_the_intervals_that_hold_a_point(backend, write
     checker = Checker(crv.parse_spec(text, backend=backend), exhaustive=True)
     checker.feed_file(Trace(write("\n".join(rows))))
     assert {violation.binding["x"] for violation in checker.report().violations} == waiting.keys()
+
+
+@pytest.mark.parametrize(
+    ("update", "in_b", "rows", "violations"),
+    [
+        ("set(t) do [ t = t * 10; level = t ]", None, "a,x set,1 b,x", 1),
+        ("set(level)", 'set("off") -> Failure', "set,9 a,x set,1 b,x", 1),
+        ("set(level)", 'set("off") -> Failure', "a,x set,9 b,x", 0),
+    ],
+)
+def test_a_register_is_shared_only_if_every_run_has_the_same(update, in_b, rows, violations):
+    text = f"""qea {{ Forall(x) Let level = 0
+      accept skip(A) {{ {update} -> A  a(x) -> B }}
+      accept skip(B) {{ {in_b or update + " -> B"}  b(x) if [ level > 5 ] -> Failure }} }}"""
+    cells = (row.split(",") for row in rows.split())
+    events = [crv.Event(name, tuple(values)) for name, *values in cells]
+    assert len(crv.check(crv.parse_spec(text), events).violations) == violations

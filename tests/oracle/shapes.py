@@ -140,7 +140,13 @@ def keyed(random, careless):
 
     def transition(event, arguments, here):
         def branch(guard):
-            changes = [(":=", W, U), ("+=", N, ("number", "1")), (":=", N, ("+", U, N))]
+            changes = [
+                (":=", W, U),
+                (":=", N, ("number", "0")),
+                ("if", ("<", N, U), ((":=", N, U),), ()),
+                ("+=", N, ("number", "1")),
+                (":=", N, ("+", U, N)),
+            ]
             changes += [
                 ("+=", SET, U),
                 ("+=", SET, W),
@@ -166,6 +172,10 @@ def keyed(random, careless):
             random.choices(patterns, k=4) if forks else dict.fromkeys(random.sample(patterns, 3))
         )
         transitions = [transition(*pattern, name) for pattern in chosen]
+        if random.random() < 0.25:  # A loop for the opposite case, in place of an `else`.
+            first = transitions[0]
+            loop = Branch(("not", first.branches[0].guard), (), name)
+            transitions[:1] = [first._replace(branches=b) for b in (first.branches[:1], (loop,))]
         transitions += [start] * random.randint(0, 1)
         states[name] = State(random.random() < 0.6, random.random() < 0.8, tuple(transitions))
     if random.random() < 0.25:  # The template moves too.
@@ -204,8 +214,16 @@ def clocked(random, careless):
     automaton = random.choice([keyed, keyed, never_meeting, in_order])(random, careless)
     now, time = variable("now"), variable("time")
     arguments, action = random.choice(
-        [((now,), ()), ((None,), (("+=", now, ("number", "1")),)), ((time,), (("+=", now, time),))]
+        [
+            ((now,), ()),
+            ((None,), (("+=", now, ("number", "1")),)),
+            ((time,), (("+=", now, time),)),
+            ((time,), ((":=", time, ("+", time, N)), (":=", now, time))),
+            ((time,), ((":=", now, time),)),
+        ]
     )
+
+    is_later = (">=", time, now) if arguments == (time,) and random.random() < 0.4 else None
 
     def timed(branch):
         if not branch.guard or random.random() < 0.5:
@@ -219,8 +237,10 @@ def clocked(random, careless):
             comparison(random, W, now), action, random.choice([*automaton.states, "Failure"])
         )
         tick = Transition(
-            "k", arguments, (due,) * (random.random() < 0.2) + (Branch(None, action, name),)
+            "k", arguments, (due,) * (random.random() < 0.2) + (Branch(is_later, action, name),)
         )
+        if random.random() < 0.07:
+            tick = Transition("k", (("string", "1"),), (Branch(None, (), "Failure"),))
         states[name] = state._replace(transitions=(*others, *[tick] * (random.random() < 0.93)))
     return automaton._replace(initial=automaton.initial | {"now": ("number", "0")}, states=states)
 
@@ -238,7 +258,7 @@ def alternating(random, careless):
     patterns = [
         ("d", (X, Z)),
         ("e", (Y, Z)),
-        *random.sample([("h", (X, Y)), ("b", (Y,)), ("a", ())], random.randint(0, 2)),
+        *random.sample([("h", (X, Y)), ("b", (Y,)), ("k", (X,)), ("a", ())], random.randint(0, 2)),
     ]
     if random.random() < 0.5:  # Each state is a set of the events seen, in any order.
         subsets = list(product([0, 1], repeat=len(patterns)))

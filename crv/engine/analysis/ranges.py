@@ -59,6 +59,19 @@ def pivot_symbols(graph: Graph, level: int, found: Range | None) -> list[Symbol]
     return [s for s in graph.patterns if is_wide and s.shape == (variable, inner[0].variable)]
 
 
+def recurring_symbols(graph: Graph, variable: str) -> list[Symbol]:
+    """Those without the variable that can move a run in a circle, with no help from the rest."""
+    outer = [symbol for symbol in graph.patterns if variable not in symbol.shape]
+    steps = product(filter(graph.is_proper, graph.reachable(graph.patterns)), outer)
+    return list(
+        dict.fromkeys(
+            symbol
+            for state, symbol in steps
+            if (after := graph.successors(state, symbol)) and state in graph.reachable(outer, after)
+        )
+    )
+
+
 def unordered_acceptance(graph: Graph) -> Callable[[Iterable[Symbol]], bool] | None:
     """Whether a slice is accepted, given only which symbols it has, if nothing else matters."""
     symbols = list(graph.patterns)

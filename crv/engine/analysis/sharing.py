@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from crv.engine.analysis.graph import Graph, Sharing
 from crv.engine.analysis.registers import received
-from crv.spec.automaton import Automaton, Branch, Pattern
-from crv.spec.syntax import Block, reads, spelling, written
+from crv.spec.automaton import Automaton, Branch, Pattern, Transition
+from crv.spec.syntax import Block, Conditional, reads, spelling, written
 
 # A way through an event that leaves a run undecided: its pattern, its action, and where it leads.
 Way = tuple[Pattern, Block, int]
@@ -17,11 +17,19 @@ Way = tuple[Pattern, Block, int]
 
 def with_shared_registers(graph: Graph) -> Graph:
     """The same graph if there are none."""
+    if not graph.automaton.quantifiers or all(symbol.shape for symbol in graph.patterns):
+        return graph
+    return _sharing(graph) or _sharing(Graph(_with_guards_as_conditions(graph))) or graph
+
+
+def _sharing(graph: Graph) -> Graph | None:
     automaton, names = graph.automaton, set[str]().union(*graph.live)
     events = {}
     for event, symbols in graph.symbols.items():
         ways = list(_ways(graph, event))
-        is_plain = not any(pattern.constants() for pattern, _, _ in ways)
+        is_plain = not any(
+            pattern.constants() for symbol in symbols for pattern in graph.patterns[symbol]
+        )
         if is_plain and [symbol.shape for symbol in symbols] == [()]:
             events[event] = ways
         else:
@@ -34,9 +42,35 @@ def with_shared_registers(graph: Graph) -> Graph:
         for pattern, action, target in ways
         if names & graph.live[target] and names & (received(pattern) | written(action))
     }
-    if not updates or not automaton.quantifiers:
-        return graph
-    return Graph(_without(automaton, names), Sharing(frozenset(names), updates))
+    return (
+        Graph(_without(automaton, names), Sharing(frozenset(names), updates)) if updates else None
+    )
+
+
+def _with_guards_as_conditions(graph: Graph) -> Automaton:
+    """A skip state's lone guarded loop does the same as a bare loop whose action has the guard."""
+
+    def recast(number: int, transition: Transition) -> Transition:
+        pattern, (branch, *others) = transition
+        if (
+            branch.guard
+            and branch.action
+            and not (
+                others or graph.symbol(pattern).shape or received(pattern) & graph.live[number]
+            )
+            and graph.states[number].skip
+            and graph.target(branch) == number
+            and len(graph.transitions(number, pattern.event)) == 1
+        ):
+            action = (Conditional(branch.guard, branch.action, ()),)
+            return Transition(pattern, (branch._replace(guard=None, action=action),))
+        return transition
+
+    states = (
+        state._replace(transitions=tuple(recast(number, t) for t in state.transitions))
+        for number, state in enumerate(graph.states)
+    )
+    return graph.automaton._replace(states=tuple(states))
 
 
 def _ways(graph: Graph, event: str) -> Iterator[Way]:
@@ -71,6 +105,7 @@ def _unfit(graph: Graph, ways: list[Way], names: set[str]) -> set[str]:
     unfit = {name for name in names if varies({name})}
     initial = written(graph.automaton.initial)
     for pattern, action, _ in ways:
+        known = received(pattern) - (written(action) - names) | names & initial
         for place, statement in enumerate(action):
             if not (own := written((statement,))) & names:
                 continue
@@ -80,9 +115,7 @@ def _unfit(graph: Graph, ways: list[Way], names: set[str]) -> set[str]:
                 not own <= names
                 or _own(action[place:], names) != action[place:]
                 or any(part.operator in ("/", "%") for part in read)
-                or {p.text for p in read if p.operator == "variable"}
-                - received(pattern)
-                - (names & initial)
+                or any(part.operator == "variable" and part.text not in known for part in read)
             ):
                 unfit |= own & names
     return unfit or (names if varies(names) else set())

@@ -5,7 +5,7 @@ Events are filed as they come. At the end the prefix is walked from the top, ove
 """
 
 from crv.engine.analysis.graph import Symbol
-from crv.engine.analysis.ranges import Range, find_range, pivot_symbols
+from crv.engine.analysis.ranges import Range, find_range, pivot_symbols, recurring_symbols
 from crv.engine.lowering.occurrence import Occurrence
 from crv.engine.lowering.slices import Slices
 from crv.engine.lowering.steps import Stepper
@@ -88,6 +88,7 @@ class Alternation(Strategy):
         walk, holds = formula
         whole = when(holds, self.find(True, {}), self.find(False, {})) if not self.reported else []
         return [
+            *self.slices.reopen(),
             move(self.partners, None),
             *(move(listed, None) for listed, _ in self.lists.values()),
             move(self.patience, apply(Op.PLUS, self.frame.event, self.frame.sweep_floor)),
@@ -200,6 +201,11 @@ class Alternation(Strategy):
             facts.append("needs only to know which events a slice has, not their order")
         for symbol in self.graph.patterns:
             self.note(symbol, "is filed under its values")
+        last = self.automaton.variables[-1]
+        for symbol in [] if self.slices.unordered else recurring_symbols(self.graph, last):
+            self.warn(
+                symbol, f"is replayed for each '{last}', and may move its run again and again"
+            )
         for level, (at, name, _, _) in enumerate(self.automaton.quantifiers):
             reach, is_wide = self._reach(level, self.ranges[level])
             facts.append(f"'{name}' ranges over {reach}")

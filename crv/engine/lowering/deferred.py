@@ -8,6 +8,7 @@ from crv.engine.analysis.graph import Symbol
 from crv.engine.analysis.meetings import Meetings
 from crv.engine.lowering.independent import Apart
 from crv.engine.lowering.occurrence import Binding, Occurrence
+from crv.engine.lowering.seeking import seek
 from crv.engine.lowering.steps import Stepper
 from crv.engine.lowering.strategy import Frame
 from crv.engine.lowering.uniform import listed
@@ -26,7 +27,6 @@ from crv.engine.plan import (
     conjunction,
     ensure,
     field,
-    first_of,
     key_of,
     move,
     present,
@@ -123,10 +123,10 @@ class Deferred(Apart):
                 best: Code = [move(soonest, time), move(kind, len(cases))]
                 best += [move(chosen, entries), move(start, at)]
                 width = 1 + len(self.replayed_positions(symbol)) + len(self.replayed_place(symbol))
-                seek = _seek(entries, width, now, at) + when(conjunction(is_sooner), best)
-                seek = [move(entries, field(history, number)), *when(present(entries), seek)]
+                look = seek(entries, width, now, at) + when(conjunction(is_sooner), best)
+                look = [move(entries, field(history, number)), *when(present(entries), look)]
                 movable = self.graph.moved(self.unmet, [symbol])
-                choose += switch(stepper.state(joint), [(movable, when(present(history), seek))])
+                choose += switch(stepper.state(joint), [(movable, when(present(history), look))])
 
                 def word(offset: int) -> Term:
                     return apply(Op.ITEM, chosen, apply(Op.PLUS, start, offset))
@@ -151,15 +151,3 @@ class Deferred(Apart):
 
 def _key(shape: tuple[str, ...], binding: Binding) -> Term:
     return key_of([binding[name] for name in shape] or [1])
-
-
-def _seek(entries: Slot, width: int, now: Slot, at: Slot) -> Code:
-    """Find the first entry after a time, by leaps that double, from the end of the list."""
-    leap, probe = Slot("leap"), Slot("probe")
-    is_later = [apply(Op.BELOW, -1, probe), apply(Op.BELOW, now, apply(Op.ITEM, entries, probe))]
-    arms: list[tuple[Apply, Code]] = [
-        (conjunction(is_later), [move(at, probe), move(leap, apply(Op.PLUS, leap, leap))]),
-        (same(leap, -width), [apply(Op.BREAK)]),
-    ]
-    search = [move(probe, apply(Op.PLUS, at, leap)), *first_of(arms, [move(leap, -width)])]
-    return [move(at, apply(Op.SIZE, entries)), move(leap, -width), Forever(search)]

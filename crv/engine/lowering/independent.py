@@ -42,9 +42,9 @@ class Apart(PartialBindings):
         shapes: Shapes,
         unmet: set[int],
     ) -> None:
-        super().__init__(stepper, frame, settled, shapes)
         self.parts = parts
         self.unmet = unmet
+        super().__init__(stepper, frame, settled, shapes)
         self.joint = Spread("joint")
         names = " and ".join(map(listed, parts))
         self.outline.facts.append(
@@ -63,6 +63,9 @@ class Apart(PartialBindings):
         if table.shape != self.complete:
             return super().origin(table)
         return lambda binding: (self.derive(binding, at_any_cost=False), self.joint)
+
+    def origin_states(self, table: RunTable, symbol: Symbol) -> set[int]:
+        return self.unmet if table.shape == self.complete else super().origin_states(table, symbol)
 
     def rivals(self, table: RunTable) -> Iterable[RunTable]:
         """What one component has decided holds beside any run of another."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from crv.engine import numbers
 from crv.engine.lowering.expressions import may_fault
 from crv.engine.numbers import Number
-from crv.engine.plan import Apply, Op, Slot, Term, apply, negation, parts
+from crv.engine.plan import FALSE, Apply, Op, Slot, Term, apply, negation, parts
 
 ORDERINGS = (Op.LESS, Op.AT_MOST)
 SUMS = (Op.ADD, Op.SUBTRACT)
@@ -67,6 +67,13 @@ class Splitter:
                 yield from self.tests(operand, junction)
         else:
             yield condition
+
+    def contradict(self, tests: list[Apply]) -> bool:
+        """Whether they plainly cannot all hold."""
+        spelled = set(map(_without_sites, tests))
+        return FALSE in tests or any(
+            _without_sites(self._unfolded(negation(test))) in spelled for test in tests
+        )
 
     def key(self, test: Apply) -> Key | None:
         is_negated = test.op is Op.NOT
@@ -184,6 +191,10 @@ class Splitter:
                 if key and (beside := self._summed(key.relation, rest)):
                     return key._replace(bounded=(beside.own, beside.given))
         return None
+
+
+def _without_sites(term: Term) -> Term:
+    return apply(term.op, *map(_without_sites, term.operands)) if isinstance(term, Apply) else term
 
 
 def _replaced(term: Term, old: Term, new: Term) -> Term:

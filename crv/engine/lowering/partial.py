@@ -81,10 +81,17 @@ class PartialBindings(Uniform):
         return find
 
     def idle_states(self, table: RunTable, symbol: Symbol) -> set[int]:
-        inner = [shape for shape in self.tables if within(shape, table.shape)]
-        if symbol.shape or len(inner) != 2 or len(self.graph.symbols[symbol.event]) > 1:
+        graph = self.graph
+        if len(graph.symbols[symbol.event]) > 1 or symbol.shape == table.shape:
             return set()
-        return set(filter(self.graph.is_proper, self.graph.moved(self.tables[()].states, [symbol])))
+        states = graph.moved(self.origin_states(table, symbol), [symbol])
+        return set(filter(graph.is_proper, states)) if self.origin(table) else set()
+
+    def origin_states(self, table: RunTable, symbol: Symbol) -> set[int]:
+        """Those that a run's origin may be in, if the origin too will see the symbol."""
+        inner = [t for t in self.tables.values() if t is not table and within(t.shape, table.shape)]
+        sees = any(within(symbol.shape, t.shape) for t in inner)
+        return {state for t in inner if sees for state in t.states}
 
     def rivals(self, table: RunTable) -> Iterable[RunTable]:
         """The tables whose bindings do not share the run of a smaller binding in this one."""

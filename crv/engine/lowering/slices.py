@@ -12,6 +12,7 @@ from functools import partial
 from crv.engine.analysis.graph import Symbol
 from crv.engine.analysis.ranges import unordered_acceptance
 from crv.engine.lowering.occurrence import Occurrence
+from crv.engine.lowering.seeking import seek
 from crv.engine.lowering.strategy import Strategy
 from crv.engine.plan import (
     FALSE,
@@ -70,12 +71,22 @@ class Slices:
         self._everywhere = [
             s for s in graph.patterns if not s.shape and len(graph.symbols[s.event]) == 1
         ]
+        # These are in many slices too, so a run leaps over them, by a list of each leaf's entries.
+        last = graph.automaton.variables[-1]
+        self._outer = [
+            s for s in graph.patterns if last not in s.shape and s not in self._everywhere
+        ]
+        self._lists = Slot("lists", kept=True)
         self._accepted = Slot("accepted", kept=True)
 
     def setup(self) -> Code:
         roots = [nodes[0] for symbol, nodes in self.nodes.items() if symbol.shape]
         tables = [move(slot, apply(Op.TABLE)) for slot in (self.empty, *roots)]
         return [*tables, move(self.log, apply(Op.LIST))]
+
+    def reopen(self) -> Code:
+        """Before a walk, since the leaves may have grown."""
+        return [move(self._lists, apply(Op.TABLE))]
 
     def file(self, occurrence: Occurrence, symbol: Symbol) -> Code:
         keys = [occurrence.binding(symbol)[name] for name in symbol.shape]
@@ -215,12 +226,45 @@ class Slices:
             if symbol in self._everywhere:
                 moved = self.graph.moved(self.states, [symbol])
                 code = switch(self.stepper.state(run), [(moved, code)], [move(cursor, NEVER)])
+            elif symbol in self._outer:
+                leap = onward + self._leap(symbol, cursors, run)
+                code = switch(self.stepper.state(run), [(self._moved(symbol), code)], leap)
             arms.append((is_next, code))
         body.append(Forever(first_of(arms, [apply(Op.BREAK)])))
         accepts = self.stepper.accepts(run, self.states)
         return Procedure(
             "run_slice", (), body + when(accepts, [move(accepted, 1)], [move(accepted, None)])
         )
+
+    def _moved(self, symbol: Symbol) -> frozenset[int]:
+        return self.graph.moved(self.states, self.graph.symbols[symbol.event])
+
+    def _leap(self, symbol: Symbol, cursors: dict[Symbol, Slot], run: Slot) -> Code:
+        """Put its cursor after the next entry that can move the run."""
+        cursor, last = cursors[symbol], self.nodes[symbol][-1]
+        until, entries, at = Slot("until"), Slot("entries"), Slot("at")
+        code: Code = [move(until, NEVER)]
+        for other, own in cursors.items():
+            sooner = when(apply(Op.BELOW, own, until), [move(until, own)])
+            code += switch(self.stepper.state(run), [(self._moved(other), sooner)])
+        unroll: Code = [move(at, self._word(at)), apply(Op.PUSH, entries, at)]
+        unroll += when(same(at, last), [apply(Op.BREAK)])
+        keep = [
+            move(entries, apply(Op.LIST)),
+            apply(Op.PUT, self._lists, last, entries),
+            move(at, last),
+        ]
+        search: Code = [
+            move(entries, apply(Op.GET, self._lists, last, None)),
+            *when(absent(entries), [*keep, Forever(unroll)]),
+            *seek(entries, 1, until, at),
+            move(cursor, apply(Op.ITEM, entries, at)),
+        ]
+        arms: list[tuple[Apply, Code]] = [
+            (apply(Op.BELOW, last, until), [move(cursor, NEVER)]),
+            (apply(Op.BELOW, cursor, until), search),
+        ]
+        return code + first_of(arms)
 
     def _resume(self, symbol: Symbol, cursors: dict[Symbol, Slot]) -> Code:
         """Put each cursor that may have leapt just after the event that has been replayed."""

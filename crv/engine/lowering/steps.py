@@ -1,6 +1,7 @@
 """The code that moves one run on by one event."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from crv.engine.analysis.graph import Symbol
@@ -33,7 +34,7 @@ from crv.engine.plan import (
     when,
 )
 from crv.spec.automaton import Branch, Pattern, Transition
-from crv.spec.syntax import reads, written
+from crv.spec.syntax import Conditional, Update, reads, written
 
 # Code for a run that has just entered a state, given the state that it left, if that is known.
 Enter = Callable[[int | None, int], Code]
@@ -98,11 +99,15 @@ class Stepper(RunLayout):
         for transition in transitions:
             rest = TRUE if drops and len(transitions) == 1 else FALSE
             for condition, branch in reversed(self._branches(step, state, transition)):
-                is_idle = self.graph.is_idle(state, transition.pattern, branch)
-                if is_idle and not (rest == FALSE and may_fault(condition)):
-                    rest = conjunction([negation(condition), rest])
-                else:
+                changes = self._changes(step, state, transition.pattern, branch)
+                if changes == TRUE or (changes != FALSE and rest != FALSE):
                     rest = disjunction([condition, rest])
+                elif changes != FALSE:
+                    rest = conjunction([condition, changes])
+                elif rest == FALSE and may_fault(condition):
+                    rest = apply(Op.AND, condition, FALSE)  # It is there only for its faults.
+                else:
+                    rest = conjunction([negation(condition), rest])
                 conditions.append(condition)
             chains.append(rest)
         if drops and len(transitions) != 1:
@@ -158,6 +163,37 @@ class Stepper(RunLayout):
             or any(quantifier.guards for quantifier in automaton.quantifiers)
             or any(sorts.of(word).read_as_number for word in words)
         )
+
+    def _changes(self, step: _Step, state: int, pattern: Pattern, branch: Branch) -> Apply:
+        """If this fails, firing the branch would leave the run as it is."""
+        graph = self.graph
+        if graph.is_idle(state, pattern, branch):
+            return FALSE
+        given, live = self._received(step, pattern), graph.live[state]
+        is_broadcast = graph.symbol(pattern).shape != graph.automaton.variables
+        if graph.target(branch) != state or not is_broadcast or graph.many in self._states:
+            return TRUE
+        scope, homes = self._scope(step, state).including(given), self.homes(step.run)
+        writes = [(name, value) for name, value in given.items() if name in live]
+        match branch.action:
+            case (Conditional(condition, _, ()),) if not writes:
+                return self.translator.condition(condition, scope)
+        for statement in branch.action:
+            if not (
+                isinstance(statement, Update) and statement.replaces and statement.register in live
+            ):
+                return TRUE
+            if statement.value.operator not in ("number", "string", "variable"):
+                return TRUE
+            writes.append((statement.register, self.translator.value(statement.value, scope)))
+        sorts = (self.translator.sorts.register(graph.automaton, name) for name, _ in writes)
+        if any(sort.is_collection for sort in sorts):
+            return TRUE
+        return disjunction(negation(same(homes[name], value)) for name, value in writes)
+
+    @cached_property
+    def _states(self) -> set[int]:
+        return self.graph.reachable(self.graph.patterns)
 
     def _evaluated(self, state: int, symbol: Symbol) -> list[object]:
         """The guards and actions that a symbol may run in a state."""

@@ -120,8 +120,12 @@ class RunTable:
 
     def each(self, run: Slot, body: Code) -> Code:
         if self.expels:
-            body = when(negation(same(self.layout.state(run), self.layout.graph.gone)), body)
+            body = when(self.holds(run), body)
         return [For(run, Op.RUNS, self.runs, body)] if self.shape else [move(run, self.runs), *body]
+
+    def holds(self, run: Slot) -> Apply:
+        """Whether a run that it has had is still there."""
+        return negation(same(self.layout.state(run), self.layout.graph.gone))
 
     def expel(self, run: Slot) -> Code:
         leave = apply(Op.EXPEL, self.runs, run, *self._key(self.binding(run)))

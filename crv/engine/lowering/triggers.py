@@ -13,7 +13,7 @@ from crv.engine.lowering.expressions import may_fault
 from crv.engine.lowering.keys import Key, Knower, Relation, Splitter
 from crv.engine.lowering.occurrence import Occurrence
 from crv.engine.lowering.steps import Stepper
-from crv.engine.plan import FALSE, TRUE, Apply, Op, Slot, Term, conjunction, disjunction
+from crv.engine.plan import FALSE, TRUE, Apply, Op, Slot, Term, apply, conjunction, disjunction
 
 MOST_TRIGGERS = 8  # In one state.
 
@@ -120,7 +120,11 @@ class Triggers:
         barrier = min((i for i, probes in risks.items() if probes is None), default=len(tests))
         keys = {i: key for i in mixed if i < barrier and (key := splitter.key(tests[i]))}
         keys = _best({i: k for i, k in keys.items() if not self._spares_one_run(tests[i])} or keys)
-        if mixed and not keys:
+        # A guard that cannot hold needs no index, but its faults must still show.
+        is_futile = barrier == len(tests) and splitter.contradict(tests)
+        if is_futile:
+            keys, first = {}, 0
+        elif mixed and not keys:
             return None
         has_own_test = any(splitter.knower(test) is Knower.RUN for test in tests)
         if any(key.relation is Relation.HOLDS for key in keys.values()) and (
@@ -130,7 +134,7 @@ class Triggers:
         late = [i for i in range(first, barrier) if i not in mixed]
         # A test needs no probe where working out its keys is sure to read all that it reads.
         read = [i for i, key in keys.items() if key.relation is not Relation.DIFFERENT and not late]
-        hidden = (i for i in risks if i < max([0, *keys, *late]) and i not in read)
+        hidden = (i for i in risks if is_futile or (i < max([0, *keys, *late]) and i not in read))
         probes = list(dict.fromkeys(probe for i in hidden for probe in risks[i] or ()))
 
         def side(is_own: bool) -> Side:
@@ -139,17 +143,18 @@ class Triggers:
                     term
                 )
 
+            last = [tests[i] for i in late if known(tests[i])]
             return Side(
                 conjunction(filter(known, tests[:first])),
                 tuple(filter(known, probes)),
                 tuple(term for key in keys.values() for term in key.bounded if known(term)),
-                conjunction(tests[i] for i in late if known(tests[i])),
+                apply(Op.AND, *last, FALSE) if is_futile else conjunction(last),
                 tuple(key.own if is_own else key.given for key in keys.values()),
             )
 
         unused = (i for i in range(len(tests)) if i not in keys and (i in mixed or i > barrier))
         relations = tuple(k.relation for k in keys.values() if k.relation is not Relation.SAME)
-        is_whole = all(self._spares_one_run(tests[i]) for i in unused)
+        is_whole = is_futile or all(self._spares_one_run(tests[i]) for i in unused)
         is_whole &= not (has_own_test and Relation.HOLDS in relations)
         return Trigger(relations, side(True), side(False), is_whole)
 

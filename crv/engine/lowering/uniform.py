@@ -24,13 +24,11 @@ from crv.engine.plan import (
     Term,
     Try,
     apply,
-    conjunction,
     disjunction,
     first_of,
     move,
     negation,
     present,
-    same,
     store,
     switch,
     when,
@@ -116,7 +114,7 @@ class Uniform(Strategy):
         return None
 
     def idle_states(self, table: RunTable, symbol: Symbol) -> set[int]:
-        """Where a run that is just like the template is dropped, to spare the symbol a step."""
+        """Where a run that is just like its origin is dropped, to spare the symbol a step."""
         return set()
 
     def alarm(self, table: RunTable, run: Slot, state: int) -> Code:
@@ -260,6 +258,10 @@ class Uniform(Strategy):
             joins = f"joins its values with all {runs} in {self.graph.names(rest - group.blind)}"
             if group.variables:
                 self.note(symbol, f"{joins} that have its {listed(group.variables)}")
+            elif all(
+                self.graph.successors(q, symbol) == {self.decisive} for q in rest - group.blind
+            ):
+                self.note(symbol, joins)  # Each of those is a violation, so there can be few.
             else:
                 self.warn(symbol, joins)
 
@@ -301,15 +303,11 @@ class Uniform(Strategy):
             keep = [store(self.stepper.extra(run), fault), self.stepper.set_state(run, faulted)]
             code = [Try(code, fault, [*keep, *enter(None, faulted)])]
         code = table.listing.follow(run, code) + table.listing.relist(run) if code else []
-        if idle := self.idle_states(table, symbol).intersection(among):
-            is_idle = self.stepper.alike(run, self.tables[()].runs)
-            code = when(
-                conjunction(
-                    [disjunction(same(self.stepper.state(run), s) for s in sorted(idle)), is_idle]
-                ),
-                table.expel(run),
-                code,
-            )
+        idle = self.idle_states(table, symbol).intersection(among)
+        if idle and (origin := self.origin(table)):
+            find, other = origin(table.binding(run))
+            expel = find + when(self.stepper.alike(run, other), table.expel(run))
+            code = switch(self.stepper.state(run), [(idle, expel)]) + when(table.holds(run), code)
         return code
 
 
