@@ -124,6 +124,9 @@ REGISTERED = """qea { Forall(p) Exists(s) Forall(m) skip(A) { register(s) -> B }
 SESSIONS = """qea { Forall(u, r) accept skip(Out) { login(u) -> In }
   accept skip(In) { logout(u) -> Out  ask(u, r) -> Asked }
   skip(Asked) { answer(u, r) -> In  logout(u) -> Failure } }"""
+OFFERS = """qea { Forall(v) Exists(p) Forall(c) skip(A) { join(v, p) -> B  offer(p, c) -> C }
+  accept skip(B) { offer(p, c) -> Success  take(v, c) -> Failure }
+  skip(C) { join(v, p) -> Success } }"""
 FLUSHED = "qea { Forall(w) Exists(f) accept skip(A) { write(w) -> B } skip(B) { flush(f) -> A } }"
 CURED = {
     "branches": (TAINT, "input,s{0} derive,s{0},t{0} use,u{0}"),
@@ -173,6 +176,7 @@ CURED = {
         "tick,{0} ask,{0}",
     ),
     "outer event": (DAILY.replace("night", "close(p)"), "send,p,m{0} ack,s,m{0} close,p"),
+    "offers": (OFFERS, "offer,p,c{0} join,v{0},p take,v{0},c{0}"),
     "flushed": (FLUSHED, "write,{0} flush,{0}"),
 }
 

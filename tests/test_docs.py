@@ -62,8 +62,7 @@ def test_examples(page, tmp_path, monkeypatch):
 
 
 def test_links_lead_to_files():
-    links = [
-        (p, link) for p in PAGES for link in re.findall(r"\]\((?!http|#)([^)#]+)", p.read_text())
-    ]
+    prose = ((page, re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text()))) for page in PAGES)
+    links = [(p, link) for p, text in prose for link in re.findall(r"\]\((?!http|#)([^)#]+)", text)]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

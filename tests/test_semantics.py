@@ -142,6 +142,7 @@ def test_the_generated_specifications_reach_every_cure():
         "not their order",
         "one stand-in",
         "defeats the others",
+        "where there is a",
     ]
     counts = {cure: sum(cure in plan for plan in plans) for cure in cures}
     assert min(counts.values()) >= 3, counts

@@ -245,6 +245,23 @@ def clocked(random, careless):
     return automaton._replace(initial=automaton.initial | {"now": ("number", "0")}, states=states)
 
 
+def membership(random, careless):
+    """What x takes, its y must have offered, before or after x joined it."""
+    prefix = tuple(map(Quantifier, ["Forall", "Exists", "Forall"], "xyz", [None] * 3))
+    join, offer, take = ("h", (X, Y)), ("e", (Y, Z)), ("d", (X, Z))
+
+    def state(accept, *moves):
+        transitions = (Transition(*pattern, (Branch(None, (), to),)) for pattern, to in moves)
+        return State(accept, True, tuple(transitions))
+
+    states = {
+        "S0": state(False, (join, "S1"), (offer, "S2")),
+        "S1": state(True, (offer, "Success"), (take, "Failure")),
+        "S2": state(False, (join, "Success")),
+    }
+    return Automaton("P", prefix, False, INITIAL, spoiled(random, states, 0.6))
+
+
 def alternating(random, careless):
     """Three quantifiers, whose events pair them off."""
     good = random.random() < 0.7
@@ -312,7 +329,7 @@ def alternating(random, careless):
     return Automaton("P", tuple(prefix), False, INITIAL, spoiled(random, states, 0.3))
 
 
-SHAPES = [never_meeting, keyed, keyed, in_order, clocked, alternating]
+SHAPES = [never_meeting, keyed, keyed, in_order, clocked, membership, alternating, alternating]
 
 
 def document(random, careless=False):

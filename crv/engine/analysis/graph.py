@@ -129,6 +129,13 @@ class Graph:
             after.add(self.many)
         return after
 
+    def outcomes(self, state: int, symbol: Symbol) -> set[int]:
+        """The successors, and the state itself unless some transition is sure to fire."""
+        own = self.own_transitions(state, symbol)
+        is_total = any(not (t.branches[-1].guard or t.pattern.constants()) for t in own)
+        after = self.successors(state, symbol)
+        return after if after and is_total else after | {state}
+
     def reachable(self, symbols: Iterable[Symbol], starts: Iterable[int] = ()) -> set[int]:
         """The states of a run that sees only these symbols, from the initial state by default."""
         pending, among = list(starts) or [self.initial], list(symbols)

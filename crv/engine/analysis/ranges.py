@@ -19,8 +19,8 @@ class Range(NamedTuple):
     needs_stand_in: bool
 
 
-def find_range(graph: Graph, level: int) -> Range | None:
-    """None if a guard can tell any two values apart."""
+def find_range(graph: Graph, level: int, given: Symbol | None = None) -> Range | None:
+    """None if a guard can tell any two values apart. Every slice may be known to have a symbol."""
     quantifier, *inner = graph.automaton.quantifiers[level:]
     variable = quantifier.variable
     if any(variable in guard.variables() for other in inner for guard in other.guards):
@@ -30,16 +30,27 @@ def find_range(graph: Graph, level: int) -> Range | None:
         (symbol for symbol in graph.patterns if variable in symbol.shape),
         key=lambda symbol: -symbol.shape.index(variable),
     )
-    if not _others_are_alike(graph, variable, relating):
+    if not _others_are_alike(graph, variable, relating, given):
         return None
     for symbol in relating[::-1]:
         fewer = [other for other in relating if other != symbol]
-        if _others_are_alike(graph, variable, fewer):
+        if _others_are_alike(graph, variable, fewer, given):
             relating = fewer
-    states = graph.reachable(s for s in graph.patterns if s not in relating) - {graph.many}
+    states = _final_states(graph, [s for s in graph.patterns if s not in relating], given)
     is_neutral = all((state in graph.accepting) == quantifier.universal for state in states)
     alternates = any(other.universal != quantifier.universal for other in inner)
     return Range(relating, alternates or not is_neutral)
+
+
+def narrower_range(graph: Graph, level: int, found: Range | None) -> tuple[Symbol, Range] | None:
+    """An event of the outer values alone, such as `join(v, p)`, after which fewer values matter."""
+    outer = set(graph.automaton.variables[:level])
+    for symbol in graph.patterns if found and len(graph.symbols) == len(graph.patterns) else ():
+        if symbol.shape and outer.issuperset(symbol.shape):
+            narrow = find_range(graph, level, symbol)
+            if found and narrow and len(narrow.relating) < len(found.relating):
+                return symbol, narrow
+    return None
 
 
 def pivot_symbols(graph: Graph, level: int, found: Range | None) -> list[Symbol]:
@@ -100,10 +111,20 @@ def unordered_acceptance(graph: Graph) -> Callable[[Iterable[Symbol]], bool] | N
     return lambda events: after(graph.initial, events) in graph.accepting
 
 
-def _others_are_alike(graph: Graph, variable: str, relating: list[Symbol]) -> bool:
+def _final_states(graph: Graph, symbols: list[Symbol], given: Symbol | None) -> set[int]:
+    """Where a run may end that sees only these symbols, and surely sees the given one."""
+    states = graph.reachable(symbols)
+    if given and graph.many not in states:
+        states = graph.reachable(symbols, {q for s in states for q in graph.outcomes(s, given)})
+    return states - {graph.many}
+
+
+def _others_are_alike(
+    graph: Graph, variable: str, relating: list[Symbol], given: Symbol | None
+) -> bool:
     remaining = [symbol for symbol in graph.patterns if symbol not in relating]
-    states = graph.reachable(remaining) - {graph.many}
-    if states <= graph.accepting or not states & graph.accepting:
+    states, final = _final_states(graph, remaining, None), _final_states(graph, remaining, given)
+    if final <= graph.accepting or not final & graph.accepting:
         return True
     return all(
         graph.is_inert(state, symbol)

@@ -5,7 +5,13 @@ Events are filed as they come. At the end the prefix is walked from the top, ove
 """
 
 from crv.engine.analysis.graph import Symbol
-from crv.engine.analysis.ranges import Range, find_range, pivot_symbols, recurring_symbols
+from crv.engine.analysis.ranges import (
+    Range,
+    find_range,
+    narrower_range,
+    pivot_symbols,
+    recurring_symbols,
+)
 from crv.engine.lowering.occurrence import Occurrence
 from crv.engine.lowering.slices import Slices
 from crv.engine.lowering.steps import Stepper
@@ -45,8 +51,11 @@ class Alternation(Strategy):
         # The first variable's values all have their turn, so it needs no analysis.
         self.ranges = [None, *(find_range(self.graph, n) for n in range(1, len(self.values)))]
         self.pivots = [pivot_symbols(self.graph, n, found) for n, found in enumerate(self.ranges)]
-        for name, found in zip(self.values, self.ranges, strict=True):
-            if found and not found.needs_stand_in:
+        self.narrower = [
+            narrower_range(self.graph, n, found) for n, found in enumerate(self.ranges)
+        ]
+        for name, found, narrower in zip(self.values, self.ranges, self.narrower, strict=True):
+            if found and not (found.needs_stand_in or (narrower and narrower[1].needs_stand_in)):
                 del self.domains[name]
         self.reported = reported_variables(self.automaton)
         # Set when a value that may be read as a number is none. The walk then takes no early exit,
@@ -117,16 +126,24 @@ class Alternation(Strategy):
         if pivots := self.pivots[level]:
             body += self._pivot(level, pivots, evaluate, decides, unless_among([], visit))
             visit = [move(self.patience, apply(Op.PLUS, self.patience, -2)), *visit]
-        found = self.ranges[level]
-        relating = found.relating if found else []
-        related = [self.slices.node(symbol, name) for symbol in relating]
-        for count, symbol in enumerate(relating):
-            body += self._each(symbol, name, unless_among(related[:count], visit))
-        if name in self.domains:
-            # If a stand-in is to blame then so are the rest, and each may be wanted by name.
-            is_enough = negation(decides) if collects else TRUE
-            rest = visit + when(is_enough, [apply(Op.BREAK)]) if found else visit
-            body.append(For(value, Op.KEYS, self.domains[name], unless_among(related, rest)))
+
+        def over(found: Range | None) -> Code:
+            relating = found.relating if found else []
+            related = [self.slices.node(symbol, name) for symbol in relating]
+            code: Code = []
+            for count, symbol in enumerate(relating):
+                code += self._each(symbol, name, unless_among(related[:count], visit))
+            if not found or found.needs_stand_in:
+                # If a stand-in is to blame then so are the rest, and each may be wanted by name.
+                is_enough = negation(decides) if collects else TRUE
+                rest = visit + when(is_enough, [apply(Op.BREAK)]) if found else visit
+                code.append(For(value, Op.KEYS, self.domains[name], unless_among(related, rest)))
+            return code
+
+        wide = over(self.ranges[level])
+        if narrower := self.narrower[level]:
+            wide = when(present(self.slices.nodes[narrower[0]][-1]), over(narrower[1]), wide)
+        body += wide
         return [Call(Procedure(f"range_{name}", (), body))], present(holds)
 
     def _each(self, symbol: Symbol, name: str, visit: Code) -> Code:
@@ -211,6 +228,9 @@ class Alternation(Strategy):
             facts.append(f"'{name}' ranges over {reach}")
             if level and is_wide:
                 self.outline.warnings.append((at, f"{facts[-1]}, for each value before it"))
+            if narrower := self.narrower[level]:
+                reach, _ = self._reach(level, narrower[1])
+                facts.append(f"where there is a '{narrower[0].event}', only over {reach}")
 
     def _reach(self, level: int, found: Range | None) -> tuple[str, bool]:
         """What a variable ranges over, and whether no outer value narrows that."""

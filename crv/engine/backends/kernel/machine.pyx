@@ -202,7 +202,7 @@ cdef class Machine:
 
     cdef Word slowly(self, const Instruction *i, const char *function, int arity) except ALL_BITS with gil:
         self.faulted_at = i - self.instructions
-        operands = [to_python(self.slots[i.b]), to_python(self.slots[i.c])][:arity]
+        operands = [to_python(self.slots[slot]) for slot in (i.b, i.c)[:arity]]
         return from_python(&self.heap, getattr(numbers, function.decode())(*operands, i.site))
 
     cdef int order(self, const Instruction *i) except -2 nogil:
