@@ -16,6 +16,8 @@ MARKS = "_crv_triggers"
 Handler = TypeVar("Handler", bound=Callable[..., object])
 # Takes the monitor and the live receiver. It spares the cost of an event that cannot matter.
 Gate = Callable[[Any, Any], object]
+# The same, for a call into C, with the live arguments too. The call may be an event all the same.
+Sieve = Callable[[Any, Any, tuple[Any, ...]], object]
 
 
 class Trigger(NamedTuple):
@@ -23,6 +25,7 @@ class Trigger(NamedTuple):
     selector: Selector
     gate: Gate | None = None
     is_own_only: bool = False
+    sieve: Sieve | None = None
 
 
 def before(*selectors: str) -> Callable[[Handler], Handler]:
@@ -42,7 +45,11 @@ def at_end(handler: Handler) -> Handler:
 
 
 def on(
-    phase: str, selectors: Iterable[str], gate: Gate | None = None, own: bool = False
+    phase: str,
+    selectors: Iterable[str],
+    gate: Gate | None = None,
+    own: bool = False,
+    sieve: Sieve | None = None,
 ) -> Callable[[Handler], Handler]:
     """With `own`, calls made by libraries are passed over."""
     frame = sys._getframe(1)
@@ -55,7 +62,7 @@ def on(
             raise SpecError(problem, path, line)
 
     def decorate(handler: Handler) -> Handler:
-        triggers = [Trigger(phase, Selector(text, path, line), gate, own) for text in texts]
+        triggers = [Trigger(phase, Selector(text, path, line), gate, own, sieve) for text in texts]
         _mark(handler, triggers, "self, call")
         return handler
 

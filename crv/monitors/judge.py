@@ -44,6 +44,7 @@ class Tap(NamedTuple):
     gate: Callable[[Any], object] | None = None
     is_own_only: bool = False
     is_implied: bool = False
+    sieve: Callable[[Any, tuple[Any, ...]], object] | None = None
 
     @property
     def is_bundled(self) -> bool:
@@ -187,9 +188,10 @@ class Judge:
 def _taps(monitor: Running) -> Iterable[Tap]:
     for name, triggers in monitor.definition.handlers.items():
         handler = getattr(monitor.instance, name)
-        for phase, selector, gate, is_own_only in triggers:
+        for phase, selector, gate, is_own_only, sieve in triggers:
             if phase != END:
                 bound = partial(gate, monitor.instance) if gate else None
-                yield Tap(phase, selector, handler, monitor, bound, is_own_only)
+                sifts = partial(sieve, monitor.instance) if sieve else None
+                yield Tap(phase, selector, handler, monitor, bound, is_own_only, sieve=sifts)
     for selector in monitor.definition.history_selectors:
         yield Tap(HISTORY, selector, None, monitor, is_implied=True)

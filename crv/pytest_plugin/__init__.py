@@ -40,6 +40,8 @@ def pytest_configure(config: pytest.Config) -> None:
 def _begin(config: pytest.Config, options: "argparse.Namespace") -> None:
     plugins = config.pluginmanager
     recording = getattr(sys.modules.get("crv.record.python.startup"), "session", None)
+    # pytest would compile all of crv anew for its assertions, since a plugin comes with it.
+    getattr(plugins.rewrite_hook, "_must_rewrite", set()).discard("crv")
     if recording and not plugins.has_plugin("crv-recording"):
         from crv.pytest_plugin.tests import Tests
 

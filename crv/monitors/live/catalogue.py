@@ -30,7 +30,8 @@ class Watched(NamedTuple):
 
     function: object
     name: str
-    numbers: list[int]
+    numbers: frozenset[int]
+    taps: Taps
 
 
 class Catalogue:
@@ -46,12 +47,13 @@ class Catalogue:
         self._connect = connect
         self._pending = dict(enumerate(taps))
         self._stubs: dict[FunctionType, tuple[Stub, list[str]]] = {}
-        self._matched: dict[tuple[int, bool, str], tuple[Taps, object]] = {}
+        self._matched: dict[tuple[int, str], tuple[Taps, object]] = {}
 
     @property
     def wanted(self) -> Wanted:
         pending = [tap.selector.name for tap in self._pending.values()]
-        return Wanted(frozenset((*pending, *self.in_c, *self.overridable)), ALL in pending)
+        names = frozenset((*pending, *self.in_c, *self.overridable)) - {CONSTRUCTOR}
+        return Wanted(names, ALL in pending)
 
     def awaits(self, module: str) -> bool:
         prefix = f"{module}."
@@ -81,15 +83,13 @@ class Catalogue:
                 for target in targets:
                     self._add(target, number)
 
-    def function_taps(self, function: object) -> Taps:
-        watched = self.functions.get(id(function))
-        return tuple([self._taps[number] for number in watched.numbers]) if watched else ()
-
     def method_taps(self, receiver: object, name: str) -> Taps:
         """The receiver may be a class: a class method's, or one that is being called."""
-        is_class = issubclass(type(receiver), type)
-        kind = receiver if is_class else type(receiver)
-        key = (id(kind), is_class, name)
+        kind: object = type(receiver)
+        if found := self._matched.get(key := (id(kind), name)):
+            return found[0]
+        if issubclass(type(receiver), type):  # Never found above, since its key is negative.
+            kind, key = receiver, (-id(receiver), name)
         if found := self._matched.get(key):
             return found[0]
         kinds = (type(receiver), kind)
@@ -116,8 +116,10 @@ class Catalogue:
         tap = self._taps[number]
         if isinstance(target, Function):
             function, name = target
-            watched = self.functions.setdefault(id(function), Watched(function, name, []))
-            watched.numbers[:] = sorted({*watched.numbers, number})
+            earlier = self.functions.get(id(function)) or Watched(function, name, frozenset(), ())
+            numbers = earlier.numbers | {number}
+            taps = tuple(self._taps[n] for n in sorted(numbers))
+            self.functions[id(function)] = earlier._replace(numbers=numbers, taps=taps)
             if type(function) is FunctionType:
                 self._stub(function)
             else:
@@ -131,7 +133,7 @@ class Catalogue:
             self._note_in_c(spelling, tap)
         kinds = [owner]
         if not tap.is_bundled:
-            self.overridable.add(spelling)
+            self.overridable.update((name, spelling))
             for kind in kinds:
                 kinds += type.__subclasses__(kind)
         for kind in kinds:

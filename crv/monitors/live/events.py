@@ -33,7 +33,9 @@ this_thread = _Thread()
 class Events:
     """`test` is the one that is running. `on_findings` is called outside the lock."""
 
-    def __init__(self, judge: Judge, project: Project, prefix: Callable[[], str]) -> None:
+    def __init__(
+        self, judge: Judge, project: Project, prefix: Callable[[], str], may_hold: bool
+    ) -> None:
         self.judge = judge
         self.project = project
         self.identities = Identities(prefix)
@@ -42,13 +44,19 @@ class Events:
         self.test: str | None = None
         self.missed = 0  # Events for which the stack had no room.
         self.on_findings: Callable[[], None] | None = None
+        self._may_hold = may_hold
         self._lock = _thread.RLock()
         self._threads = _Thread()
 
     def open_taps(self, taps: tuple[Tap, ...], receiver: object) -> tuple[Tap, ...]:
         if not self.is_on or (this_thread.is_inside and not self.identities.is_collecting):
             return ()
-        return tuple([tap for tap in taps if tap.gate is None or tap.gate(receiver)])
+        try:
+            if len(taps) == 1:
+                return taps if (gate := taps[0].gate) is None or gate(receiver) else ()
+            return tuple([tap for tap in taps if tap.gate is None or tap.gate(receiver)])
+        except Exception:  # An odd subclass, such as one with no hash, must not stop the program.
+            return tuple([tap for tap in taps if tap.gate is None])
 
     def call(
         self,
@@ -109,8 +117,9 @@ class Events:
         self, taps: tuple[Tap, ...], name: str, receiver: Any, shown: Shown, site: Site
     ) -> Call:
         identities, (args, kwargs, defaults) = self.identities, shown
-        identities.sweep()
-        value, may_hold = identities.value, _may_hold(taps)
+        if self._may_hold:
+            identities.sweep()
+        value, may_hold = identities.value, self._may_hold and _may_hold(taps)
         thread = self._threads.name = self._threads.name or identities.new("Thread")
         is_new = receiver is NEW or name == "__init__"
         subject = None
@@ -123,7 +132,7 @@ class Events:
         call = Call(
             name,
             subject,
-            tuple([value(argument, may_hold) for argument in args]),
+            tuple([value(argument, may_hold) for argument in args]) if args else (),
             {key: value(argument, may_hold) for key, argument in kwargs.items()} if kwargs else {},
             thread,
             site.place,
@@ -140,7 +149,7 @@ class Events:
         call.exception = exception
         if call._is_new and receiver is not NEW and not exception:
             result = receiver
-        call.result = self.identities.value(result, _may_hold(call._taps))
+        call.result = self.identities.value(result, self._may_hold and _may_hold(call._taps))
         self.judge.after(call)
         self.identities.borrowed.clear()
         if (subject := call._subject) and _is_bulky(call):
@@ -153,8 +162,10 @@ def _may_hold(taps: Any) -> bool:
 
 
 def _is_bulky(call: Call) -> bool:
-    values = (*call.args, call.result)
-    return any(isinstance(value, str | bytes) and len(value) > BULKY for value in values)
+    for value in (*call.args, call.result):
+        if (type(value) is str or type(value) is bytes) and len(value) > BULKY:
+            return True
+    return False
 
 
 def _slim(call: Call) -> Call:

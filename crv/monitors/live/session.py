@@ -6,7 +6,14 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from types import BuiltinFunctionType, FrameType, MethodDescriptorType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    FrameType,
+    FunctionType,
+    MethodDescriptorType,
+    MethodType,
+    MethodWrapperType,
+)
 from typing import Any
 
 from crv.model import CrvError
@@ -20,7 +27,8 @@ from crv.monitors.live.stubs import Stub, trim
 from crv.monitors.live.targets import CONSTRUCTOR, implementation, main_name
 from crv.monitors.selectors import CONTEXT_METHODS
 
-SLOT_METHOD = type([].__len__)
+BOUND_METHODS = (BuiltinFunctionType, MethodType, MethodWrapperType)
+SCOPED = ("eval", "exec")
 EMPTY = inspect.Parameter.empty
 
 
@@ -36,7 +44,8 @@ class Session:
     ) -> None:
         self.judge = Judge(definitions)
         self.project = project
-        self.events = Events(self.judge, project, prefix)
+        may_hold = bool(taps) or not all(tap.is_bundled for tap in self.judge.taps)
+        self.events = Events(self.judge, project, prefix, may_hold)
         self.catalogue = Catalogue([*self.judge.taps, *taps], self._connect)
         self.unseen: dict[str, None] = {}  # What could not be watched.
         self.unfinished: list[str] = []  # Modules being imported, in which selectors name things.
@@ -102,43 +111,39 @@ class Session:
             catalogue.resolve(self.unfinished)
         receiver: Any = ABSENT
         if function := catalogue.functions.get(id(callee)):
-            if catalogue.is_stubbed(callee):
+            if kind is FunctionType:  # It has a stub.
                 return inner
-            name, taps = function.name, catalogue.function_taps(callee)
-        elif issubclass(kind, BuiltinFunctionType | MethodType | SLOT_METHOD):
+            name, taps = function.name, function.taps
+        elif kind is MethodType and type(callee.__func__) is FunctionType:
+            if catalogue.overridable:
+                self._cover(callee.__self__, callee.__name__)
+            return inner
+        elif kind is BuiltinFunctionType or issubclass(kind, BOUND_METHODS):
             name, receiver = getattr(callee, "__name__", ""), callee.__self__
-            if name not in catalogue.methods or issubclass(type(receiver), ModuleType):
-                return inner
             taps = catalogue.method_taps(receiver, name)
-            if not taps or (kind is MethodType and self._is_covered(callee, receiver, name)):
-                return inner
         elif kind is MethodDescriptorType and callee.__name__ in catalogue.methods:
             return partial(self._unbound, callee, inner)
         elif issubclass(kind, type):
             name, receiver, taps = CONSTRUCTOR, NEW, catalogue.method_taps(callee, CONSTRUCTOR)
             if taps and implementation(callee, name):
-                catalogue.cover(callee, name)
+                self._cover(callee, name)
                 return inner
         else:
             return inner
-        if taps := self.events.open_taps(taps, receiver):
+        if taps and (taps := self.events.open_taps(taps, receiver)):
             return partial(self._call_c, taps, name, receiver, callee, inner, site)
         return inner
 
     def cover_manager(self, context: object) -> None:
         if self.unfinished:
             self.catalogue.resolve(self.unfinished)
-        for name in CONTEXT_METHODS:
-            if name in self.catalogue.overridable and self.catalogue.method_taps(context, name):
-                self.catalogue.cover(type(context), name)
+        for name in CONTEXT_METHODS if self.catalogue.overridable else ():
+            self._cover(context, name)
 
-    def _is_covered(self, method: MethodType, receiver: object, name: str) -> bool:
+    def _cover(self, receiver: object, name: str) -> None:
         """A subclass may have been defined since its base was resolved."""
-        if not inspect.isfunction(method.__func__):
-            return False
-        if name in self.catalogue.overridable and not self.catalogue.is_stubbed(method.__func__):
-            self.catalogue.cover(receiver if isinstance(receiver, type) else type(receiver), name)
-        return True
+        if name in self.catalogue.overridable and self.catalogue.method_taps(receiver, name):
+            self.catalogue.cover(_class_of(receiver), name)
 
     def _unbound(self, method: Any, inner: Any, /, *args: Any, **kwargs: Any) -> Any:
         """As in `list.append(items, 1)`."""
@@ -165,14 +170,24 @@ class Session:
         **kwargs: Any,
     ) -> Any:
         frame = sys._getframe().f_back or sys._getframe()  # A new thread has no caller.
-        taps = () if self._is_super_call(frame, receiver, name, None) else taps
-        shown = self._in_order(callee, receiver, name, args, kwargs)
-        given = _with_scope(frame, args, kwargs) if callee in (eval, exec) else (args, kwargs)
-        site = site or self.project.site(frame)
+        sieve = taps[0].sieve if len(taps) == 1 else None
+        if (sieve and not sieve(receiver, args)) or self._is_super_call(
+            frame, receiver, name, None
+        ):
+            taps = ()
+        given = (
+            _with_scope(frame, args, kwargs)
+            if name in SCOPED and callee in (eval, exec)
+            else (args, kwargs)
+        )
         try:
-            return self.events.call(taps, name, receiver, shown, inner, given, frame, site)
+            if taps:
+                shown = self._in_order(callee, receiver, name, args, kwargs)
+                site = site or self.project.site(frame)
+                return self.events.call(taps, name, receiver, shown, inner, given, frame, site)
+            return self.project.site(frame).relay(frame)(inner, *given)
         except BaseException:
-            trim()
+            trim(1 if taps else 2)
             raise
 
     def _in_order(
@@ -237,7 +252,7 @@ class Session:
         catalogue, function, site = self.catalogue, stub.function, self.project.site(frame)
         defaults = (function.__defaults__, function.__kwdefaults__)
         name, receiver, shown = function.__name__, ABSENT, (args, kwargs, defaults)
-        taps = catalogue.function_taps(function)
+        taps = watched.taps if (watched := catalogue.functions.get(id(function))) else ()
         for method in reversed(names) if args else ():
             found = catalogue.method_taps(args[0], method)
             if found and not self._is_super_call(frame, args[0], method, function):
@@ -257,8 +272,12 @@ class Session:
         """An override has been the event already."""
         if frame.f_code.co_name != name:
             return False
-        override = implementation(receiver if isinstance(receiver, type) else type(receiver), name)
+        override = implementation(_class_of(receiver), name)
         return override is not function and self.catalogue.is_stubbed(override)
+
+
+def _class_of(receiver: Any) -> Any:
+    return receiver if issubclass(type(receiver), type) else type(receiver)
 
 
 def _positional(callee: Any) -> list[inspect.Parameter]:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from crv.monitors.calls import Call, Object
-from crv.monitors.definition import AFTER, BEFORE, Gate, Handler, at_end, on
+from crv.monitors.definition import AFTER, BEFORE, Gate, Handler, Sieve, at_end, on
 from crv.monitors.judge import violation
 
-SAMPLE = 1000  # Calls in each test, for what a program may call millions of times.
+SAMPLE = 200  # Calls in each test, for what a program may call millions of times.
 
 
 def before(
@@ -17,9 +17,9 @@ def before(
 
 
 def after(
-    *selectors: str, when: Gate | None = None, own: bool = False
+    *selectors: str, when: Gate | None = None, own: bool = False, sieve: Sieve | None = None
 ) -> Callable[[Handler], Handler]:
-    return on(AFTER, selectors, when, own)
+    return on(AFTER, selectors, when, own, sieve)
 
 
 def each(classes: str, methods: str) -> list[str]:

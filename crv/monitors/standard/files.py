@@ -73,7 +73,7 @@ class FileClosed(Obligation):
     def is_unsettled(self, subject: Object, live: Any) -> bool:
         if live is None:
             return not self._closings[subject].is_deliberate
-        return _is_closed(live) is False
+        return _is_closed(self, live) is False
 
     @at_end
     def tidy(self) -> None:
@@ -81,17 +81,17 @@ class FileClosed(Obligation):
             closing.remove()
 
 
-def _is_closed(file: Any) -> bool | None:
+def _is_closed(_: object, file: Any) -> bool | None:
     try:
-        return bool(file.closed)
-    except ValueError:  # It has been detached.
+        return file.closed is True
+    except Exception:  # It has been detached, or is of a subclass.
         return None
 
 
 class FileNotUsedAfterClose(Property):
     """Any operation on a closed file raises ValueError, which is easily swallowed."""
 
-    @before(*each(FILES, FILE_USES), when=lambda _, file: _is_closed(file))
+    @before(*each(FILES, FILE_USES), when=_is_closed)
     def using(self, call: Call) -> None:
         violation("this file has been closed")
 

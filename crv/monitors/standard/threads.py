@@ -81,9 +81,12 @@ class LockReleasedByHolder(_Holders):
 
     def enters(self, lock: Any) -> bool:
         """A `with` statement asks for both its methods at once, so both get one answer."""
-        is_watched = self.is_sampled() or any(h.live is lock for h in list(self.holders)[-8:])
+        is_watched = self.is_sampled() or bool(self.holders and self._is_held(lock))
         self._is_block_watched = is_watched
         return is_watched
+
+    def _is_held(self, lock: Any) -> bool:
+        return any(held.live is lock for held in list(self.holders)[-8:])
 
     @after(*each(LOCKS, "acquire"))
     @after(*each(LOCKS, "__enter__"), when=enters)
