@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple, TypeVar
 
@@ -145,8 +146,10 @@ def _mentioned(monitor: type) -> Iterator[str]:
             names = list(_names(item.__code__))
             yield from names
             if item.__module__ in homes:
-                known = inspect.getclosurevars(item).nonlocals
-                waiting += [*known.values(), *map(item.__globals__.get, names)]
+                waiting += map(item.__globals__.get, names)
+                for cell in item.__closure__ or ():
+                    with suppress(ValueError):  # It is empty.
+                        waiting.append(cell.cell_contents)
         if isinstance(item, FunctionType | staticmethod | classmethod):
             waiting.append(getattr(item, "__wrapped__", None))
 

@@ -45,7 +45,7 @@ class Run:
         self._result: ReportDocument | None = None
         self._accepted = 0
         self._check_files()
-        # Without a configuration file, rootdir is the tests' folder, which may lie below the code.
+        # pytest may take the path after --crv-spec for a test's, and put its rootdir there.
         roots = [str(config.rootpath), str(self._here)]
         project = Project(roots, options.crv_include)
         self.checks = Checks(options.crv_spec, options.crv_ignore, project)

@@ -7,22 +7,22 @@ from crv.report.document import ReportedViolation, assignments_text, by_place, t
 from crv.report.terminal import counted, listed, printable
 from crv.report.violations_text import guard_text, step_outcome
 
-MOST_SLICES = 20
+MOST_TESTS = 10
 
 
 def summary_lines(
     violations: Sequence[ReportedViolation], rerun: Callable[[str], str]
 ) -> Iterator[tuple[str, bool]]:
     """Each with whether it is a heading. `rerun` gives the command for a test or a file."""
-    for number, group in enumerate(by_place(violations)):
+    for group in by_place(violations):
         first = next((violation for violation in group if "witness" in violation), group[0])
         what = first.get("message") or assignments_text(first["binding"]) or "violated"
         times = f" ({len(group):,} times)" if len(group) > 1 else ""
         place = first.get("place", "")
         yield printable(f"{place}: " * bool(place) + f"{first['property']}: {what}{times}"), True
         tests = tests_of([first, *group])
-        lines = [f"  test:    {listed(tests, 3)}"] if tests else []
-        if "witness" in first and number < MOST_SLICES:
+        lines = [f"  test:    {listed(tests, MOST_TESTS)}"] if tests else []
+        if "witness" in first:
             lines += _slice(first["witness"])
         lines.append(f"  rerun:   {rerun(tests[0] if tests else '')}")
         yield from ((printable(line), False) for line in lines)

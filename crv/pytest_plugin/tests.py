@@ -15,7 +15,9 @@ class Tests:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        test = item.nodeid
+        test, root = item.nodeid, item.config.rootpath
+        if not item.path.is_relative_to(root):  # Its id would not say where its file is.
+            test = f"{item.path}::{test.partition('::')[2]}"
         # With --dist loadgroup, xdist adds a group that is no part of a test's name.
         if getattr(item.config.option, "loadgroup", False) and test.rfind("@") > test.rfind("]"):
             test = test.rpartition("@")[0]

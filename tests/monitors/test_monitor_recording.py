@@ -92,6 +92,16 @@ def test_a_script_runs_as_it_would_have(here, capfd):
     assert [v["place"] for v in here.violations()] == ["tools/app.py:4"]
 
 
+@pytest.mark.parametrize("command", [["shop.py"], ["-m", "shop"], ["-c", "import shop"]])
+def test_what_a_module_calls_as_it_loads(here, capfd, command):
+    calls = "    Basket().add('tea')\n    raise KeyError"
+    here.write(echo_py=ECHO, shop_py=SHOP + calls)
+    assert recorded("echo.py", sys.executable, *command) == 1
+    assert [v["message"][:7] for v in here.violations()] == ["('Baske", "('add',"]
+    if command == ["shop.py"]:
+        assert capfd.readouterr().err.startswith(here.run(sys.executable, *command).stdout)
+
+
 def test_qea_events_have_their_tests(here):
     here.write(
         cheap_qea="""

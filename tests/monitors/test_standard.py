@@ -4,10 +4,18 @@ import re
 import shutil
 from pathlib import Path
 
+from crv.monitors.live.targets import resolve
+from crv.monitors.loading import load_monitors
 from crv.monitors.standard import PROPERTIES
 
 HERE = Path(__file__).parent
 PAGE = (HERE.parents[1] / "docs/python-properties.md").read_text()
+
+
+def test_every_selector_names_something():
+    """A bundled one that does not is passed over, since another platform may lack it."""
+    for definition in load_monitors("Python"):
+        assert all(resolve(selector, may_import=True) for selector in definition.selectors)
 
 
 def test_each_example_of_the_manual(workplace):

@@ -16,6 +16,7 @@ from crv.monitors.live.targets import (
     Function,
     NotImported,
     Target,
+    Undefined,
     implementation,
     main_name,
     resolve,
@@ -63,18 +64,24 @@ class Catalogue:
     def awaits_main(self) -> bool:
         return self.awaits("__main__") or self.awaits(main_name() or "__main__")
 
-    def resolve(self, unfinished: Iterable[str] = (), is_last: bool = False) -> None:
-        """The `unfinished` modules are still running, and may define more."""
+    def resolve(
+        self, unfinished: Iterable[str] = (), is_last: bool = False, only: bool = False
+    ) -> None:
+        """The `unfinished` modules are still running, and may define more. `only` is for them."""
         running = tuple(f"{module}." for module in unfinished)
         for number, tap in list(self._pending.items()):
             text = tap.selector.text
+            is_early = text.startswith(running)
+            if only and not is_early:
+                continue
             is_standard = text.partition(".")[0] in sys.stdlib_module_names
             try:
-                targets = resolve(tap.selector, (is_last or is_standard) and not tap.is_bundled)
+                may_import = (is_last or is_standard) and not (tap.is_bundled or is_early)
+                targets = resolve(tap.selector, may_import, is_early)
             except NotImported:
                 continue
             except SpecError as error:
-                if text.startswith(running) or tap.is_bundled:
+                if (is_early and isinstance(error, Undefined)) or tap.is_bundled:
                     continue
                 targets = []
                 if not tap.is_implied and str(error) not in map(str, self.errors):

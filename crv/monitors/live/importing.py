@@ -90,7 +90,8 @@ class Loader:
                 self._loader.exec_module(module)
         finally:
             for session in waiting:
-                session.unfinished.remove(self._name)
+                with suppress(ValueError):
+                    session.unfinished.remove(self._name)
         for session in waiting:
             session.catalogue.resolve(session.unfinished)
 

@@ -108,7 +108,7 @@ class Session:
         """
         catalogue, kind = self.catalogue, type(callee)
         if self.unfinished:
-            catalogue.resolve(self.unfinished)
+            self._resolve_early()
         receiver: Any = ABSENT
         if function := catalogue.functions.get(id(callee)):
             if kind is FunctionType:  # It has a stub.
@@ -136,9 +136,14 @@ class Session:
 
     def cover_manager(self, context: object) -> None:
         if self.unfinished:
-            self.catalogue.resolve(self.unfinished)
+            self._resolve_early()
         for name in CONTEXT_METHODS if self.catalogue.overridable else ():
             self._cover(context, name)
+
+    def _resolve_early(self) -> None:
+        """A module may call what it has defined before its import is over."""
+        self.catalogue.resolve(self.unfinished, only=True)
+        self.unfinished[:] = filter(self.catalogue.awaits, self.unfinished)
 
     def _cover(self, receiver: object, name: str) -> None:
         """A subclass may have been defined since its base was resolved."""

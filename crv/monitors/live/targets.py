@@ -37,7 +37,11 @@ class NotImported(Exception):
     """The selector may yet name something, in a module that has not been imported."""
 
 
-def resolve(selector: Selector, may_import: bool) -> list[Target]:
+class Undefined(SpecError):
+    """A module that is still running may yet define it."""
+
+
+def resolve(selector: Selector, may_import: bool, is_early: bool = False) -> list[Target]:
     """Importing a module early could change what the program does."""
     parts = selector.text.split(".")
     if hasattr(builtins, parts[0]) and parts[0] not in sys.modules:
@@ -62,7 +66,9 @@ def resolve(selector: Selector, may_import: bool) -> list[Target]:
         if is_lazy and not {"__path__", "__getattr__"}.isdisjoint(vars(owner)):
             raise NotImported
         if (found := getattr(owner, name, None)) is None:
-            raise _nothing(selector, f"{prefix} has no '{name}'{suggestion(name, dir(owner))}")
+            # A guess at the spelling is too slow for what is tried at every call.
+            hint = "" if is_early else suggestion(name, dir(owner))
+            raise _nothing(selector, f"{prefix} has no '{name}'{hint}", Undefined)
     if not callable(found):
         is_module = isinstance(found, ModuleType)
         raise _nothing(selector, "it is a module" if is_module else "it cannot be called")
@@ -127,6 +133,6 @@ def _member(owner: type, name: str) -> Target:
     return Method(owner, name)
 
 
-def _nothing(selector: Selector, reason: str) -> SpecError:
+def _nothing(selector: Selector, reason: str, kind: type[SpecError] = SpecError) -> SpecError:
     message = f"the selector '{selector.text}' names nothing to watch: {reason}"
-    return SpecError(message, selector.path, selector.line)
+    return kind(message, selector.path, selector.line)

@@ -1,8 +1,11 @@
 """Monitors in a program that asks for them itself."""
 
+import ast
 import dis
+import linecache
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from contextlib import ContextDecorator
 from types import FrameType, TracebackType
@@ -103,12 +106,8 @@ def _blind_spot(session: "Session", frame: FrameType) -> SpecError | None:
     if not session.project.site(frame).is_own:
         return None
     names = {name for name, tap in session.catalogue.in_c.items() if not tap.is_implied}
-    instructions = list(dis.get_instructions(frame.f_code))
-    # The block ends before the last instruction that belongs to the line of its `with`.
-    places = [i.positions for i in instructions if i.offset == frame.f_lasti and i.positions]
-    last = max((place.end_lineno or 0 for place in places), default=0)
-    last = last if last > frame.f_lineno else sys.maxsize
-    for instruction in instructions:
+    last = _end_of_block(frame) if names else 0
+    for instruction in dis.get_instructions(frame.f_code):
         line = instruction.positions.lineno if instruction.positions else None
         is_inside = line and instruction.offset > frame.f_lasti and frame.f_lineno <= line <= last
         if is_inside and instruction.opcode in dis.hasname and instruction.argval in names:
@@ -118,3 +117,15 @@ def _blind_spot(session: "Session", frame: FrameType) -> SpecError | None:
             )
             return SpecError(message, frame.f_code.co_filename, line)
     return None
+
+
+def _end_of_block(frame: FrameType) -> int:
+    """The last line of the `with` statement that is being entered, if its source is known."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
+    except (SyntaxError, ValueError):
+        return sys.maxsize
+    blocks = (node for node in ast.walk(tree) if isinstance(node, ast.With))
+    ends = (b.end_lineno for b in blocks if b.lineno <= frame.f_lineno <= b.body[0].lineno)
+    return min(filter(None, ends), default=sys.maxsize)

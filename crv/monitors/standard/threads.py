@@ -29,7 +29,7 @@ class ThreadStartedOnce(Property):
 class ThreadEnds(Obligation):
     """Python does not exit while a thread that is no daemon is alive."""
 
-    message = "this thread is no daemon and is still running at the end, so Python cannot exit"
+    message = "this thread is no daemon and is still running at the end, so it holds up the exit"
 
     def __init__(self) -> None:
         super().__init__()

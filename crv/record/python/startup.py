@@ -12,6 +12,7 @@ from crv.model import CrvError
 from crv.monitors.live import importing
 from crv.monitors.live.project import Project
 from crv.monitors.live.session import Session
+from crv.monitors.live.stubs import trim
 from crv.record.python.agent import PROBLEMS, SETTINGS, load_specifications
 from crv.record.python.recorder import Recorder
 
@@ -115,4 +116,9 @@ class _Script:
         sys.path[:1] = [] if sys.flags.safe_path else [home]
         names.update(__file__=self._entry, __loader__=self._loader, __spec__=None, __package__=None)
         assert self._code
-        exec(self._code, names)
+        try:
+            exec(self._code, names)
+        except Exception as error:  # Python would show the frames of runpy too.
+            trim()
+            sys.excepthook(type(error), error, error.__traceback__)
+            raise SystemExit(1) from None
