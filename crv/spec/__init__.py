@@ -62,6 +62,11 @@ def parse_any(source: Source) -> "Document | MopSpec":
     """The file's ending tells its language."""
     if len(source.text) > LARGEST:
         raise SpecError("a specification may be at most 1 MB long", source.path)
+    if source.path.lower().endswith(".py"):
+        message = (
+            "a monitor written in Python works only with crv-run, crv record, pytest and watch"
+        )
+        raise SpecError(message, source.path)
     if source.path.lower().endswith(".mop"):
         from crv.spec import mop
 
