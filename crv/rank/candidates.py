@@ -10,7 +10,7 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestRegressor
 
 from crv.rank.arrays import Floats
 from crv.rank.laplace import logit
-from crv.rank.trees import FEATURES, LEAF, PLACES, Ensembles, Tree
+from crv.rank.trees import FEATURES, LEAF, PLACES, DecisionTree, Ensembles
 
 FOREST_SIZE = 60
 
@@ -53,17 +53,17 @@ def grown(rows: Floats, labels: Floats, candidates: list[Candidate]) -> Iterator
     most_rounds = max(SETTINGS[candidate.setting].boosting_rounds for candidate in candidates)
 
     @cache
-    def forest(columns: int, smallest_leaf: int) -> list[Tree]:
+    def forest(columns: int, smallest_leaf: int) -> list[DecisionTree]:
         grower = RandomForestRegressor(
             FOREST_SIZE, max_features=0.5, min_samples_leaf=smallest_leaf, random_state=0
         )
         return [_plain(tree.tree_, 1) for tree in grower.fit(rows[:, :columns], labels).estimators_]
 
     @cache
-    def boosted(columns: int) -> list[Tree]:
+    def boosted(columns: int) -> list[DecisionTree]:
         grower = GradientBoostingClassifier(n_estimators=most_rounds, random_state=0)
         rounds = grower.fit(rows[:, :columns], labels).estimators_
-        start = Tree([LEAF], logit(labels.mean(keepdims=True)).round(PLACES).tolist(), [0])
+        start = DecisionTree([LEAF], logit(labels.mean(keepdims=True)).round(PLACES).tolist(), [0])
         return [start, *(_plain(tree.tree_, grower.learning_rate) for (tree,) in rounds)]
 
     for candidate in candidates:
@@ -76,11 +76,11 @@ def grown(rows: Floats, labels: Floats, candidates: list[Candidate]) -> Iterator
         )
 
 
-def _plain(tree: Any, scale: float) -> Tree:
+def _plain(tree: Any, scale: float) -> DecisionTree:
     """scikit-learn grows a tree depth first, so its nodes are already in preorder."""
     is_leaf = tree.children_left < 0
     leaves = (tree.value.ravel() * scale).round(PLACES)
-    return Tree(
+    return DecisionTree(
         np.where(is_leaf, LEAF, tree.feature).tolist(),
         np.where(is_leaf, leaves, tree.threshold.round(PLACES + 1)).tolist(),
         np.where(is_leaf, 0, tree.children_right).tolist(),

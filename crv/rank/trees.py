@@ -19,7 +19,7 @@ _WALKS = 2**16
 Value = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
 
 
-class Tree(msgspec.Struct, frozen=True):
+class DecisionTree(msgspec.Struct, frozen=True):
     """Nodes in preorder. A fork goes on to the next if its feature is at most its value, and
     otherwise to `right`. A leaf has the feature -1, and its value is the tree's answer."""
 
@@ -42,8 +42,8 @@ class Ensembles(msgspec.Struct, frozen=True):
     The answer is the mean of those that have trees and, if asked, the property's probability.
     """
 
-    forest: list[Tree]
-    boosted: list[Tree]
+    forest: list[DecisionTree]
+    boosted: list[DecisionTree]
     with_property: bool = True
 
     def __post_init__(self) -> None:
@@ -60,7 +60,7 @@ class Ensembles(msgspec.Struct, frozen=True):
         return mean
 
 
-def _total(trees: list[Tree], rows: Floats) -> Floats:
+def _total(trees: list[DecisionTree], rows: Floats) -> Floats:
     """The sum of the trees' answers. They are laid end to end, and all walked at once."""
     sizes = [len(tree.feature) for tree in trees]
     roots = np.cumsum(sizes) - sizes
