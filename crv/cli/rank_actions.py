@@ -29,20 +29,22 @@ def rank(options: Namespace, marks_file: Path) -> None:
     model = load_model(options.model or BUNDLED)
     listing = _read(options, labelled=False)
     sites = Sites(listing.alarms)
-    changes = _changes(options, sites)
     is_new = not os.path.exists(marks_file)
+    marks = [] if is_new else load_marks(marks_file)
+    changes = _changes(options, sites, marks)
     if is_new and options.marks and not changes:
         warn([CrvError("there are no marks here yet", str(marks_file))])
-    marks = amended([] if is_new else load_marks(marks_file), sites, changes)
+    marks = amended(marks, sites, changes)
     order = ranking.rank(listing.entries, model, marks)
-    if changes:
-        save_marks(marks, marks_file)
-    _tell_of_marks(marks, sites, marks_file)
+    warn(ranking.unknown_severities(listing.alarms, model))
     if options.report:
         document = rank_data.ranking_document(listing, order)
         # Ranking checks only the keys that it reads, and the page shows the witnesses too.
         in_form(document, ReportDocument, str(options.violations[0]), "report")
         write_report(str(options.report), cast(ReportDocument, document))
+    if changes:  # Last, so that a refusal leaves them as they were.
+        save_marks(marks, marks_file)
+    _tell_of_marks(marks, sites, marks_file)
     if options.format in ("csv", "json"):
         render = rank_data.ranking_csv if options.format == "csv" else rank_data.ranking_json
         show(render(listing, order), "order", is_file=True)
@@ -59,12 +61,13 @@ def _check_report(options: Namespace, marks_file: Path) -> None:
         raise CrvError(f"--report {options.report}: {problem}")
 
 
-def _changes(options: Namespace, sites: Sites) -> dict[Alarm, Judgement | None]:
+def _changes(options: Namespace, sites: Sites, marks: list[Mark]) -> dict[Alarm, Judgement | None]:
     changes: dict[Alarm, Judgement | None] = {}
     asked = (options.bug, BUG), (options.false_alarm, FALSE_ALARM), (options.unmark, None)
     for names, judgement in asked:
         for name in names or ():
-            if changes.setdefault(sites.named(name), judgement) != judgement:
+            alarm = sites.named(name) if judgement else sites.marked(marks).named(name, "mark")
+            if changes.setdefault(alarm, judgement) != judgement:
                 raise CrvError(f"'{name}' is given two different marks")
     return changes
 
@@ -77,7 +80,7 @@ def _tell_of_marks(marks: list[Mark], sites: Sites, path: Path) -> None:
         if not is_placed and sites.has_site(mark):
             message = (
                 f"the violation of {mark.property} that was marked at {mark.alarm().where} "
-                "has gone, or cannot be told from its neighbours"
+                f"has gone, or cannot be told from its neighbours; its key was {mark.alarm().key}"
             )
             tell([f"{path}: {message}"])
     elsewhere = f", {placed.count(False)} on no violation here" * (not all(placed))

@@ -12,7 +12,7 @@ import msgspec
 
 from crv.model.table import word
 
-KEY_LENGTH = 8
+KEY_DIGITS = 8
 LARGEST_NUMBER = 10**9
 Number = Annotated[int, msgspec.Meta(ge=0, le=LARGEST_NUMBER)]
 Identity = tuple[tuple[str, ...], int | None]
@@ -41,16 +41,23 @@ class Alarm:
     # What tells it from others where it has no place: its binding, or its row.
     subject: str = ""
     metrics: Metrics | None = None
+    # The first line of its method.
+    start_line: int | None = None
     # The text of its line, where the source was found.
     code: str = ""
     # The file that it was read from.
     origin: str = ""
 
     @builtins.property
+    def owner(self) -> str:
+        """Its method. Lambdas are numbered anew when one is added, so they go by their method."""
+        return self.method.split("$")[1] if self.method.startswith("lambda$") else self.method
+
+    @builtins.property
     def site(self) -> tuple[str, ...]:
         """Its identity, but for the line."""
         subject = "" if self.path else self.subject
-        return self.project, property_name(self.property), self.path, _owner(self.method), subject
+        return self.project, property_name(self.property), self.path, self.owner, subject
 
     @builtins.property
     def identity(self) -> Identity:
@@ -61,16 +68,19 @@ class Alarm:
     def key(self) -> str:
         """What the user types to mark it. Among very many, two identities may share one."""
         identity = json.dumps([*self.site, self.line]).encode()
-        return hashlib.sha256(identity).hexdigest()[:KEY_LENGTH]
+        # The letter keeps a spreadsheet from reading `0123e456` as a number.
+        return "v" + hashlib.sha256(identity).hexdigest()[:KEY_DIGITS]
 
     @builtins.property
     def enclosure(self) -> tuple[object, ...] | None:
-        """What the alarms of one method share. With no file, equal metrics are taken for one."""
+        """What the alarms of one method share. Failing that, equal metrics are taken for one."""
         if not self.path:
             return (self.project, self.metrics) if self.metrics else None
         # A Java class has one name in all the projects that use its library.
         project = "" if self.path.endswith(".java") and "/" in self.path else self.project
-        method = _owner(self.method)
+        if self.start_line:
+            return project, self.path, self.start_line, self.metrics
+        method = self.owner
         return project, self.path, method, self.metrics or (not method and self.line)
 
     @builtins.property
@@ -84,11 +94,6 @@ class Alarm:
 def property_name(property: str) -> str:
     """The same for all its spellings."""
     return word(property)
-
-
-def _owner(method: str) -> str:
-    """The compiler numbers lambdas anew when one is added, so they go by their method's name."""
-    return method.split("$")[1] if method.startswith("lambda$") else method
 
 
 @cache

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -11,8 +11,9 @@ from crv.model import CrvError, Verdict
 from crv.model.files import read_text
 from crv.model.places import parse_place
 from crv.model.stored import in_form, parse_versioned
-from crv.model.table import NotATableError
+from crv.model.table import DELIMITERS, NotATableError, word
 from crv.rank.alarms import Alarm, Metrics, Number
+from crv.rank.labels import row_label
 from crv.rank.listing import Entry, Listing
 from crv.rank.tables import table_entries
 
@@ -22,7 +23,11 @@ _COUNT = re.compile(r"\s*([0-9]{1,18})\s")
 _MESSAGE = re.compile(
     r"Specification\s(\S+)\shas\sbeen\sviolated\son\sline\s([^\s(]*\([^()]*\)|[^\s\x1b]*\w)"
 )
-_REPORT_COLUMNS = ("property", "severity", "event", "file", "line", "place", "binding", "tests")
+_CELL_END = re.compile(f"[{DELIMITERS}]")
+_REPORT_COLUMNS = (
+    *("count", "project", "property", "severity", "event", "file", "line"),
+    *("place", "method", "binding", "tests"),
+)
 
 
 class _Violation(msgspec.Struct):
@@ -34,6 +39,10 @@ class _Violation(msgspec.Struct):
     project: str = ""
     method: str = ""
     metrics: dict[str, Number] = {}
+    start_line: Number | None = None
+    count: Annotated[int, msgspec.Meta(ge=1)] = 1
+    mark: str | None = None
+    row: dict[str, Any] = {}
 
 
 class _Report(msgspec.Struct):
@@ -47,19 +56,31 @@ def read_violations(paths: Sequence[Path], labelled: bool = False) -> Listing:
     listing = Listing()
     for path in paths:
         text = read_text(path, "violations")
+        lines = text.split("\n" if "\n" in text else "\r")
         if not text.strip():  # TraceMOP's file, when nothing is violated.
             listing.warnings.append(CrvError("the file is empty", str(path)))
         elif text.lstrip().startswith("{") or path.suffix.lower() == ".json":
-            _read_report(text, str(path), listing)
+            _read_report(text, str(path), listing, labelled)
+        elif _is_log(lines):
+            _read_counts(lines, str(path), listing)
         else:
             try:
                 listing.entries += table_entries(text, str(path), listing, labelled)
             except NotATableError:
-                _read_counts(text.split("\n" if "\n" in text else "\r"), str(path), listing)
+                _read_counts(lines, str(path), listing)
     return listing
 
 
-def _read_report(text: str, path: str, listing: Listing) -> None:
+def _is_log(lines: list[str]) -> bool:
+    """Any line of a log may look like a header. A table that quotes the monitor's messages has
+    their property in a cell too."""
+    messages = [message for message in map(_MESSAGE.search, lines) if message]
+    return bool(messages) and not any(
+        word(message[1]) in map(word, _CELL_END.split(message.string)) for message in messages
+    )
+
+
+def _read_report(text: str, path: str, listing: Listing, labelled: bool) -> None:
     document = parse_versioned(text, path, "report", REPORT_VERSION)
     report = in_form(document, _Report, path, "report")
     if report.status in (Verdict.GAVE_UP.value, Verdict.TIME_OUT.value):
@@ -80,9 +101,19 @@ def _read_report(text: str, path: str, listing: Listing) -> None:
             place.method or violation.method,
             metrics=Metrics(**sizes) if sizes.keys() == set(Metrics._fields) else None,
             subject=", ".join(f"{name}={value}" for name, value in violation.binding.items()),
+            start_line=violation.start_line,
             origin=path,
         )
-        listing.entries.append(Entry(alarm, cells, is_reported=True))
+        is_bug = _reported_label(violation, alarm) if labelled else None
+        listing.entries.append(Entry(alarm, cells, violation.count, is_bug, is_reported=True))
+
+
+def _reported_label(violation: _Violation, alarm: Alarm) -> bool | None:
+    cells = {heading: str(cell) for heading, cell in violation.row.items()}
+    try:
+        return row_label(cells | {"mark": violation.mark or ""})
+    except ValueError as error:
+        raise CrvError(f"{alarm.property} at {alarm.where}: {error}", alarm.origin) from None
 
 
 def _read_counts(lines: list[str], path: str, listing: Listing) -> None:

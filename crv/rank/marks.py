@@ -11,7 +11,7 @@ import msgspec
 from crv.model import CrvError
 from crv.model.files import read_text
 from crv.model.stored import in_form, parse_versioned, save
-from crv.rank.alarms import KEY_LENGTH, Alarm, Metrics, Number
+from crv.rank.alarms import KEY_DIGITS, Alarm, Metrics, Number
 
 FORMAT = "crv-rank-marks"
 VERSION = 1
@@ -66,22 +66,22 @@ class Sites:
         for alarm in alarms:
             self._sites[alarm.site].setdefault(alarm.line, alarm)
 
-    def named(self, name: str) -> Alarm:
+    def named(self, name: str, noun: str = "violation") -> Alarm:
         """The alarm with this key, or at this place."""
         name = name.strip()
         found = [
             alarm
             for lines in self._sites.values()
             for alarm in lines.values()
-            if (len(name) == KEY_LENGTH and name.lower() == alarm.key)
+            if (len(name) > KEY_DIGITS and name.lower() == alarm.key)
             or (name and name == alarm.where)
             or f"/{alarm.path}:{alarm.line}".endswith(f"/{name}")
         ]
         if not found:
-            raise CrvError(f"no violation has the key or place '{name}'")
+            raise CrvError(f"no {noun} has the key or place '{name}'")
         if len(found) > 1:
             choices = ", ".join(f"{alarm.key} ({alarm.property})" for alarm in found[:5])
-            raise CrvError(f"{len(found)} violations are at '{name}'; give a key: {choices}")
+            raise CrvError(f"{len(found)} {noun}s are at '{name}'; give a key: {choices}")
         return found[0]
 
     def mark(self, alarm: Alarm, judgement: Judgement) -> Mark:
@@ -98,9 +98,16 @@ class Sites:
             return alarms.get(None)
         old, new = {mark.line: "", **mark.lines}, self._lines(then)
         if (code := old[mark.line]) and all(new.values()):
+            # The same lines with other text may be the old run, read against edited sources.
+            if old.keys() == new.keys() and sorted(old.values()) != sorted(new.values()):
+                return alarms[mark.line] if new[mark.line] == code else None
             old, new = ({n: text for n, text in d.items() if text == code} for d in (old, new))
         line = _moved(mark.line, sorted(old), sorted(new))
         return alarms.get(line) if line else None
+
+    def marked(self, marks: Iterable[Mark]) -> "Sites":
+        """The alarms that these marks are on or, where those have gone, were on."""
+        return Sites(self.find(mark) or mark.alarm() for mark in marks)
 
     def has_site(self, mark: Mark) -> bool:
         return mark.alarm().site in self._sites
@@ -113,8 +120,13 @@ class Sites:
 def amended(
     marks: Sequence[Mark], sites: Sites, changes: Mapping[Alarm, Judgement | None]
 ) -> list[Mark]:
-    """None takes a mark away. Marks on alarms that this run lacks stay as they are."""
-    kept = [mark for mark in marks if sites.find(mark) not in changes]
+    """None takes a mark away. Nothing else changes a mark on an alarm that this run lacks."""
+
+    def stays(mark: Mark) -> bool:
+        alarm = sites.find(mark)
+        return alarm not in changes if alarm else changes.get(mark.alarm(), BUG) is not None
+
+    kept = list(filter(stays, marks))
     return kept + [sites.mark(alarm, change) for alarm, change in changes.items() if change]
 
 

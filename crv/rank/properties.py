@@ -15,6 +15,12 @@ from crv.rank.arrays import Floats
 from crv.rank.laplace import posterior, sigmoid
 
 SEVERITIES = frozenset({"error", "warning", "suggestion"})
+# As loggers and linters have them.
+SYNONYMS = {
+    **dict.fromkeys(("fatal", "critical"), "error"),
+    "warn": "warning",
+    **dict.fromkeys(("info", "note", "hint"), "suggestion"),
+}
 # Wide enough to leave the overall rate to the data.
 COMMON_VARIANCE = 9.0
 Count = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
@@ -83,6 +89,7 @@ class Rates:
     def __init__(self, tallies: Sequence[Tally], variances: Variances) -> None:
         self._tallies = {property_name(tally.name): tally for tally in tallies}
         self._known = [Property(tally.name, tally.severity) for tally in tallies]
+        self.severities = {tally.severity for tally in tallies} - {""}
         self._variances = np.array(msgspec.structs.astuple(variances))
         self._posterior = posterior(
             np.zeros(len(tallies)),
@@ -94,10 +101,15 @@ class Rates:
     def tally(self, name: str) -> Tally | None:
         return self._tallies.get(property_name(name))
 
+    def severity(self, given: str) -> str:
+        """As the labels have it. Empty if they have nothing of the kind."""
+        return next((s for s in (given, SYNONYMS.get(given, "")) if s in self.severities), "")
+
     def resolve(self, name: str, severity: str) -> Property:
         """A property with labels keeps the severity that it was learnt with."""
-        tally = self.tally(name)
-        return Property(tally.name, tally.severity) if tally else Property(name, severity)
+        if tally := self.tally(name):
+            return Property(tally.name, tally.severity)
+        return Property(name, self.severity(severity))
 
     def probabilities(self, properties: Sequence[Property]) -> Floats:
         mean = self._prior(properties, self._known) @ self._posterior.weights

@@ -86,6 +86,18 @@ def rank(entries: Sequence[Entry], model: Model, marks: Sequence[Mark] = ()) -> 
     return order
 
 
+def unknown_severities(alarms: Sequence[Alarm], model: Model) -> list[CrvError]:
+    """Warnings. Only the severity of a property with no labels matters."""
+    rates = model.rates
+    given = dict.fromkeys(a.severity for a in alarms if a.severity and not rates.tally(a.property))
+    unknown = [severity for severity in given if not rates.severity(severity)]
+    if not unknown:
+        return []
+    more = f", like {len(unknown) - 1} more" * (len(unknown) > 1)
+    known = ", ".join(sorted(rates.severities)) or "none"
+    return [CrvError(f"severity '{unknown[0]}' is passed over{more}; the model knows {known}")]
+
+
 def _place_marks(
     alarms: list[Alarm], identities: list[Identity], marks: Sequence[Mark]
 ) -> tuple[dict[int, Judgement], dict[Identity, Judgement]]:
@@ -122,8 +134,9 @@ def _property_reason(rates: Rates, name: str, severity: str) -> str:
         return "no property"
     if tally := rates.tally(name):
         return f"property: {_record(tally)}"
-    alike = [f"{t.name} ({_record(t)})" for t in rates.most_like(rates.resolve(name, severity), 2)]
-    reason = f"new property: severity {severity or 'unknown'}"
+    new = rates.resolve(name, severity)
+    alike = [f"{tally.name} ({_record(tally)})" for tally in rates.most_like(new, 2)]
+    reason = f"new property: severity {new.severity or 'unknown'}"
     return f"{reason}, like {' and '.join(alike)}" if alike else reason
 
 

@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +25,7 @@ class _Source(NamedTuple):
 
 
 class _Method(NamedTuple):
+    name: str
     first: int
     last: int
     metrics: Metrics
@@ -38,27 +38,23 @@ class _Unusable(Exception):
 def measure(alarms: Sequence[Alarm], folders: Sequence[Path]) -> tuple[list[Alarm], list[CrvError]]:
     """The alarms with their code and metrics, where these can be found, and warnings."""
     index = _index(folders)
-
-    @cache
-    def source(project: str, path: str) -> tuple[list[str], list[_Method]] | str:
+    by_file = defaultdict(list)
+    for number, alarm in enumerate(alarms):
+        if alarm.path and alarm.line:
+            by_file[alarm.project, alarm.path].append((number, alarm.line))
+    measured = list(alarms)
+    missed: dict[str, dict[str, None]] = defaultdict(dict)
+    for (project, path), places in by_file.items():
         try:
             text = _find(index, project, path)
-        except _Unusable as reason:
-            return str(reason)
-        return text.split("\n"), _methods(path, text)
-
-    measured = []
-    missed: dict[str, dict[str, None]] = defaultdict(dict)
-    for alarm in alarms:
-        if alarm.path and alarm.line:
-            found = source(alarm.project, alarm.path)
-            if isinstance(found, str):
-                missed[found][alarm.path] = None
-            elif alarm.line > len(found[0]):
-                missed["lacks a violation's line, so it is another version"][alarm.path] = None
-            else:
-                alarm = _in_source(alarm, alarm.line, *found)
-        measured.append(alarm)
+            lines, methods = text.split("\n"), _methods(path, text)
+            # One alarm that does not fit shows that the others' lines are wrong too.
+            found = {n: _in_source(alarms[n], line, lines, methods) for n, line in places}
+        except _Unusable as problem:
+            missed[str(problem)][path] = None
+        else:
+            for number, alarm in found.items():
+                measured[number] = alarm
     warnings = []
     for reason, (path, *others) in missed.items():
         more = f"; the same for {len(others)} more" * bool(others)
@@ -67,10 +63,17 @@ def measure(alarms: Sequence[Alarm], folders: Sequence[Path]) -> tuple[list[Alar
 
 
 def _in_source(alarm: Alarm, line: int, lines: list[str], methods: list[_Method]) -> Alarm:
+    if line > len(lines):
+        raise _Unusable("lacks a violation's line, so it is another version")
+    alarm = replace(alarm, code=" ".join(lines[line - 1].split()))
     around = [method for method in methods if method.first <= line <= method.last]
-    innermost = min(around, key=lambda method: method.last - method.first, default=None)
-    metrics = alarm.metrics or (innermost.metrics if innermost else None)
-    return replace(alarm, metrics=metrics, code=" ".join(lines[line - 1].split()))
+    if not around:
+        return alarm
+    namesakes = {method for method in methods if method.name == alarm.owner}
+    if namesakes and namesakes.isdisjoint(around):
+        raise _Unusable("has a violation's line in another method, so it is another version")
+    innermost = min(around, key=lambda method: method.last - method.first)
+    return replace(alarm, metrics=alarm.metrics or innermost.metrics, start_line=innermost.first)
 
 
 def _index(folders: Sequence[Path]) -> dict[str, list[_Source]]:
@@ -130,6 +133,7 @@ def _text(file: Path) -> str:
 def _methods(path: str, text: str) -> list[_Method]:
     return [
         _Method(
+            re.split(r"::|\.", method.name)[-1],
             method.start_line,
             method.end_line,
             Metrics(

@@ -5,8 +5,9 @@ from collections import Counter
 
 from crv.model import CrvError
 from crv.model.places import Place, parse_place
-from crv.model.table import NO_VALUE, Row, Table, word
+from crv.model.table import LONGEST_TITLE, NO_VALUE, NotATableError, Row, Table, word
 from crv.model.table_numbers import readings
+from crv.rank import labels
 from crv.rank.alarms import LARGEST_NUMBER, Alarm, Metrics
 from crv.rank.listing import ADDED_COLUMNS, Entry, Listing
 
@@ -21,20 +22,22 @@ _HEADINGS = {
     "method": ("function",),
     "binding": (),
     "id": (),
+    "count": (),
+    "start_line": (),
     "NLOC": (),
     "CC": ("ccn",),
     "TOKEN": ("tokens",),
     "PARAM": ("params", "parameters"),
 }
 _COLUMNS = {word(alias): name for name, more in _HEADINGS.items() for alias in (name, *more)}
-# The first of these that a table has holds its labels.
-_LABEL_HEADINGS = ("buggy", "bug", "label", "mark")
-_LABELS = dict.fromkeys(("1", "true", "yes", "bug", "truebug"), True) | dict.fromkeys(
-    ("0", "false", "no", "falsealarm"), False
-)
 # RVPrio gives each property and each severity a column of ones and zeros.
 _ONE_HOT = re.compile(r"(spec|severity)_is_(.+)", re.IGNORECASE)
 _HOT_PROPERTY = re.compile(r"\bspec_is_[^,;|\t\r\n]+", re.IGNORECASE)
+
+
+def meaning(heading: str) -> str | None:
+    """The column that a heading stands for."""
+    return _COLUMNS.get(word(heading))
 
 
 def table_entries(text: str, path: str, listing: Listing, labelled: bool) -> list[Entry]:
@@ -42,6 +45,8 @@ def table_entries(text: str, path: str, listing: Listing, labelled: bool) -> lis
     hot = _HOT_PROPERTY.search(text)  # One of these stands for them all.
     columns = _COLUMNS | ({word(hot[0]): "property"} if hot else {})
     table = Table(text, path, columns.get, ["property"], 1)
+    if len(table.header.cells) == 1 and table.header.line > 1 + LONGEST_TITLE:
+        raise NotATableError("one word, far down a text, is no header", path)
     reader = _Reader(table, path, labelled)
     listing.add_columns(reader.kept.values())
     entries = [reader.entry(row) for row in table.rows]
@@ -73,10 +78,11 @@ class _Reader:
                 heading += " (input)" * is_added
                 seen[heading] += 1
                 self.kept[index] = f"{heading} ({seen[heading]})" if seen[heading] > 1 else heading
-        labels = [words.index(heading) for heading in _LABEL_HEADINGS if heading in words]
-        self.labels = labels
-        self.label = labels[0] if labelled and labels else None
-        if labelled and not labels:
+        self.labelled = labelled
+        self.labels = {index: name for index, name in enumerate(words) if name in labels.HEADINGS}
+        # What tells a row with no place from the others. Labels and counts change from run to run.
+        self.telling = [i for i in self.kept if words[i] not in (*labels.HEADINGS, "count")]
+        if labelled and not self.labels:
             message = "the header has no column of labels: 'bug', 'buggy', 'label' or 'mark'"
             raise CrvError(message, path, table.header.line)
 
@@ -87,8 +93,9 @@ class _Reader:
         cells = row.cells + [""] * (len(self.table.header.cells) - len(row.cells))
         try:
             self.table.check_width(row)
-            is_bug = None if self.label is None else _label(cells[self.label])
-            hot = {m[1].lower(): m[2] for i, m in self.hot.items() if _label(cells[i])}
+            given = {name: cells[index] for index, name in self.labels.items()}
+            is_bug = labels.row_label(given) if self.labelled else None
+            hot = {m[1].lower(): m[2] for i, m in self.hot.items() if labels.label(cells[i])}
         except ValueError as error:
             raise CrvError(str(error), self.path, row.line) from None
         named = {
@@ -101,7 +108,7 @@ class _Reader:
         if not named.get("property"):
             self.doubt("this row has no property", row)
         place = self._place(named, row)
-        rest = (cells[index] for index in self.kept if index not in self.labels)
+        rest = (cells[index] for index in self.telling)
         identity = f"id={named['id']}" if "id" in named else ", ".join(filter(None, rest))
         alarm = Alarm(
             named.get("property", ""),
@@ -110,9 +117,12 @@ class _Reader:
             *place,
             subject=named.get("binding") or ("" if place.path else identity),
             metrics=self._metrics(named, row),
+            # With no other line, it would be where the violation starts.
+            start_line=self._number(named, "start_line", row) if place.line else None,
             origin=self.path,
         )
-        return Entry(alarm, {name: cells[index] for index, name in self.kept.items()}, 1, is_bug)
+        kept = {name: cells[index] for index, name in self.kept.items()}
+        return Entry(alarm, kept, self._number(named, "count", row) or 1, is_bug)
 
     def _place(self, named: dict[str, str], row: Row) -> Place:
         method = re.split(r"::|\.", named.get("method", "").partition("(")[0])[-1]
@@ -148,14 +158,3 @@ class _Reader:
             return int(likeliest(whole))
         self.doubt(f"{column} is not a whole number, and is passed over", row)
         return None
-
-
-def _label(cell: str) -> bool | None:
-    if cell.casefold() in NO_VALUE or cell == "?":
-        return None
-    numbers = set(readings(cell).values())
-    if numbers in ({0}, {1}):
-        return numbers == {1}
-    if word(cell).isdigit() or word(cell) not in _LABELS:
-        raise ValueError(f"'{cell}' is not a label; write 1 or bug, 0 or false-alarm, or nothing")
-    return _LABELS[word(cell)]

@@ -25,6 +25,7 @@ class ReportedViolation(TypedDict):
     severity: NotRequired[str]
     witness: NotRequired[Witness]
     # From `crv rank`.
+    count: NotRequired[int]
     probability: NotRequired[float]
     reasons: NotRequired[list[str]]
     mark: NotRequired[Literal["bug", "false-alarm"]]

@@ -3,14 +3,16 @@
 import dataclasses
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from crv.model import Verdict
+from crv.model.table import NO_VALUE
 from crv.rank.inputs import REPORT_VERSION
-from crv.rank.listing import ADDED_COLUMNS, Listing
+from crv.rank.listing import ADDED_COLUMNS, Entry, Listing
 from crv.rank.ranking import Ranked
+from crv.rank.tables import METRICS, meaning
 from crv.report.spreadsheet import csv_text
 
 if TYPE_CHECKING:
@@ -24,15 +26,33 @@ _FIGURES = ("precision", "recall", "f1", "bug_precision", "bug_recall", "bug_f1"
 
 
 def ranking_csv(listing: Listing, order: Sequence[Ranked]) -> str:
+    columns = {column: meaning(column) for column in listing.columns}
+    measured = dict.fromkeys(name for ranked in order for name in _measures(ranked.entry))
+    columns |= {name: name for name in measured if name not in columns.values()}
     rows = (
         [
-            *(_cell(ranked.entry.cells.get(column)) for column in listing.columns),
+            *_cells(ranked.entry, columns),
             *(f"{ranked.probability:.6f}", ranked.entry.alarm.key, ranked.group, ranked.mark),
             ", ".join(ranked.reasons),
         ]
         for ranked in order
     )
-    return csv_text([[*listing.columns, *ADDED_COLUMNS], *rows])
+    return csv_text([[*columns, *ADDED_COLUMNS], *rows])
+
+
+def _measures(entry: Entry) -> dict[str, int]:
+    alarm = entry.alarm
+    start = {"start_line": alarm.start_line} if alarm.start_line else {}
+    return start | dict(zip(METRICS, alarm.metrics or (), strict=False))
+
+
+def _cells(entry: Entry, columns: dict[str, str | None]) -> Iterator[object]:
+    """What was measured fills the gaps, so that the table can be trained on without the sources."""
+    measures = _measures(entry)
+    for column, name in columns.items():
+        value = entry.cells.get(column)
+        is_gap = name in measures and str(value).casefold() in NO_VALUE
+        yield measures[name] if name and is_gap else _cell(value)
 
 
 def _cell(value: object) -> object:
@@ -61,6 +81,8 @@ def _violation(ranked: Ranked) -> dict[str, Any]:
     known: dict[str, object] = {
         "severity": alarm.severity,
         "metrics": alarm.metrics and alarm.metrics._asdict(),
+        "start_line": alarm.start_line,
+        "count": ranked.entry.occurrences > 1 and ranked.entry.occurrences,
     }
     if ranked.entry.is_reported:
         violation |= {key: value for key, value in cells.items() if key not in ADDED_COLUMNS}

@@ -71,7 +71,7 @@ def _result(
         "level": LEVELS.get(first.get("severity", ""), "error"),
         "message": _message(" ".join(_sentences(group))),
         "locations": _placed(first.get("place"), file or trace, line),
-        "occurrenceCount": len(group),
+        "occurrenceCount": sum(violation.get("count", 1) for violation in group),
         "properties": {"event": first["event"], "binding": first["binding"]},
     }
     if tests := tests_of(group):

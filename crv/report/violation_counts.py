@@ -8,8 +8,9 @@ from crv.report.terminal import printable
 
 def violation_counts(document: ReportDocument) -> str:
     """TraceMOP's scripts cut each line at `. Documentation`, so that sentence stays."""
-    violations = document["violations"]
-    counts = Counter((one["property"], one.get("place", "(Unknown)")) for one in violations)
+    counts = Counter[tuple[str, str]]()
+    for one in document["violations"]:
+        counts[one["property"], one.get("place", "(Unknown)")] += one.get("count", 1)
     automata = document.get("automata", {})
     lines = (
         f"{count} Specification {name} has been violated on line {place}. Documentation for this "

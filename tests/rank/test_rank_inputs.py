@@ -109,6 +109,30 @@ def test_violation_counts(crv_rank, write):
     assert crv_rank(write(logged)).by("key") == result.by("key")
 
 
+@pytest.mark.parametrize("line", ["spec", "| property | value |", "tests, spec, docs"])
+def test_a_line_of_a_log_is_no_header(crv_rank, write, line):
+    assert crv_rank(write(f"{line}\n{COUNTS}")).out == crv_rank(write(COUNTS)).out
+
+
+def test_a_table_may_quote_the_messages(crv_rank, write):
+    table = f"spec,message\nCloseable_MultipleClose,{COUNTS.splitlines()[0]}\nOther,\n"
+    assert crv_rank(write(table)).by("spec").keys() == {"Closeable_MultipleClose", "Other"}
+
+
+@pytest.mark.parametrize("format", ["csv", "json"])
+def test_counts_are_kept(crv_rank, write, tmp_path, format):
+    ranking = write(crv_rank(write(COUNTS), format=format).out)
+    text = crv_rank(ranking, "--report", "r.sarif", format=None).out
+    assert [row.split()[5] for row in text.splitlines()] == ["Times", "2", "1", "7"]
+    results = json.loads((tmp_path / "r.sarif").read_text())["runs"][0]["results"]
+    assert [result["occurrenceCount"] for result in results] == [2, 1, 7]
+
+
+def test_no_key_looks_like_a_number(crv_rank, write):
+    keys = crv_rank(write("id,property\n" + "".join(f"{n},P\n" for n in range(20)))).by("key")
+    assert {key[0] for key in keys} == {"v"}
+
+
 def test_severities_from_specifications(crv_rank, write):
     counts = write(COUNTS.replace("Iterator_HasNext", "NextWithoutHasNext"))
 
@@ -202,6 +226,7 @@ def test_text_stays_text(crv_rank, write):
     ("content", "message"),
     [
         ("event,item\nbid,vase\n", "this is not a JSON report of crv-run, TraceMOP's"),
+        ("README\n" * 9 + "spec\ntests\n", "this is not a JSON report of crv-run, TraceMOP's"),
         ('{"version": 1, "violations": [', ":1:31: the report is not JSON"),
         ('{"version": 2}', "has version 2, and this crv reads up to 1"),
         (report({"property": 3}), "$.violations[0].property"),
@@ -211,7 +236,7 @@ def test_text_stays_text(crv_rank, write):
         (TABLE.encode("utf-16"), "is not UTF-8"),
         ("property\n" + "".join(f"P{n}\n" for n in range(2001)), "at most 2000 properties"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_bad_input(crv_rank, write, content, message):
     status, out, err = crv_rank(write(content))

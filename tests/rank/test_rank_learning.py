@@ -60,9 +60,20 @@ def test_a_trained_model_learns_properties_and_metrics(crv_rank, write, labels):
     assert "method: +" in next(row["reasons"] for row in result.rows if row["id"] == "long")
 
 
-def test_marks_serve_as_labels(crv_rank, write):
-    table = write("property,place\nA,f:1\nB,g:1\nB,h:1\n")
-    marked = crv_rank(table, "--bug", "f:1", "--false-alarm", "g:1").out
+def test_severities_that_the_model_lacks(crv_rank, write):
+    levels = ["error", "eror", "", "suggestion", "Info"]
+    result = crv_rank(write("property,severity\n" + "".join(f"P,{level}\n" for level in levels)))
+    chance = result.by("severity")
+    assert chance["eror"] == chance[""]
+    assert chance["Info"] == chance["suggestion"] < chance["error"]
+    assert "'eror' is passed over; the model knows error, suggestion, warning" in result.err
+
+
+@pytest.mark.parametrize("format", ["csv", "json"])
+@pytest.mark.parametrize("heading", ["bug", "mark"])
+def test_marks_serve_as_labels(crv_rank, write, format, heading):
+    table = write(f"property,place,{heading}\nA,f:1,\nB,g:1,no\nB,h:1,\n")
+    marked = crv_rank(table, "--bug", "f:1", format=format).out
     result = crv_rank(write(marked), "--train", "m.json", format=None)
     assert "1 of 3 rows are left out" in result.err
     tallies = load_model(Path("m.json")).content.properties
@@ -75,6 +86,7 @@ def test_marks_serve_as_labels(crv_rank, write):
         ("property\nA\n", ["--train", "m"], "no column of labels"),
         ("property,bug\nA,1\nA,maybe\n", ["--train", "m"], ":3: 'maybe' is not a label"),
         ("property,bug\nA,1\nA,-1\n", ["--train", "m"], ":3: '-1' is not a label"),
+        ("property,bug,mark\nA,1,false-alarm\n", ["--train", "m"], ":2: the label '1' and the"),
         ("property,bug\nA,1\nA,yes\n", ["--train", "m"], "the labels have 2 and 0"),
         ("property,bug\nA,1\nA,0\n", ["--train", "trace"], "it is not overwritten"),
         ("property,bug\nA,1\nA,0\n", ["--evaluate"], "at least 3 of each"),

@@ -71,6 +71,35 @@ def test_a_fixed_bug_is_kept_and_still_teaches(crv_rank, write):
     assert "2 marks" in crv_rank(later, "--bug", "Z.java:1").err
 
 
+def test_a_mark_can_be_taken_from_a_violation_that_has_gone(crv_rank, write, tmp_path):
+    path = write(TABLE)
+    key = next(row["key"] for row in crv_rank(path).rows if row["id"] == "file")
+    crv_rank(path, "--bug", key, "--bug", "D.java:10", "--bug", "E.java:10")
+    later = write("property,place\nOther,a.D.m(D.java:10)\n", "later")
+    assert crv_rank(later, "--unmark", key, "--unmark", "D.java:10").status == 0
+    marks = json.loads((tmp_path / "crv-marks.json").read_text())["marks"]
+    assert [mark["path"] for mark in marks] == ["a/E.java"]
+
+
+def test_an_old_run_with_edited_sources_moves_no_mark():
+    def sites(*codes):
+        return Sites(Alarm("P", path="f", line=n, code=code) for n, code in enumerate(codes, 1))
+
+    before = sites("a.read()", "b.read()")
+    mark = before.mark(before.named("f:1"), BUG)
+    assert sites("import os", "a.read()").find(mark) is None
+    assert sites("a.read()", "c.read()").find(mark).line == 1
+    assert sites("b.read()", "a.read()").find(mark).line == 2
+
+
+def test_a_report_that_is_refused_saves_no_mark(crv_rank, write, tmp_path):
+    violation = {"property": "P", "place": "f:1", "witness": 3}
+    path = write(json.dumps({"version": 1, "violations": [violation]}))
+    status, _, err = crv_rank(path, "--bug", "f:1", "--report", "r.html")
+    assert (status, list(tmp_path.iterdir())) == (2, [path])
+    assert "witness" in err
+
+
 def test_a_violation_with_no_place_is_marked_by_its_binding(crv_rank, write):
     def report(*rooms):
         violations = [
@@ -153,6 +182,7 @@ def test_when_neighbours_come_and_go(line, old, new, expected):
     ("arguments", "message"),
     [
         (["--bug", "D.java:10", "--bug", "0000"], "no violation has the key or place '0000'"),
+        (["--unmark", "D.java:10"], "no mark has the key or place 'D.java:10'"),
         (["--bug", "E.java:10"], "2 violations are at 'E.java:10'; give a key"),
         (["--bug", "D.java:10", "--false-alarm", "D.java:10"], "two different marks"),
         (["--bug", "D.java:10", "--marks", "trace"], "the file of marks is not JSON"),

@@ -77,3 +77,31 @@ def test_a_line_past_the_end(measure):
 def test_no_such_folder(crv_rank, write):
     status, _, err = crv_rank(write("property\nP\n"), "--sources", "none")
     assert (status, err) == (2, "none: this is not a folder of sources\n")
+
+
+def test_sources_edited_since_the_run(measure):
+    edited = JAVA.replace("  int field", "  void g() {\n" + "    f();\n" * 5 + "  }\n  int field")
+    places = "a.b.C.sum(C.java:8)", "a.b.C.sum(C.java:13)"
+    metrics, warnings = measure({"a/b/C.java": edited}, *places)
+    assert metrics == [None, None]
+    assert "line in another method, so it is another version" in warnings
+
+
+@pytest.mark.parametrize("format", ["csv", "json"])
+def test_functions_of_equal_size_stay_apart(crv_rank, write, format):
+    write("".join(f"def {name}(a):\n    a.read()\n    a.read()\n" for name in "fg"), "m.py")
+    table = write("property,place\n" + "".join(f"P,m.py:{line}\n" for line in (2, 3, 5, 6)))
+    ranking = crv_rank(table, "--sources", ".", format=format).out
+    assert [row["group"] for row in crv_rank(write(ranking)).rows] == ["1", "1", "2", "2"]
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "complexity"), [("", "", "CC"), (",nloc,CCN", ",,NA", "CCN")]
+)
+def test_the_csv_has_what_was_measured(crv_rank, write, headings, cells, complexity):
+    write(JAVA, "C.java")
+    table = write(f"property,place{headings}\nIterator_HasNext,a.b.C.sum(C.java:8){cells}\n")
+    result = crv_rank(table, "--sources", ".")
+    (row,) = result.rows
+    assert [row[name] for name in ("start_line", complexity, "TOKEN")] == ["6", "3", "34"]
+    assert crv_rank(write(result.out)).out == result.out
