@@ -45,6 +45,7 @@ def main() -> int:
         environment = build(Path(folder))
         environment |= {"CRV_FUZZ_FILES": str(options.files), "CRV_FUZZ_SEED": str(options.seed)}
         files = [str(ROOT / f"tests/test_{name}.py") for name in TESTS]
+        files.append(str(ROOT / "tests/reading"))
         # A sanitizer's report would be lost if pytest held the file descriptors.
         pytest = ["pytest", "-q", "--capture=sys", "-k", "not python", *files]
         check = "import crv.engine.backends.kernel.machine as m; print(m.__file__)"

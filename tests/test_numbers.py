@@ -126,3 +126,13 @@ def test_a_guard_may_hold_a_time(backend):
     text = 'qea { accept skip(A) { at(t) if [ t >= "2025-01-01" ] -> Failure } }'
     events = [crv.Event("at", (f"2025-01-01T{hour:02}:00+02:00",)) for hour in range(5)]
     assert crv.check(crv.parse_spec(text, backend=backend), events).violations[0].event == 3
+
+
+@pytest.mark.parametrize("guard", ["abs(x) > top", "x > top", "abs(x - top) > 0", "x % 7 >= 0"])
+def test_a_number_too_long_for_a_word_beside_tables_of_runs(backend, guard):
+    text = f"""qea {{ Forall(a, b) Let top = 5, seen = {{}}
+      accept skip(A) {{ open(a) do [ seen += a ] -> B }}
+      accept skip(B) {{ use(a, b, x) if [ {guard} and a in seen ] -> Failure }} }}"""
+    events = [crv.Event("open", ("a",)), crv.Event("use", ("a", "b", "1" + "0" * 30))]
+    (violation,) = crv.check(crv.parse_spec(text, backend=backend), events).violations
+    assert (violation.event, violation.binding) == (2, {"a": "a", "b": "b"})

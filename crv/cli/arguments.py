@@ -10,6 +10,20 @@ from crv.model import CrvError
 from crv.report.terminal import printable
 
 WRONG_USAGE = 2
+SUMMARIES = {
+    "run": "Check a trace against a specification.",
+    "list": "List the bundled benchmarks.",
+    "stats": "Show how a trace is read, and what a specification matches in it.",
+    "convert": "Write a trace in another format.",
+    "draw": "Draw a specification as SVG or DOT.",
+    "traces": "List the unique slices of a run.",
+    "diff": "Compare the slices of two runs.",
+    "record": "Record a Java or Python program's run as a trace.",
+    "rank": "Order violations, most likely bug first.",
+    "generate": "Make a trace that satisfies or violates a specification.",
+    "compete": "Run a competition, or go on with one that was stopped.",
+    "score": "Score a competition's results.",
+}
 
 
 class Parser(argparse.ArgumentParser):

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from shlex import quote
 
-from crv.cli.arguments import Parser
+from crv.cli.arguments import SUMMARIES, Parser
 from crv.cli.signals import stop_signals_interrupt
 from crv.cli.streams import abandon
 from crv.contest import store
@@ -23,7 +23,6 @@ from crv.model import CrvError, suggestion
 from crv.report.run_text import log_lines, result_line, run_name
 from crv.report.terminal import error_lines, printable
 
-SUMMARY = "Run a competition, or go on with one that was stopped."
 FAILED_CHECK = 1
 UNFINISHED = 2
 INTERRUPTED = 130
@@ -46,7 +45,7 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv compete") -> i
 
 
 def _parse(arguments: Sequence[str] | None, prog: str) -> argparse.Namespace:
-    parser = Parser(prog, SUMMARY)
+    parser = Parser(prog, SUMMARIES["compete"])
     parser.epilog = (
         "Exit status: 0 done, 1 an entrant failed --check-only, 2 bad input or runs left undone, "
         "130 interrupted."

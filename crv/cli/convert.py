@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from collections.abc import Sequence
 
-from crv.cli.arguments import Parser
+from crv.cli.arguments import SUMMARIES, Parser
 from crv.cli.outcome import attempt, progress_bar
 from crv.cli.streams import tell
 from crv.cli.trace_options import add_trace_options, open_trace
@@ -12,11 +12,9 @@ from crv.cli.trace_output import add_output_options, drafted, settle_output
 from crv.engine.specification import load_spec
 from crv.trace.conversion import convert
 
-SUMMARY = "Write a trace in another format."
-
 
 def main(arguments: Sequence[str], prog: str) -> int:
-    parser = Parser(prog, SUMMARY)
+    parser = Parser(prog, SUMMARIES["convert"])
     parser.epilog = "Exit status: 0 if the new trace reads back as the same events, else 2."
     parser.add_argument("traces", metavar="TRACE", nargs="+", help="the file or files of one trace")
     add_output_options(parser)

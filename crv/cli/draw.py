@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from crv.cli.arguments import Parser
+from crv.cli.arguments import SUMMARIES, Parser
 from crv.cli.outcome import attempt
 from crv.cli.streams import show
 from crv.engine.specification import load_spec
@@ -13,13 +13,12 @@ from crv.model.stored import save
 from crv.report.drawing import dot_text, svg_file
 from crv.report.writing import report_problem
 
-SUMMARY = "Draw a specification as SVG or DOT."
 FORMATS = {"svg": svg_file, "dot": dot_text}
 ENDINGS = {".svg": "svg", ".dot": "dot", ".gv": "dot"}
 
 
 def main(arguments: Sequence[str], prog: str) -> int:
-    parser = Parser(prog, SUMMARY)
+    parser = Parser(prog, SUMMARIES["draw"])
     parser.add_argument("benchmark", metavar="BENCHMARK", help="as for crv-run")
     parser.add_argument("-o", "--output", metavar="FILE", help=".svg or .dot (standard output)")
     parser.add_argument("--format", choices=FORMATS, help="by the file's ending, or svg")

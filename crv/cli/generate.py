@@ -4,14 +4,12 @@ import sys
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
 
-from crv.cli.arguments import WRONG_USAGE, Parser
+from crv.cli.arguments import SUMMARIES, WRONG_USAGE, Parser
 from crv.cli.streams import abandon
 from crv.cli.trace_output import add_output_options, drafted, settle_output
 from crv.generate import Request, generate
 from crv.model import CrvError, Report
 from crv.report.terminal import error_lines, printable
-
-SUMMARY = "Make a trace that satisfies or violates a specification."
 
 
 def main(arguments: Sequence[str], prog: str) -> int:
@@ -38,7 +36,7 @@ def main(arguments: Sequence[str], prog: str) -> int:
 
 
 def _options(arguments: Sequence[str], prog: str) -> Namespace:
-    parser = Parser(prog, SUMMARY)
+    parser = Parser(prog, SUMMARIES["generate"])
     parser.epilog = "Exit status: 0 if the trace is made and a check confirms its verdict, else 2."
     add = parser.add_argument
     add("benchmark", metavar="BENCHMARK", help="a bundled name, a benchmark folder or a .qea file")

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 
 from crv.benchmark import bundled, read_benchmark
-from crv.cli.arguments import Parser
-
-SUMMARY = "List the bundled benchmarks."
+from crv.cli.arguments import SUMMARIES, Parser
 
 
 def main(arguments: Sequence[str], prog: str) -> int:
-    Parser(prog, SUMMARY).parse_args(arguments)
+    Parser(prog, SUMMARIES["list"]).parse_args(arguments)
     benchmarks = [read_benchmark(folder) for folder in bundled().values()]
     width = max(len(benchmark.name) for benchmark in benchmarks)
     for benchmark in benchmarks:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from crv.cli.arguments import WRONG_USAGE, Parser
+from crv.cli.arguments import SUMMARIES, WRONG_USAGE, Parser
 from crv.cli.streams import tell
 from crv.model import CrvError
 from crv.report.terminal import error_lines
@@ -45,7 +45,7 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv rank") -> int:
 
 
 def _parser(prog: str) -> Parser:
-    parser = Parser(prog, "Order violations, most likely bug first.")
+    parser = Parser(prog, SUMMARIES["rank"])
     parser.epilog = "Exit status: 0 done, 2 bad input or wrong usage."
     add = parser.add_argument
     add(

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from crv import spec
 from crv.cli import run
-from crv.cli.arguments import WRONG_USAGE, Parser
+from crv.cli.arguments import SUMMARIES, WRONG_USAGE, Parser
 from crv.engine.specification import parse_sources, read_sources
 from crv.model import CrvError
 from crv.model.recording import PYTHON, names_monitors
@@ -29,7 +29,6 @@ from crv.report.terminal import counted, error_lines, printable
 from crv.report.writing import report_problem
 from crv.spec.mop import MopSpec
 
-SUMMARY = "Record a Java or Python program's run as a trace."
 OPTIONS = "JAVA_TOOL_OPTIONS"
 NO_JVM = f"no JVM took {OPTIONS}, other than a build tool's own"
 NO_PYTHON = "no Python of version 3.11 or later took PYTHONPATH and reached its end"
@@ -88,7 +87,7 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv record") -> in
 
 
 def _parser(prog: str) -> Parser:
-    parser = Parser(prog, SUMMARY)
+    parser = Parser(prog, SUMMARIES["record"])
     parser.usage = "%(prog)s [options] -- COMMAND..."
     parser.epilog = "Exit status: the command's. If that is 0 and there is a check, crv-run's."
     add = parser.add_argument

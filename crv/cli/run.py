@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, TextIO
 
-from crv.cli.arguments import Parser
+from crv.cli.arguments import SUMMARIES, Parser
 from crv.cli.outcome import as_error, progress_bar, uncollected
 from crv.cli.streams import abandon
 from crv.cli.trace_options import add_trace_options, open_trace
@@ -20,7 +20,6 @@ from crv.report.terminal import error_lines, plan_lines, printable
 if TYPE_CHECKING:
     from crv.report.document import ReportDocument
 
-SUMMARY = "Check a trace against a specification."
 EXIT_STATUS = {Verdict.SATISFIED: 0, Verdict.VIOLATED: 1, Verdict.GAVE_UP: 2, Verdict.TIME_OUT: 3}
 # These are numbers of events.
 LONG_TRACE = 50_000  # Past this, the status line comes before the witness.
@@ -31,7 +30,7 @@ SHORT_HISTORY, LONG_HISTORY = 10_000, 250_000
 def main(arguments: Sequence[str] | None = None, prog: str = "crv-run") -> int:
     # With no standard error, `print` would send its lines to standard output.
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
-    parser = Parser(prog, SUMMARY, on_error=_status_line(Verdict.GAVE_UP))
+    parser = Parser(prog, SUMMARIES["run"], on_error=_status_line(Verdict.GAVE_UP))
     parser.epilog = "Exit status: 0 Satisfied, 1 Violated, 2 GaveUp, 3 TimeOut."
     parser.add_argument(
         "benchmark", metavar="BENCHMARK", help="a bundled name, a specification or a folder"

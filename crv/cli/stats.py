@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from crv.cli.arguments import Parser
+from crv.cli.arguments import SUMMARIES, Parser
 from crv.cli.outcome import attempt, progress_bar
 from crv.cli.streams import show, tell
 from crv.cli.trace_options import add_trace_options, open_trace
@@ -15,11 +15,9 @@ from crv.report.terminal import printable
 from crv.trace.census import Census
 from crv.trace.names import listed
 
-SUMMARY = "Show how a trace is read, and what a specification matches in it."
-
 
 def main(arguments: Sequence[str], prog: str) -> int:
-    parser = Parser(prog, SUMMARY)
+    parser = Parser(prog, SUMMARIES["stats"])
     parser.epilog = "Exit status: 0 if the whole trace can be read, else 2."
     parser.add_argument("traces", metavar="TRACE", nargs="+", help="the file or files of one trace")
     parser.add_argument("--spec", metavar="BENCHMARK", help="show what it matches and passes over")

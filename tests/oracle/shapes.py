@@ -196,7 +196,9 @@ def in_order(random, careless):
     author.collections, author.readable = author.collections and not careless, []
     apart = [("b", (X,)), ("c", (Y,)), ("d", (X, W)), ("e", (Y, U)), ("a", ())]
     apart = apart[:2] + random.sample(apart[2:], random.randint(0, 2))
-    resets = random.choice([[], ["S0"]])
+    resets = random.choice([[], ["S0"], ["S0"]])
+    if random.random() < 0.5:  # A register that outlives a reset would keep the past alive.
+        author.guards, author.actions = 0, 0
     states = {}
     for name in names:
         own = apart[:1] if name == "S0" and random.random() < 0.6 else random.sample(apart, 2)
