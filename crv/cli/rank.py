@@ -11,7 +11,7 @@ from crv.model import CrvError
 from crv.report.terminal import error_lines
 
 DEFAULT_MARKS = Path("crv-marks.json")
-PROTOCOLS = ("stratified", "method", "block", "project", "property")
+PROTOCOLS = ("rvprio", "stratified", "method", "block", "project", "property")
 MOST_REPEATS = 100
 INTERRUPTED = 130
 _EXTRA = ("numpy", "scipy", "sklearn", "lizard")

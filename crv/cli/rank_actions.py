@@ -101,9 +101,9 @@ def train(options: Namespace) -> None:
 
     trained = training.train(alarms, labels)
     save_model(trained.content, target)
-    if trained.choice:
-        basis = f"properties and metrics ({'; '.join(trained.choice)})"
-    elif trained.tried:
+    if trained.content.trees:
+        basis = "properties and metrics"
+    elif trained.tried_trees:
         basis = "properties alone, since the metrics did not help"
     else:
         basis = "properties alone, for lack of metrics"

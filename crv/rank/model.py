@@ -1,6 +1,6 @@
 """A model: alarms to the probability of a bug, before any mark. See docs/ranking-model.md."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -48,24 +48,19 @@ class Model:
         return [self.rates.resolve(*pair) for pair in numbers], indexes
 
     def estimate(self, alarms: Sequence[Alarm]) -> Estimates:
-        estimates = self.estimate_with(alarms, filter(None, [self.content.trees]))
-        return Estimates(estimates[0], estimates[-1])
-
-    def estimate_with(self, alarms: Sequence[Alarm], choices: Iterable[Ensembles]) -> list[Floats]:
-        """The probabilities by property, and then with each choice of trees."""
         properties, indexes = self.properties(alarms)
         rates = self.rates.probabilities(properties)[indexes]
+        if not self.content.trees:
+            return Estimates(rates, rates)
         # What metrics say of one property does not carry over to another.
         known = [self.rates.tally(property.name) is not None for property in properties]
         measured = {i: a.metrics for i, a in enumerate(alarms) if a.metrics and known[indexes[i]]}
         which = list(measured)
         rows = features(rates[which], list(measured.values()))
         distinct, back = np.unique(rows, axis=0, return_inverse=True)
-        estimates = [rates]
-        for trees in choices:
-            estimates.append(rates.copy())
-            estimates[-1][which] = trees.probabilities(distinct)[back.ravel()]
-        return estimates
+        with_method = rates.copy()
+        with_method[which] = self.content.trees.probabilities(distinct)[back.ravel()]
+        return Estimates(rates, with_method)
 
 
 def load_model(path: Path = BUNDLED) -> Model:

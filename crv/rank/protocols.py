@@ -1,4 +1,4 @@
-"""Ways to split labelled alarms into folds, from the most flattering to the least."""
+"""Ways to split labelled alarms into folds."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,6 +10,7 @@ from crv.rank.alarms import Alarm, property_name
 from crv.rank.arrays import Bools, Indexes, numbered
 
 FOLDS = 10
+RVPRIO_FOLDS = 30
 INNER_FOLDS = 3
 SHUFFLED = ("stratified", "method")
 
@@ -23,8 +24,11 @@ def folds(
 ) -> Iterator[tuple[Indexes, Indexes]]:
     """The rows to train on, and the rows to test. Each row is tested once."""
     method = methods(alarms)
-    count = int(min(most, is_bug.sum(), (~is_bug).sum()))
-    if protocol == "stratified":
+    rarer = int(min(is_bug.sum(), (~is_bug).sum()))
+    count = min(most, rarer)
+    if protocol == "rvprio":
+        yield from StratifiedKFold(min(RVPRIO_FOLDS, rarer)).split(method, is_bug)
+    elif protocol == "stratified":
         yield from StratifiedKFold(count, shuffle=True, random_state=seed).split(method, is_bug)
     elif protocol == "method":
         _need_two(protocol, method)

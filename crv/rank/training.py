@@ -1,7 +1,7 @@
 """Labelled alarms to a model. Whatever is chosen, is chosen from those labels alone."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -12,13 +12,13 @@ from scipy.optimize import minimize
 from crv.model import CrvError
 from crv.rank.alarms import Alarm, property_name
 from crv.rank.arrays import Bools, Floats
-from crv.rank.candidates import CANDIDATES, Candidate, grown
+from crv.rank.growing import grow
 from crv.rank.laplace import posterior
 from crv.rank.measures import napbd
 from crv.rank.model import Model, ModelFile
 from crv.rank.properties import Property, Tally, Variances, likenesses, prior
 from crv.rank.protocols import inner_folds
-from crv.rank.trees import PLACES, Ensembles, features
+from crv.rank.trees import PLACES, features
 
 # With fewer measured bugs or false alarms than this, trees would learn only noise.
 FEWEST_FOR_TREES = 5
@@ -27,9 +27,8 @@ MOST_PROPERTIES = 1000
 
 class Trained(NamedTuple):
     content: ModelFile
-    # How many candidates were tried against the properties alone, and the one that beat them.
-    tried: int
-    choice: Candidate | None
+    # Whether trees were tried against the properties alone. If they lost, the model has none.
+    tried_trees: bool
     # Each alarm's score from the inner folds that lacked it. None if there were too few for folds.
     held_out: Floats | None
 
@@ -42,24 +41,18 @@ def train(alarms: Sequence[Alarm], labels: Sequence[bool]) -> Trained:
     content = ModelFile(variances=_variances(tallies), properties=tallies, trees=None)
     split = inner_folds(alarms, is_bug)
     if not split:
-        return Trained(content, 0, None, None)
-    candidates = CANDIDATES if _fewest_measured(alarms, is_bug) >= FEWEST_FOR_TREES else []
-    scores = np.zeros((1 + len(candidates), len(alarms)))
+        return Trained(content, False, None)
+    try_trees = _fewest_measured(alarms, is_bug) >= FEWEST_FOR_TREES
+    by_property, with_method = np.zeros((2, len(alarms)))
     for known, unknown in split:
         seen, unseen = [alarms[i] for i in known], [alarms[i] for i in unknown]
-        inner = _tallies(seen, is_bug[known].tolist())
-        model = Model(msgspec.structs.replace(content, properties=inner))
-        scores[:, unknown] = model.estimate(unseen).by_property
-        if candidates and _fewest_measured(seen, is_bug[known]):
-            trees = _trees(model, seen, is_bug[known], candidates)
-            scores[1:, unknown] = model.estimate_with(unseen, trees)[1:]
-    # The first of equals wins, so trees must do better than the properties alone.
-    best = int(np.argmax([napbd(own, is_bug) for own in scores]))
-    choice = candidates[best - 1] if best else None
-    if choice:
-        (chosen,) = _trees(Model(content), alarms, is_bug, [choice])
-        content = msgspec.structs.replace(content, trees=chosen)
-    return Trained(content, len(candidates), choice, scores[best])
+        inner = msgspec.structs.replace(content, properties=_tallies(seen, is_bug[known].tolist()))
+        if try_trees and _fewest_measured(seen, is_bug[known]):
+            inner = _with_trees(inner, seen, is_bug[known])
+        by_property[unknown], with_method[unknown] = Model(inner).estimate(unseen)
+    if napbd(with_method, is_bug) > napbd(by_property, is_bug):
+        return Trained(_with_trees(content, alarms, is_bug), True, with_method)
+    return Trained(content, try_trees, by_property)
 
 
 def _fewest_measured(alarms: Sequence[Alarm], is_bug: Bools) -> int:
@@ -67,13 +60,11 @@ def _fewest_measured(alarms: Sequence[Alarm], is_bug: Bools) -> int:
     return int(np.bincount(is_bug[[bool(a.metrics) for a in alarms]], minlength=2).min())
 
 
-def _trees(
-    model: Model, alarms: Sequence[Alarm], is_bug: Bools, candidates: list[Candidate]
-) -> Iterator[Ensembles]:
+def _with_trees(content: ModelFile, alarms: Sequence[Alarm], is_bug: Bools) -> ModelFile:
     measured = {i: alarm.metrics for i, alarm in enumerate(alarms) if alarm.metrics}
-    rates = model.estimate(alarms).by_property
+    rates = Model(content).estimate(alarms).by_property
     rows = features(rates[list(measured)], list(measured.values()))
-    return grown(rows, is_bug[list(measured)].astype(float), candidates)
+    return msgspec.structs.replace(content, trees=grow(rows, is_bug[list(measured)].astype(float)))
 
 
 def _tallies(alarms: Sequence[Alarm], is_bug: Sequence[bool]) -> list[Tally]:

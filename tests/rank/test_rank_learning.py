@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from sklearn.ensemble import GradientBoostingClassifier, RandomForestRegressor
+from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingClassifier
 
-from crv.rank import candidates, classifiers
+from crv.cli.rank import PROTOCOLS
+from crv.rank import classifiers, growing
 from crv.rank.alarms import Alarm, Metrics
-from crv.rank.candidates import Candidate, Setting
 from crv.rank.evaluation import evaluate
 from crv.rank.inputs import read_violations
-from crv.rank.laplace import posterior
+from crv.rank.laplace import posterior, sigmoid
 from crv.rank.measures import apbd, curve, napbd
 from crv.rank.model import BUNDLED, load_model
 from crv.rank.protocols import folds
@@ -27,9 +27,10 @@ SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
 @pytest.fixture
 def few_trees(monkeypatch):
     """On small tables, scikit-learn's time is all in the number of trees."""
-    monkeypatch.setattr(candidates, "FOREST_SIZE", 8)
-    monkeypatch.setitem(candidates.SETTINGS, "coarse", Setting(10, 5))
-    monkeypatch.setitem(candidates.SETTINGS, "fine", Setting(2, 20))
+    monkeypatch.setattr(growing, "FOREST_SIZE", 8)
+    monkeypatch.setattr(growing, "BOOSTING_ROUNDS", 20)
+    for name in ("gradient boosting", "random forest", "AdaBoost"):
+        monkeypatch.setattr(classifiers._TEN[name], "n_estimators", 10)
 
 
 def labelled(path):
@@ -140,15 +141,11 @@ def test_stored_trees_answer_as_scikit_learn_does():
     random = np.random.default_rng(0)
     rows, others = random.integers(0, 50, (2, 60, 7)) / 10 + [[[0]], [[0.01]]]
     is_bug = (rows[:, 0] + rows[:, 3] + random.normal(size=60) > 5).astype(float)
-    forest = RandomForestRegressor(60, max_features=3, min_samples_leaf=2, random_state=0)
-    boosting = GradientBoostingClassifier(n_estimators=50, random_state=0).fit(rows[:, :5], is_bug)
-    expected = forest.fit(rows, is_bug).predict(others), boosting.predict_proba(others[:, :5])[:, 1]
-    both = [
-        Candidate("forest", "metrics and ratios", "fine"),
-        Candidate("boosting", "plain metrics", "coarse"),
-    ]
-    found = [trees.probabilities(others) for trees in candidates.grown(rows, is_bug, both)]
-    assert np.allclose(found, expected, atol=1e-3)
+    forest = ExtraTreesRegressor(60, min_samples_leaf=3, random_state=0).fit(rows, is_bug)
+    boosting = GradientBoostingClassifier(random_state=0).fit(rows, is_bug)
+    parts = forest.predict(others), boosting.predict_proba(others)[:, 1], sigmoid(others[:, 0])
+    found = growing.grow(rows, is_bug).probabilities(others)
+    assert np.allclose(found, np.mean(parts, axis=0), atol=1e-3)
 
 
 @pytest.mark.usefixtures("few_trees")
@@ -187,7 +184,7 @@ def test_the_measures():
     assert curve(np.array([4, 3, 3, 1]), is_bug)[::25].tolist() == [0, 0.5, 0.75, 1, 1]
 
 
-@pytest.mark.parametrize("protocol", ["stratified", "method", "block", "project", "property"])
+@pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_folds_keep_apart_what_they_promise(protocol):
     alarms = [
         Alarm(f"P{n % 4}", project=f"p{n % 3}", metrics=Metrics(n % 14, 1, 1, 1)) for n in range(99)
@@ -212,6 +209,7 @@ def test_twelve_rankers_side_by_side(crv_rank, labels):
     assert figures["crv"]["top_75"] == 1
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_the_smallest_evaluation(crv_rank, write):
     table = write("property,bug\n" + "A,1\nB,0\n" * 3)
     text = crv_rank(table, "--evaluate", "--repeats", "1", format=None).out
