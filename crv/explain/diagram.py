@@ -1,12 +1,12 @@
 """An automaton as the states and labelled transitions that a drawing shows."""
 
 from collections.abc import Container
-from typing import NotRequired, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
-from crv.engine.specification import Specification
-from crv.spec.automaton import FAILURE, SUCCESS, Automaton
-from crv.spec.notation import block_text, expression_text, pattern_text, prefix_text
-from crv.spec.source import Source
+if TYPE_CHECKING:  # Every report needs these types, and `pytest --crv` has no use for the engine.
+    from crv.engine.specification import Specification
+    from crv.spec.automaton import Automaton
+    from crv.spec.source import Source
 
 
 class DiagramState(TypedDict):
@@ -33,7 +33,7 @@ class Diagram(TypedDict):
 
 
 def diagrams(
-    specification: Specification, names: Container[str] | None = None
+    specification: "Specification", names: Container[str] | None = None
 ) -> dict[str, Diagram]:
     """A JavaMOP specification has one if its first formula is a finite automaton."""
     drawn = {
@@ -50,7 +50,10 @@ def diagrams(
     return drawn
 
 
-def _diagram(automaton: Automaton, source: Source) -> Diagram:
+def _diagram(automaton: "Automaton", source: "Source") -> Diagram:
+    from crv.spec.automaton import FAILURE, SUCCESS
+    from crv.spec.notation import block_text, expression_text, pattern_text, prefix_text
+
     transitions = []
     for state in automaton.states:
         for pattern, branches in state.transitions:

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
-from crv.engine import numbers
-
 LONGEST_VALUE = 200
 MOST_MEMBERS = 4
 
@@ -74,5 +72,7 @@ def value_text(value: Any) -> str:
     elif isinstance(value, tuple):
         text = f"({', '.join(map(value_text, value))})"
     else:
+        from crv.engine import numbers  # It loads the trace readers, which a test run can spare.
+
         text = numbers.text(value)
     return text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "..."

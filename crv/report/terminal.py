@@ -1,9 +1,12 @@
 """Lines for a terminal. Text from a trace or a specification stays text."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from crv.engine.outline import Outline
 from crv.model import CrvError
+
+if TYPE_CHECKING:
+    from crv.engine.outline import Outline
 
 
 def printable(text: str) -> str:
@@ -32,7 +35,7 @@ def error_lines(error: CrvError) -> list[str]:
     return [printable(message), printable(excerpt), " " * indent + "^"]
 
 
-def plan_lines(outlines: Iterable[Outline]) -> Iterator[str]:
+def plan_lines(outlines: Iterable["Outline"]) -> Iterator[str]:
     for name, facts, costs, _ in outlines:
         yield printable(name)
         yield from (printable(f"  {fact}") for fact in facts)
