@@ -95,9 +95,13 @@ class Definition:
         self.handlers = _handlers(monitor)
         self.triggers = [trigger for triggers in self.handlers.values() for trigger in triggers]
         self.is_bundled = monitor.__module__.startswith("crv.monitors.standard")
-        names = set() if self.is_bundled else set(_mentioned(monitor))
+        codes = [] if self.is_bundled else list(_code_of(monitor))
+        names = {name for code in codes for name in code.co_names}
         self.reads_history = "history" in names
         self.needs_live = self.is_bundled or "live" in names
+        # The names that it may look for in a history.
+        texts = (text for code in codes for text in _texts(code.co_consts))
+        self.words = sorted(set(filter(str.isidentifier, texts))) if self.reads_history else []
 
     @property
     def selectors(self) -> list[Selector]:
@@ -129,8 +133,8 @@ def _handlers(monitor: type) -> dict[str, list[Trigger]]:
     return {name: getattr(f, MARKS) for name, f in functions.items() if hasattr(f, MARKS)}
 
 
-def _mentioned(monitor: type) -> Iterator[str]:
-    """The names in the class's code, and in that of the functions and classes that it names."""
+def _code_of(monitor: type) -> Iterator[CodeType]:
+    """The class's code, and that of the functions and classes that it names."""
     waiting: list[object] = [monitor]
     seen: dict[int, object] = {}
     homes = {base.__module__ for base in monitor.__mro__[:-1]}
@@ -143,10 +147,10 @@ def _mentioned(monitor: type) -> Iterator[str]:
         elif isinstance(item, property):
             waiting.append(item.fget)
         elif isinstance(item, FunctionType):
-            names = list(_names(item.__code__))
-            yield from names
+            codes = list(nested_code(item.__code__))
+            yield from codes
             if item.__module__ in homes:
-                waiting += map(item.__globals__.get, names)
+                waiting += (item.__globals__.get(name) for code in codes for name in code.co_names)
                 for cell in item.__closure__ or ():
                     with suppress(ValueError):  # It is empty.
                         waiting.append(cell.cell_contents)
@@ -154,8 +158,17 @@ def _mentioned(monitor: type) -> Iterator[str]:
             waiting.append(getattr(item, "__wrapped__", None))
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
+def nested_code(code: CodeType | None) -> Iterator[CodeType]:
+    if code:
+        yield code
+        for constant in code.co_consts:
+            if isinstance(constant, CodeType):
+                yield from nested_code(constant)
+
+
+def _texts(constants: Iterable[object]) -> Iterator[str]:
+    for constant in constants:
+        if isinstance(constant, tuple | frozenset):
+            yield from _texts(constant)
+        elif isinstance(constant, str):
+            yield constant

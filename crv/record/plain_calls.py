@@ -2,20 +2,30 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from crv.model import Event, Signature, TraceError
 from crv.monitors.calls import Call, Word
 from crv.monitors.judge import Tap
-from crv.monitors.selectors import ALL, is_public
+from crv.monitors.selectors import ALL, Selector, is_public
 from crv.trace.matching import Matcher
-from crv.trace.names import ASIDE, MOST_REMEMBERED, fold
+from crv.trace.names import ASIDE, MOST_REMEMBERED, TIME_HEADINGS, fold
 
 PARTS = ("receiver", "result", "exception", "thread", "place", "location", "test")
+OBJECT_HEADINGS = ("object", "obj", "self", "this")
+ROW_HEADING = re.compile(r"(.*[\W_])?(date|time|datetime|timestamp)|seq|row|#")
 CONSTANTS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 # Only what would be written back the same, so that `007` stays apart from `7`.
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
 DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+([eE][+-]?[0-9]+)?|[eE][+-][0-9]+)")
+
+
+class Layout(NamedTuple):
+    """Which of an event's values are which parts of its call, and which are the arguments."""
+
+    selector: Selector
+    parts: dict[str, int]
+    arguments: list[int]
 
 
 class PlainCalls:
@@ -23,39 +33,44 @@ class PlainCalls:
 
     def __init__(self, taps: Sequence[Tap], identify: Callable[[str], Word]) -> None:
         written = dict.fromkeys(t.selector.name for t in taps if t.selector.name != ALL)
+        definitions = {tap.monitor.definition: None for tap in taps if tap.monitor}
+        spelled = set(map(fold, written))
+        self._words = [w for d in definitions for w in d.words if fold(w) not in spelled]
+        written |= dict.fromkeys(self._words)
         self.alphabet = [Signature(name, 0, (), False) for name in written]
         self.strangers = Matcher(self.alphabet)
         self.is_matched = False
+        self.warnings: dict[str, None] = {}
         self._taps = taps
+        chosen = (tap.selector for tap in taps if not tap.is_implied)
+        self._classes = {s.text if s.looks_like_constructor else s.owner for s in chosen}
         self._identify = identify
         self._found: dict[str, tuple[str, tuple[Tap, ...]]] = {}
-        self._layouts: dict[tuple[str, ...], dict[int, str]] = {}
+        self._layouts: dict[tuple[object, ...], Layout] = {}
+        self._positions: dict[tuple[str, str], int] = {}
+        self._subjects: dict[str, str] = {}  # The field that has each class's objects.
 
     def read(self, event: Event) -> tuple[Call, Any, str | None] | None:
         """The call, its result and its exception. None if no selector has this event."""
         name, taps = self._found.get(event.name) or self._find(event.name)
-        if all(tap.is_implied for tap in taps):
+        if all(tap.is_implied for tap in taps) and name not in self._words:
             self.strangers.match(event)
-            if not taps:
-                return None
-        else:
+        elif taps:
             self.is_matched = True
-        layout = self._layout(event.fields)
-        parts = {layout[at]: v for at, v in enumerate(event.values) if v and layout.get(at)}
-        values = [v for at, v in enumerate(event.values) if v and at not in layout]
-        selector = next((t.selector for t in taps if not t.is_implied), taps[0].selector)
-        is_new = selector.looks_like_constructor
-        subject = parts.get("receiver") or (parts.get("result") if is_new else None)
-        if subject is None and (is_new or selector.looks_like_method):
-            if not values and not all(tap.is_implied for tap in taps):
-                message = f"'{event.name}' has no value for its object, as {selector.text} needs"
-                raise TraceError(message, event.file, event.line)
-            subject = values.pop(0) if values else None
-        receiver = self._identify(subject) if subject else None
+        if not taps:
+            return None
+        key = (event.name, event.fields, *map(bool, event.values))
+        if (layout := self._layouts.get(key)) is None:
+            layout = self._layout(event, name, taps)
+            if len(self._layouts) < MOST_REMEMBERED:
+                self._layouts[key] = layout
+        parts = {part: event.values[at] for part, at in layout.parts.items()}
+        is_new = layout.selector.looks_like_constructor
+        receiver = self._identify(parts["receiver"]) if "receiver" in parts else None
         call = Call(
             name,
             None if is_new else receiver,
-            tuple(map(self._value, values)),
+            tuple([self._value(event.values[at]) for at in layout.arguments]),
             {},
             self._identify(parts["thread"]) if "thread" in parts else None,
             parts.get("place") or parts.get("location"),
@@ -80,18 +95,64 @@ class PlainCalls:
             self._found[spelled] = found
         return found
 
-    def _layout(self, fields: tuple[str, ...]) -> dict[int, str]:
-        """The fields that are no arguments, each with the part of a call that it is, if any."""
-        if (layout := self._layouts.get(fields)) is None:
-            names = [fold(field).lstrip(ASIDE) for field in fields]
-            layout = {
-                at: name if name in PARTS else ""
-                for at, name in enumerate(names)
-                if name in (*PARTS, "time", "timestamp", "ts") or fields[at].startswith(ASIDE)
-            }
-            if len(self._layouts) < MOST_REMEMBERED:
-                self._layouts[fields] = layout
-        return layout
+    def _layout(self, event: Event, name: str, taps: tuple[Tap, ...]) -> Layout:
+        selected = [tap.selector for tap in taps if not tap.is_implied]
+        selector = selected[0] if selected else taps[0].selector
+        fields = [*map(fold, event.fields), *[""] * len(event.values)]
+        filled = [at for at, value in enumerate(event.values) if value]
+        parts = {fields[at].lstrip(ASIDE): at for at in filled if fields[at].lstrip(ASIDE) in PARTS}
+        aside = (*PARTS, *TIME_HEADINGS)
+        rest = [at for at in filled if fields[at] not in aside and fields[at][:1] != ASIDE]
+        if selector.looks_like_constructor and "result" in parts:
+            parts.setdefault("receiver", parts["result"])
+        has_object = selector.looks_like_constructor or selector.looks_like_method
+        if has_object and "receiver" not in parts:
+            if rest:
+                owners = selected or [t.selector for t in taps if t.selector.owner in self._classes]
+                classes = set(map(_class_name, owners))
+                parts["receiver"] = self._take_object(rest, fields, classes)
+            elif selected:
+                message = f"'{event.name}' has no value for its object, as {selector.text} needs"
+                raise TraceError(message, event.file, event.line)
+        if selected:
+            self._require_order(event, name, [parts.get("receiver"), *rest])
+        return Layout(selector, parts, rest)
+
+    def _require_order(self, event: Event, name: str, columns: list[int | None]) -> None:
+        """A monitor names no fields, so nothing says which of two orders is the call's."""
+        for position, at in enumerate(columns):
+            if at is not None and at < len(event.fields) and (field := event.fields[at]):
+                earlier = self._positions.setdefault((name, fold(field)), position)
+                if earlier != position:
+                    here, there = (
+                        f"argument {n}" if n else "the object" for n in (position, earlier)
+                    )
+                    message = (
+                        f"'{field}' is {here} of '{event.name}' here but {there} earlier: "
+                        "a value is missing, or the order of the fields varies"
+                    )
+                    raise TraceError(message, event.file, event.line)
+
+    def _take_object(self, columns: list[int], fields: list[str], classes: set[str]) -> int:
+        """The column that is named for it, or else the first. It leaves the list."""
+        names = {*classes, *OBJECT_HEADINGS}
+        named = [at for at in columns if re.sub(r"[\W_]|id$", "", fields[at]) in names]
+        while len(columns) > 1 and columns[0] not in named:
+            field = fields[columns[0]]
+            if not (ROW_HEADING.fullmatch(field) or (named and field == "id")):
+                break
+            del columns[0]  # It is about the row.
+        first, chosen = columns[0], (named or columns)[0]
+        advice = "to choose, give --field receiver=FIELD"
+        if chosen != first:
+            warning = f"took the objects from '{fields[chosen]}', not from '{fields[first]}'"
+            self.warnings[f"{warning}; {advice}"] = None
+        for kind in classes if len(classes) == 1 and fields[chosen] else ():
+            if (earlier := self._subjects.setdefault(kind, fields[chosen])) != fields[chosen]:
+                warning = f"took the objects from both '{earlier}' and '{fields[chosen]}'"
+                self.warnings[f"{warning}; {advice}"] = None
+        columns.remove(chosen)
+        return chosen
 
     def _value(self, text: str) -> Any:
         if text in CONSTANTS:
@@ -99,3 +160,8 @@ class PlainCalls:
         if INTEGER.fullmatch(text):
             return int(text)
         return float(text) if DECIMAL.fullmatch(text) else self._identify(text)
+
+
+def _class_name(selector: Selector) -> str:
+    name = selector.name if selector.looks_like_constructor else selector.owner.rpartition(".")[2]
+    return re.sub(r"_|id$", "", fold(name))

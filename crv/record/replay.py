@@ -47,9 +47,13 @@ class Replay:
             if self.findings and not self._exhaustive:
                 del self.findings[1:]
                 trace.require_order()
-                self.warnings = [*self._markers.warnings, *trace.warnings(False)]
+                self.warnings = [
+                    *self._markers.warnings,
+                    *trace.warnings(False),
+                    *self._plain.warnings,
+                ]
                 return
-        self.warnings = [*self._markers.warnings, *trace.warnings(True)]
+        self.warnings = [*self._markers.warnings, *trace.warnings(True), *self._plain.warnings]
         if self._is_recording:
             if missing := [name for name in self._definitions if name not in self._started]:
                 raise TraceError(f"this recording was made without {missing[0]}", trace.path)

@@ -71,6 +71,27 @@ def test_other_forms_of_trace(check):
     assert check(json.dumps(event) + "\n", name="trace.jsonl")[1] == [("wrong", 1, 1)]
 
 
+@pytest.mark.parametrize(
+    ("trace", "warning"),
+    [
+        ("event,b,item,price\nCheckout,b,,\nADD,b,tea,3\n", None),
+        ("id,event,Basket ID,item,price\n1,checkout,b,,\n2,add,b,tea,3\n", None),
+        ("date,event,candidate,item,price\nMon,checkout,b,,\nTue,add,b,tea,3\n", None),
+        ("event,item,price,basket\ncheckout,,,b\nadd,tea,3,b\n", "from 'basket', not from 'item'"),
+    ],
+)
+def test_the_object_and_its_history_are_found(check, trace, warning):
+    _, found, text = check(trace)
+    assert (found, "b.add(tea, 3)" in text) == ([("wrong", 2, 3)], True)
+    assert warning in text if warning else "warning" not in text
+
+
+def test_what_only_a_history_has_is_a_known_event(check):
+    assert check("checkout,b\n") == (0, [], "")
+    assert "'chekout', which nearly matches 'checkout'" in check("chekout,b\nadd,b,tea,3\n")[2]
+    assert "from both 'a' and 'b'" in check("event,a,b\ncheckout,x,\ncheckout,,x\n")[2]
+
+
 def test_a_long_slice_says_what_it_omits(check):
     _, _, text = check(HEADER + "add,b,tea,1,,\n" * 50 + "add,b,tea,-1,,\n")
     assert "slice:   51 events" in text and "... 38 more events" in text
@@ -81,6 +102,8 @@ def test_a_long_slice_says_what_it_omits(check):
     [
         ("event,x\nlogin,u\n", RULES, "none of the trace's events is in the specification"),
         ("event,x\nadd,\n", RULES, "trace.csv:2: 'add' has no value for its object"),
+        ("event,b,i,p,q\nadd,b,x,1,\nadd,b,,1,2\n", RULES, "'p' is argument 1 of 'add' here but"),
+        ("event,b,i,p,q\nadd,b,x,1,\nadd,,x,1,2\n", RULES, "'i' is the object of 'add' here but"),
         ("add,b,tea,dear\n", RULES, "rules.py:10: the monitor Rules is at fault, at b.add("),
         ("add,b,tea,1\n", RULES.replace("history()", "live"), "from a stored trace"),
         ("", "import nothing_such", "rules.py:1: cannot load the monitor: ModuleNotFoundError"),
