@@ -136,6 +136,7 @@ class Call:
     __slots__ = (
         *("name", "receiver", "args", "kwargs", "result", "exception", "thread", "place", "test"),
         *("_defaults", "_file", "_is_new", "_is_own", "_line", "_number", "_position", "_taps"),
+        "_is_in_import",
     )
 
     def __init__(
@@ -161,6 +162,7 @@ class Call:
         self._defaults: Defaults = (None, None)  # These go without saying.
         self._is_new = False  # Whether it is a constructor's.
         self._is_own = True  # Whether a violation here is the project's.
+        self._is_in_import = False
         self._number = 0  # Among all events.
         self._position = 0  # In its subject's slice.
         self._file: str | None = None  # Where a stored trace has it.

@@ -92,8 +92,9 @@ def test_workers_find_the_same_and_a_package_can_be_included(project):
 
 
 def test_a_baseline_survives_edits_and_accepts_nothing_new(project):
-    assert project.pytest("--crv-accept").returncode == 0
-    app = project.root / "app.py"
+    app, installed = project.root / "app.py", project.root / "env/site-packages/app.py"
+    installed.write_text(app.read_text())  # As under tox, the first run imports a copy.
+    assert project.pytest("--crv-accept", "-o", "pythonpath=env/site-packages").returncode == 0
     app.write_text(f"# Moved.\n{app.read_text()}\ndef again():\n    open(os.devnull)  # reported\n")
     project.write(tests__test_again_py="import app\n\ndef test_again():\n    app.again()\n")
     result = project.pytest("--crv-report=report.json")

@@ -3,8 +3,11 @@
 import re
 import shutil
 from pathlib import Path
+from types import FunctionType
 
-from crv.monitors.live.targets import resolve
+from crv.monitors.judge import Judge
+from crv.monitors.live.catalogue import may_be_in_c
+from crv.monitors.live.targets import Function, implementation, resolve
 from crv.monitors.loading import load_monitors
 from crv.monitors.standard import PROPERTIES
 
@@ -14,8 +17,10 @@ PAGE = (HERE.parents[1] / "docs/python-properties.md").read_text()
 
 def test_every_selector_names_something():
     """A bundled one that does not is passed over, since another platform may lack it."""
-    for definition in load_monitors("Python"):
-        assert all(resolve(selector, may_import=True) for selector in definition.selectors)
+    for tap in Judge(load_monitors("Python")).taps:
+        (target,) = resolve(tap.selector, may_import=True)
+        function = target.function if isinstance(target, Function) else implementation(*target)
+        assert may_be_in_c(tap) or type(function) is FunctionType, tap.selector
 
 
 def test_each_example_of_the_manual(workplace):
@@ -37,7 +42,16 @@ def test_each_example_of_the_manual(workplace):
 
 def test_disguised_misuse_is_found_and_unusual_use_is_not(workplace):
     shutil.copy(HERE / "unusual.py", workplace.root / "test_unusual.py")
-    plain, result = workplace.pytest(), workplace.pytest("--crv-report=report.json")
+    workplace.write(
+        late_py="""
+            import os
+            KEPT = open(os.devnull), os.open(os.devnull, os.O_RDONLY)
+            def is_one(file):
+                return file.read() is 1
+        """
+    )
+    plain = workplace.pytest(PYTHONDONTWRITEBYTECODE="1")
+    result = workplace.pytest("--crv-report=report.json")
     assert plain.returncode == 0, plain.stdout
     assert re.search(r"\d+ passed", plain.stdout)[0] in result.stdout, result.stdout
     assert "error:" not in result.stdout, result.stdout

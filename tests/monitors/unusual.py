@@ -1,11 +1,16 @@
 """Run as a test file by test_standard.py. Only the marked lines may be reported."""
 
-# ruff: noqa: SIM115
+# ruff: noqa: RUF061, SIM115
 
+import _thread
 import atexit
+import codecs
+import csv
 import gc
+import gzip
 import inspect
 import io
+import multiprocessing
 import os
 import socket
 import sqlite3
@@ -14,6 +19,7 @@ import sys
 import tarfile
 import tempfile
 import threading
+import time
 import traceback
 import warnings
 import weakref
@@ -23,6 +29,7 @@ from pathlib import Path
 from threading import Thread as Worker
 from unittest import mock
 
+import psutil
 import pytest
 
 LOG = open(os.devnull, "w")
@@ -81,6 +88,27 @@ def test_other_ends_of_a_file():
         open("absent")
     Owner(open("a")), Owner(socket.socket())
     gc.collect()
+    with gzip.open("a.gz", "wt") as packed, codecs.open("a", "w", "utf-8") as coded:
+        packed.write("x"), coded.write("x")
+    with open("a", "wb") as file:
+        gzip.open(file, "wb")
+    io.FileIO(os.open(os.devnull, os.O_RDONLY)).close()
+    atexit.register(os.close, os.open(os.devnull, os.O_RDONLY))
+    KEPT.append(Owner(open("a")))
+    weakref.finalize(LOG, tempfile.TemporaryDirectory().cleanup)
+
+
+def test_a_module_imported_in_a_test():
+    with pytest.warns(SyntaxWarning):
+        import late  # noqa: F401
+
+
+def test_csv_that_writes_no_carriage_return():
+    with open("a", "w") as file:
+        csv.writer(file, "unix"), csv.DictWriter(file, "a", lineterminator="\n")
+        csv.DictWriter(file, "a")  # violates CsvFileKeepsNewlines
+        file.reconfigure(newline="")
+        csv.writer(file)
 
 
 def test_files_left_open():
@@ -91,6 +119,8 @@ def test_files_left_open():
     cycle.append(cycle)
     del cycle
     gc.collect()
+    gzip.open("a.gz", "wt").write("x")  # violates FileClosed
+    codecs.open("a", "w", "utf-8")  # violates FileClosed
     tarfile.open("a.tar", "w")  # violates ArchiveClosed
 
 
@@ -168,6 +198,18 @@ def test_mocks():
         subprocess.Popen(["x"])
     with mock.patch.object(threading.Thread, "start"):
         threading.Thread().start()
+    with mock.patch("builtins.id") as identity, mock.patch("builtins.len") as length:
+        open("a").close()
+    assert not identity.called and not length.called
+
+
+def test_a_method_that_is_handed_on_is_itself():
+    def register(callback):
+        return callback
+
+    with open("a") as file:
+        close = file.close
+        assert register(close) is close
 
 
 def test_threads_in_disguise():
@@ -185,6 +227,7 @@ def test_threads_in_disguise():
     begin()
     with suppress(RuntimeError):
         begin()  # violates ThreadStartedOnce
+    pytest.raises(RuntimeError, timer.start)  # violates ThreadStartedOnce
 
 
 def test_locks_released_by_others():
@@ -198,6 +241,28 @@ def test_locks_released_by_others():
 
     with again, again:
         in_thread(steal)
+
+
+def test_locks_released_unseen():
+    locks = [threading.Lock(), threading.Lock()]
+    with ExitStack() as stack:
+        locks[0].acquire()
+        stack.push(locks[0])
+    locks[1].acquire()
+    list(map(type(locks[1]).release, locks[1:]))
+    threading.Lock().acquire()  # violates LockReleased
+
+
+def test_a_lock_as_a_signal():
+    ready = threading.Lock()
+    ready.acquire()
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(5)  # The other thread's turn comes only once this one waits.
+    try:
+        _thread.start_new_thread(ready.release, ())
+        ready.acquire()
+    finally:
+        sys.setswitchinterval(interval)
 
 
 def test_locks_shared_properly():
@@ -240,6 +305,12 @@ def test_processes():
     os.waitpid(reaped.pid, 0)
     killed = subprocess.Popen(QUICK)  # violates SubprocessWaitedFor
     killed.kill()
+    psutil.Process((waited := subprocess.Popen(QUICK)).pid).wait()
+    del waited
+    child = multiprocessing.Process()
+    child.start()
+    while child.exitcode is None:
+        time.sleep(0.001)
 
 
 def test_transactions():
@@ -251,6 +322,14 @@ def test_transactions():
         connection.executemany("insert into t values (?)", [(1,), (2,)])
     database(isolation_level=None).execute("insert into t values (1)")
     database().execute("begin").execute("select * from t")
+    database().execute("delete from t")
+    with ExitStack() as stack:
+        connection = stack.enter_context(stack.enter_context(closing(database())))
+        connection.execute("insert into t values (1)")
+    connection = database().execute("insert into t values (1)").connection
+    connection.isolation_level = None  # This commits.
+    del connection
+    gc.collect()
     with closing(database()) as connection:
         connection.execute("insert into t values (1)")
         connection.commit()

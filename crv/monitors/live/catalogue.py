@@ -24,6 +24,11 @@ from crv.monitors.live.targets import (
 from crv.monitors.selectors import ALL
 
 Taps = tuple[Tap, ...]
+# What the bundled properties select here has a stub, so the project's `join` or `map` is let be.
+IN_PYTHON = frozenset(
+    "asyncio bz2 codecs concurrent contextlib gzip lzma multiprocessing pathlib shelve subprocess "  # noqa: SIM905
+    "tarfile tempfile weakref zipfile".split()
+)
 
 
 class Watched(NamedTuple):
@@ -46,15 +51,16 @@ class Catalogue:
         self.errors: list[CrvError] = []
         self._taps = taps
         self._connect = connect
+        self._selected = frozenset(tap.selector.name for tap in taps)
         self._pending = dict(enumerate(taps))
         self._stubs: dict[FunctionType, tuple[Stub, list[str]]] = {}
         self._matched: dict[tuple[int, str], tuple[Taps, object]] = {}
 
     @property
     def wanted(self) -> Wanted:
-        pending = [tap.selector.name for tap in self._pending.values()]
+        pending = [t.selector.name for t in list(self._pending.values()) if may_be_in_c(t)]
         names = frozenset((*pending, *self.in_c, *self.overridable)) - {CONSTRUCTOR}
-        return Wanted(names, ALL in pending)
+        return Wanted(names, ALL in pending, self._selected)
 
     def awaits(self, module: str) -> bool:
         prefix = f"{module}."
@@ -156,6 +162,10 @@ class Catalogue:
             self._connect(*self._stubs[function])
             self._stubs[function][0].install()
         return self._stubs[function][1]
+
+
+def may_be_in_c(tap: Tap) -> bool:
+    return not (tap.is_bundled and tap.selector.text.partition(".")[0] in IN_PYTHON)
 
 
 def _derives(kinds: Iterable[object], owner: type) -> bool:

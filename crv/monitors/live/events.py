@@ -24,6 +24,7 @@ Shown = tuple[tuple[Any, ...], dict[str, Any], Defaults]
 
 class _Thread(threading.local):
     is_inside = False  # The monitors' own calls are no events.
+    imports = 0  # How many of the project's modules it is running.
     name: Object | None = None
 
 
@@ -139,7 +140,7 @@ class Events:
             self.test,
         )
         call._taps, call._is_own, call._is_new = taps, site.is_own, is_new
-        call._defaults = defaults
+        call._defaults, call._is_in_import = defaults, this_thread.imports > 0
         self.judge.events += 1
         self.judge.before(call)
         identities.borrowed.clear()

@@ -1,17 +1,36 @@
 """What rewritten code calls. Each gives back its argument, unless that is to be watched."""
 
 import sys
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from functools import partial
+from types import BuiltinFunctionType, FrameType, FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
+from crv.monitors.live.stubs import trim
+
 if TYPE_CHECKING:
-    from crv.monitors.live.project import Site
+    from crv.monitors.live.project import Relay
     from crv.monitors.live.session import Session
 
+# Their functions only call a callback, so it may be stood in for. Others might look at it.
+TAKERS = frozenset(
+    "_pytest _thread asyncio atexit concurrent contextlib functools threading unittest".split()  # noqa: SIM905
+)
+ROUTINES = (BuiltinFunctionType, FunctionType, MethodType, type)
+
 sessions: "tuple[Session, ...]" = ()
+# Whether a call of a function in Python may be the first sign of one that needs a stub.
+_is_learning = False
+
+
+def set_sessions(*running: "Session") -> None:
+    global sessions, _is_learning
+    sessions, _is_learning = running, not all(session.is_bundled for session in running)
 
 
 def callee(function: Any) -> Any:
+    kind = type(function)
+    if (kind is MethodType or kind is FunctionType) and not _is_learning:
+        return function
     watched = function
     for session in sessions:
         watched = session.watched(function, watched)
@@ -22,7 +41,7 @@ def manager(context: Any) -> Any:
     kind = type(context)
     leave: Any = getattr(kind, "__exit__", None)
     if type(leave) is FunctionType or leave is None:
-        for session in sessions:
+        for session in sessions if _is_learning else ():
             session.cover_manager(context)
         return context
     enter: Any = getattr(kind, "__enter__", None)
@@ -34,17 +53,24 @@ def manager(context: Any) -> Any:
     return context if watched.__enter__ is enter and watched.__exit__ is leave else watched
 
 
-def callback(method: Any) -> Any:
-    """For a method in C that is handed to a thread or the like, which will call it."""
-    if not issubclass(type(method), BuiltinFunctionType) or type(method.__self__) is ModuleType:
-        return method
-    frame = sys._getframe(1)
-    sites = {
-        session: session.project.site(frame)
-        for session in sessions
-        if session.catalogue.method_taps(method.__self__, method.__name__)
-    }
-    return Callback(method, sites) if sites else method
+def handing(taker: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """The call, ready to be made, of a thread or the like that may be given a watched method."""
+    if not callable(taker):
+        return taker
+    home = getattr(taker, "__module__", None) if type(taker) in ROUTINES else None
+    if str(home).partition(".")[0] in TAKERS:
+        frame = sys._getframe(1)
+        args = tuple([_handed(argument, frame) for argument in args])
+        for name in kwargs.keys() & {"target", "function"}:
+            kwargs[name] = _handed(kwargs[name], frame)
+    return partial(callee(taker), *args, **kwargs)
+
+
+def _handed(method: Any, frame: FrameType) -> Any:
+    for session in sessions:
+        if session.needs_caller(method):
+            return Callback(method, session.project.site(frame).relay(frame))
+    return method
 
 
 class Manager:
@@ -58,18 +84,18 @@ class Manager:
 class Callback:
     """Passes for its method. A call of it counts as made where it was handed over."""
 
-    __slots__ = ("_method", "_sites")
+    __slots__ = ("_method", "_relay")
 
-    def __init__(self, method: Any, sites: "dict[Session, Site]") -> None:
+    def __init__(self, method: Any, relay: "Relay") -> None:
         self._method = method
-        self._sites = sites
+        self._relay = relay
 
-    @property
-    def __call__(self) -> Any:
-        watched = self._method
-        for session, site in self._sites.items():
-            watched = session.watched(self._method, watched, site)
-        return watched
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return self._relay(callee(self._method), args, kwargs)
+        except BaseException:
+            trim(2)
+            raise
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._method, name)

@@ -7,7 +7,7 @@ import hashlib
 import marshal
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import reduce
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -16,15 +16,17 @@ from operator import or_
 from types import CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
+from crv.monitors.definition import nested_code
 from crv.monitors.live import hooks, rewriting
-from crv.monitors.live.rewriting import Wanted, linked, rewrite
+from crv.monitors.live.events import this_thread
+from crv.monitors.live.project import files
+from crv.monitors.live.rewriting import Rewriter, Wanted, linked
 
 if TYPE_CHECKING:
     from crv.monitors.live.session import Session
 
 PYTEST_LOADER = "AssertionRewritingHook"
-_files = SourceFileLoader("", "")  # Reads and writes without `open`, which a test may have mocked.
-_EDITION = (MAGIC_NUMBER, sys.flags.optimize, _files.path_stats(rewriting.__file__))
+_EDITION = (MAGIC_NUMBER, sys.flags.optimize, files.path_stats(rewriting.__file__))
 
 
 class Finder:
@@ -83,12 +85,14 @@ class Loader:
         waiting = [s for s in hooks.sessions if s.catalogue.awaits(self._name)]
         for session in waiting:
             session.unfinished.append(self._name)
+        this_thread.imports += 1
         try:
             if code := self._rewritten():
                 exec(code, vars(module))
             else:
                 self._loader.exec_module(module)
         finally:
+            this_thread.imports -= 1
             for session in waiting:
                 with suppress(ValueError):
                     session.unfinished.remove(self._name)
@@ -122,23 +126,25 @@ def rewritten(path: str, loader: Any, may_cache: bool = True) -> CodeType | None
         return None
     if type(loader) is not SourceFileLoader and type(loader).__name__ != PYTEST_LOADER:
         for session in hooks.sessions:
-            session.unseen[f"calls into C are not seen where {type(loader).__name__} loads"] = None
+            what = f"the modules that {type(loader).__name__} loads"
+            session.unseen[f"calls into C, such as open, are not seen in {what}"] = None
         return None
     wanted = reduce(or_, (session.catalogue.wanted for session in hooks.sessions))
     try:
-        source = _files.get_data(path)
-        facts = (_EDITION, path, sorted(wanted.names), wanted.every_method, _flavour(loader))
+        source = files.get_data(path)
+        names = (sorted(wanted.names), wanted.every_method, sorted(wanted.handed))
+        facts = (_EDITION, path, names, _flavour(loader))
         digest = hashlib.sha256(repr(facts).encode() + source).digest()
         cache = cache_from_source(path, optimization="crv")
         with suppress(OSError, ValueError, EOFError):
-            if (kept := _files.get_data(cache)).startswith(digest):
+            if (kept := files.get_data(cache)).startswith(digest):
                 code = marshal.loads(kept[len(digest) :])
                 return linked(code, hooks) if code else None
         code = _compiled(source, path, loader, wanted)
     except (OSError, SyntaxError, ValueError, RecursionError, Warning):
         return None
     if may_cache and not sys.dont_write_bytecode:
-        _files.set_data(cache, digest + marshal.dumps(code))
+        files.set_data(cache, digest + marshal.dumps(code))
     return linked(code, hooks) if code else None
 
 
@@ -151,16 +157,18 @@ def rewrite_loaded(session: "Session") -> Callable[[], None]:
         # A monitor's file has no loader, and nor has a script that is yet to run.
         is_loaded = path.endswith(".py") and loader and not isinstance(loader, type)
         is_own = is_loaded and session.project.owns(path, name)
-        if is_own and (code := rewritten(path, loader, name != "__main__")):
-            plain = _compiled(_files.get_data(path), path, loader, None)
-            for old, new in zip(_nested(plain), _nested(code), strict=False):
+        if is_own:
+            with warnings.catch_warnings(action="ignore"):  # The compiler has given them once.
+                code = rewritten(path, loader, name != "__main__")
+                plain = code and _compiled(files.get_data(path), path, loader, None)
+            for old, new in zip(nested_code(plain), nested_code(code), strict=False):
                 fresh.setdefault(_key(old), []).append((old, new))
     changes = []
     for function in gc.get_objects() if fresh else ():
         if type(function) is FunctionType and (pairs := fresh.get(_key(function.__code__))):
             code = function.__code__
             # Its file may have been edited since. One that is hooked already is from this file.
-            is_hooked = any(c is hooks for part in _nested(code) for c in part.co_consts)
+            is_hooked = any(c is hooks for part in nested_code(code) for c in part.co_consts)
             fitting = [new for old, new in pairs if old == code or (is_hooked and len(pairs) == 1)]
             if fitting and fitting[0].co_freevars == code.co_freevars:
                 function.__code__ = fitting[0]
@@ -177,28 +185,21 @@ def rewrite_loaded(session: "Session") -> Callable[[], None]:
 
 def _compiled(source: bytes, path: str, loader: Any, wanted: Wanted | None) -> CodeType | None:
     is_pytest = type(loader).__name__ == PYTEST_LOADER
-    with warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(source, path)
+    rewriter = Rewriter(source, wanted) if wanted else None
+    if rewriter and not rewriter.has_work:
+        return None
+    tree = ast.parse(source, path)
     if is_pytest:  # First, so that a failed assertion is shown as it was written.
         sys.modules[type(loader).__module__].rewrite_asserts(tree, source, path, loader.config)
-    if wanted and not rewrite(tree, wanted) and not is_pytest:
-        return None
-    with warnings.catch_warnings(action="ignore"):
-        return compile(tree, path, "exec", dont_inherit=True)
+    if rewriter:
+        rewriter.rewrite(tree)
+    return compile(tree, path, "exec", dont_inherit=True)
 
 
 def _flavour(loader: Any) -> object:
     if type(loader).__name__ != PYTEST_LOADER:
         return None
     return sys.modules["pytest"].__version__, loader.config.getini("enable_assertion_pass_hook")
-
-
-def _nested(code: CodeType | None) -> Iterator[CodeType]:
-    if code:
-        yield code
-        for constant in code.co_consts:
-            if isinstance(constant, CodeType):
-                yield from _nested(constant)
 
 
 def _key(code: CodeType) -> tuple[str, str, int]:

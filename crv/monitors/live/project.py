@@ -4,14 +4,18 @@ import os
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from importlib.machinery import SourceFileLoader
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
 # A test may replace the os.path of its process with a mock.
-from os.path import dirname, isabs, join, normcase, normpath  # isort: skip
+from os.path import dirname, isabs, isfile, join, normcase, normpath  # isort: skip
 
 INSTALLED = ("site-packages", "dist-packages")
+SOURCE_FOLDERS = ("", "src", "lib")
 CRV = dirname(dirname(dirname(__file__)))
+files = SourceFileLoader("", "")  # Reads and writes without `open`, which a test may have mocked.
 
 Relay = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
 _RELAY = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
@@ -31,7 +35,8 @@ class Site(NamedTuple):
 class Project:
     """The files under `roots` that are not installed there, and the packages in `include`.
 
-    With `is_only`, any such packages are all that counts. Places are relative to the first root.
+    So are the installed copies of those files, as under tox. With `is_only`, any packages in
+    `include` are all that counts. Places are relative to the first root.
     """
 
     def __init__(
@@ -51,6 +56,10 @@ class Project:
         self._foreign = tuple(normcase(join(path, "")) for path in foreign)
         self._sites: dict[tuple[str, int, str], Site] = {}
         self._files: dict[str, bool] = {}
+        self._sources: dict[str, str] = {}  # The folder of each package or module under the roots.
+        for folder in (join(root, inner) for root in given for inner in SOURCE_FOLDERS):
+            with suppress(OSError):
+                self._sources = dict.fromkeys(os.listdir(folder), folder) | self._sources
 
     def owns(self, path: str, module: object) -> bool:
         if path.startswith("<") and module != "__main__":
@@ -60,6 +69,8 @@ class Project:
             return not name.startswith(self._exclude)
         if self._is_only:
             return False
+        if self._source_of(path):
+            return True
         path = normcase(self._absolute(path))
         inside = (path[len(root) :] for root in map(normcase, self._roots) if path.startswith(root))
         is_own = any(set(rest.split(os.sep)).isdisjoint(INSTALLED) for rest in inside)
@@ -86,13 +97,28 @@ class Project:
     def foreign_places(self) -> set[str]:
         return {site.place for site in self._sites.values() if not site.is_own}
 
+    def _source_of(self, path: str) -> str | None:
+        for installed in INSTALLED:
+            _, found, rest = path.rpartition(f"{installed}{os.sep}")
+            if found and (folder := self._sources.get(rest.partition(os.sep)[0])):
+                return source if isfile(source := join(folder, rest)) else None
+        return None
+
     def _absolute(self, path: str) -> str:
         return normpath(path if isabs(path) else join(self._here, path))
 
     def _shown(self, path: str) -> str:
-        whole = self._absolute(path)
+        source = self._source_of(path)
+        whole = source if source and _is_copy(path, source) else self._absolute(path)
         root = next((root for root in self._roots[:2] if whole.startswith(root)), None)
         return whole[len(root) :].replace(os.sep, "/") if root else path
+
+
+def _is_copy(path: str, source: str) -> bool:
+    try:
+        return files.get_data(path) == files.get_data(source)
+    except OSError:
+        return False
 
 
 def program_roots() -> list[str]:

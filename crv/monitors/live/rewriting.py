@@ -5,55 +5,88 @@ Only calls by a selected name are, or by a name that the module gives to one.
 """
 
 import ast
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from types import CodeType
 from typing import NamedTuple
 
 # A constant that is exchanged for the hooks once compiled, so that no namespace gains a name.
 PLACEHOLDER = "<crv hooks>"
-# These call a function that they are given. Elsewhere its identity may matter.
+# What has one of these names may call a method that it is given.
 TAKE_CALLBACKS = frozenset(
     "Thread Timer start_new_thread submit callback register addCleanup addfinalizer call_soon "  # noqa: SIM905
     "call_soon_threadsafe call_later run_in_executor to_thread raises assertRaises partial".split()
 )
 COMPILERS = ("jit", "vectorize", "kernel")  # A decorator such as Numba's reads the bytecode.
+# Leaves only the words of a source, and its line breaks.
+WORDS = bytes(b if chr(b).isalnum() or b in b"_\r\n" else ord(" ") for b in range(128)) + b" " * 128
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Wanted(NamedTuple):
-    """`every_method` is for `Class.*` while the class has yet to be imported."""
+    """`every_method` is for `Class.*` while the class has yet to be imported.
+
+    `handed` names what is watched when it is a callback, whatever it is written in.
+    """
 
     names: frozenset[str]
     every_method: bool
+    handed: frozenset[str]
 
     def __or__(self, other: "Wanted") -> "Wanted":
-        return Wanted(self.names | other.names, self.every_method or other.every_method)
+        every_method = self.every_method or other.every_method
+        return Wanted(self.names | other.names, every_method, self.handed | other.handed)
+
+    @property
+    def has_managers(self) -> bool:
+        return self.every_method or not self.names.isdisjoint(("__enter__", "__exit__"))
 
 
-def rewrite(tree: ast.Module, wanted: Wanted) -> bool:
-    """Whether anything has changed."""
-    nodes = list(_walk(tree))
-    names = _with_aliases(nodes, wanted.names)
-    has_managers = wanted.every_method or not wanted.names.isdisjoint(("__enter__", "__exit__"))
-    is_changed = False
-    for node in nodes:
-        if isinstance(node, ast.With) and has_managers:
-            for item in node.items:
-                item.context_expr, is_changed = _hooked("manager", item.context_expr), True
-        elif isinstance(node, ast.Call):
-            if _name(node.func) in TAKE_CALLBACKS:
-                for position, argument in enumerate(node.args):
-                    if _name(argument) in names:
-                        node.args[position], is_changed = _hooked("callback", argument), True
-                for keyword in node.keywords:
-                    if keyword.arg in ("target", "function") and _name(keyword.value) in names:
-                        keyword.value, is_changed = _hooked("callback", keyword.value), True
-            is_method = wanted.every_method and isinstance(node.func, ast.Attribute)
-            if is_method or not names.isdisjoint(_sources(node.func)):
-                _keep_line(node)
-                node.func, is_changed = _hooked("callee", node.func), True
-    return is_changed
+class Rewriter:
+    """Only statements whose text has a wanted word are looked at, since most have none."""
+
+    def __init__(self, source: bytes, wanted: Wanted) -> None:
+        self._wanted = wanted
+        self._words = [line.split() for line in source.translate(WORDS).splitlines()]
+        self._names = {*wanted.names, "getattr"} if wanted.names else set()
+        self._lines = self._mentions()
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._lines)
+
+    def rewrite(self, tree: ast.Module) -> None:
+        nodes = list(_walk(tree, self._lines))
+        while (names := _with_aliases(nodes, self._names)) != self._names:
+            self._names = names
+            if (lines := self._mentions()) != self._lines:
+                self._lines, nodes = lines, list(_walk(tree, lines))
+        handed, has_managers = names | self._wanted.handed, self._wanted.has_managers
+        for node in nodes:
+            if isinstance(node, ast.With) and has_managers:
+                for item in node.items:
+                    item.context_expr = _hooked("manager", item.context_expr)
+            elif isinstance(node, ast.Call):
+                given = (*node.args, *(keyword.value for keyword in node.keywords))
+                is_method = self._wanted.every_method and isinstance(node.func, ast.Attribute)
+                if _name(node.func) in TAKE_CALLBACKS and not handed.isdisjoint(map(_name, given)):
+                    _keep_line(node)
+                    node.func = call = _hooked("handing", node.func)
+                    call.args += node.args
+                    call.keywords, node.args, node.keywords = node.keywords, [], []
+                    ast.copy_location(call, node)
+                elif is_method or not names.isdisjoint(_sources(node.func)):
+                    _keep_line(node)
+                    node.func = _hooked("callee", node.func)
+
+    def _mentions(self) -> list[int]:
+        """The numbers of the lines that matter."""
+        if self._wanted.every_method or not all(map(str.isascii, self._names)):
+            return list(range(1, len(self._words) + 1))
+        names = (*self._names, *TAKE_CALLBACKS, *["with"] * self._wanted.has_managers)
+        words = set(map(str.encode, names))
+        return [number for number, line in enumerate(self._words, 1) if not words.isdisjoint(line)]
 
 
 def linked(code: CodeType, hooks: object) -> CodeType:
@@ -68,18 +101,26 @@ def _is_placeholder(constant: object) -> bool:
     return isinstance(constant, str) and constant == PLACEHOLDER
 
 
-def _walk(tree: ast.AST) -> Iterator[ast.AST]:
-    waiting = [tree]
+def _walk(tree: ast.AST, lines: list[int]) -> Iterator[ast.AST]:
+    """A statement on none of these lines is left out."""
+    waiting: list[object] = [tree]
     while waiting:
-        yield (node := waiting.pop())
-        if isinstance(node, Function):
-            marks = (_name(d.func if isinstance(d, ast.Call) else d) for d in node.decorator_list)
-            if any(mark.endswith(COMPILERS) for mark in marks):
+        node = waiting.pop()
+        if not isinstance(node, ast.AST) or isinstance(node, ast.Name | ast.Constant):
+            continue
+        if isinstance(node, ast.stmt):
+            decorators = getattr(node, "decorator_list", ())
+            first = decorators[0].lineno if decorators else node.lineno
+            if bisect_left(lines, first) == bisect_right(lines, node.end_lineno or node.lineno):
                 continue
-        for field, value in ast.iter_fields(node):
+            marks = (_name(d.func if isinstance(d, ast.Call) else d) for d in decorators)
+            if isinstance(node, Function) and any(mark.endswith(COMPILERS) for mark in marks):
+                continue
+        yield node
+        for field in node._fields:
             if field not in ("annotation", "returns", "ctx"):  # An annotation may become text.
-                children = value if isinstance(value, list) else [value]
-                waiting += [child for child in children if isinstance(child, ast.AST)]
+                value = getattr(node, field, None)
+                waiting += value if isinstance(value, list) else (value,)
 
 
 def _name(node: ast.AST | None) -> str:
@@ -101,11 +142,11 @@ def _sources(node: ast.AST | None) -> Iterator[str]:
         yield name
 
 
-def _with_aliases(nodes: list[ast.AST], names: frozenset[str]) -> set[str]:
+def _with_aliases(nodes: list[ast.AST], names: set[str]) -> set[str]:
     aliases: dict[str, list[str]] = {}
     for alias, source in (pair for node in nodes for pair in _flows(node)):
         aliases.setdefault(source, []).append(alias)
-    found, waiting = set[str](), [*names, "getattr"] if names else []
+    found, waiting = set[str](), list(names)
     while waiting:
         if (name := waiting.pop()) not in found:
             found.add(name)
@@ -134,7 +175,7 @@ def _flows(node: ast.AST) -> Iterator[tuple[str, str]]:
         yield from ((alias, source) for source in _sources(value) for alias in aliases)
 
 
-def _hooked(hook: str, value: ast.expr) -> ast.expr:
+def _hooked(hook: str, value: ast.expr) -> ast.Call:
     constant = ast.Constant(PLACEHOLDER)
     function = ast.Attribute(constant, hook, ast.Load())
     call = ast.Call(function, [value], [])

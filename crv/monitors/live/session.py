@@ -1,5 +1,6 @@
 """Some monitors, watching this process from `start` to `stop`."""
 
+import builtins
 import gc
 import inspect
 import os
@@ -13,6 +14,7 @@ from types import (
     MethodDescriptorType,
     MethodType,
     MethodWrapperType,
+    ModuleType,
 )
 from typing import Any
 
@@ -44,13 +46,16 @@ class Session:
     ) -> None:
         self.judge = Judge(definitions)
         self.project = project
-        may_hold = bool(taps) or not all(tap.is_bundled for tap in self.judge.taps)
-        self.events = Events(self.judge, project, prefix, may_hold)
+        self.is_bundled = not taps and all(tap.is_bundled for tap in self.judge.taps)
+        self.events = Events(self.judge, project, prefix, may_hold=not self.is_bundled)
         self.catalogue = Catalogue([*self.judge.taps, *taps], self._connect)
         self.unseen: dict[str, None] = {}  # What could not be watched.
         self.unfinished: list[str] = []  # Modules being imported, in which selectors name things.
         self._parameters: dict[tuple[int, str], list[inspect.Parameter]] = {}
         self._restore: Callable[[], None] = lambda: None
+        self._bundled = [m.instance for m in self.judge.monitors if m.definition.is_bundled]
+        watchers = (self.events.identities, *self._bundled)
+        self._on_collection = [w.on_collection for w in watchers if hasattr(w, "on_collection")]
 
     @property
     def errors(self) -> list[CrvError]:
@@ -69,10 +74,11 @@ class Session:
         if self.catalogue.errors:
             self.catalogue.remove_stubs()
             raise self.catalogue.errors[0]
-        hooks.sessions = (*hooks.sessions, self)
+        _pin_builtins()
+        hooks.set_sessions(*hooks.sessions, self)
         importing.install()
         self._restore = importing.rewrite_loaded(self)
-        gc.callbacks.append(self.events.identities.on_collection)
+        gc.callbacks.extend(self._on_collection)
         self.events.is_on = True
 
     def stop(self, may_import: bool = True) -> None:
@@ -86,22 +92,21 @@ class Session:
 
     def abandon(self) -> None:
         self.events.is_on = False
-        hooks.sessions = tuple(session for session in hooks.sessions if session is not self)
+        hooks.set_sessions(*(session for session in hooks.sessions if session is not self))
         if not hooks.sessions:
             importing.remove()
         self.catalogue.remove_stubs()
         self._restore()
-        gc.callbacks[:] = [c for c in gc.callbacks if c != self.events.identities.on_collection]
+        gc.callbacks[:] = [c for c in gc.callbacks if c not in self._on_collection]
         self.events.identities.release()
 
     def enter_test(self, test: str | None) -> None:
         self.events.test = test
         self.events.alone(self.events.identities.sweep, True)
-        for monitor in self.judge.monitors:
-            if monitor.definition.is_bundled:
-                monitor.instance.enter_test()
+        for bundled in self._bundled:
+            bundled.enter_test()
 
-    def watched(self, callee: Any, inner: Any, site: Site | None = None) -> Any:
+    def watched(self, callee: Any, inner: Any) -> Any:
         """`inner` if a call of `callee` is no event, and otherwise what makes the call one.
 
         `inner` is the callee, as other sessions have left it.
@@ -131,8 +136,22 @@ class Session:
         else:
             return inner
         if taps and (taps := self.events.open_taps(taps, receiver)):
-            return partial(self._call_c, taps, name, receiver, callee, inner, site)
+            return partial(self._call_c, taps, name, receiver, callee, inner)
         return inner
+
+    def needs_caller(self, method: Any) -> bool:
+        """Whether it is a selected method, whose call by a library is not seen or not reported."""
+        if type(method) is MethodType:
+            function: Any = method.__func__
+            if not self.catalogue.is_stubbed(function) or self.project.owns_function(function):
+                return False
+            if inspect.iscoroutinefunction(function):  # Its taker may ask, and it runs later.
+                return False
+        elif not issubclass(type(method), BuiltinFunctionType):
+            return False
+        receiver = method.__self__
+        is_method = type(receiver) is not ModuleType
+        return is_method and bool(self.catalogue.method_taps(receiver, method.__name__))
 
     def cover_manager(self, context: object) -> None:
         if self.unfinished:
@@ -169,7 +188,6 @@ class Session:
         receiver: Any,
         callee: Any,
         inner: Any,
-        site: Site | None,
         /,
         *args: Any,
         **kwargs: Any,
@@ -188,7 +206,7 @@ class Session:
         try:
             if taps:
                 shown = self._in_order(callee, receiver, name, args, kwargs)
-                site = site or self.project.site(frame)
+                site = self.project.site(frame)
                 return self.events.call(taps, name, receiver, shown, inner, given, frame, site)
             return self.project.site(frame).relay(frame)(inner, *given)
         except BaseException:
@@ -303,11 +321,19 @@ def _with_scope(frame: FrameType, args: tuple[Any, ...], kwargs: dict[str, Any])
     return (args[0], frame.f_globals, frame.f_locals if inner is None else inner, *args[3:]), rest
 
 
+def _pin_builtins() -> None:
+    """A test may mock `len` or `isinstance`, and must neither break a hook nor count its calls."""
+    public = {name: value for name, value in vars(builtins).items() if name[0] != "_"}
+    for name, module in list(sys.modules.items()):
+        if name.startswith(("crv.monitors.", "crv.record.python.")):
+            vars(module).update(public | vars(module))
+
+
 def _leave_fork() -> None:
     """A forked child has a copy of each session, whose findings would reach nobody."""
     for session in hooks.sessions:
         session.events.is_on = False
-    hooks.sessions = ()
+    hooks.set_sessions()
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,13 +1,18 @@
 """What the bundled properties share."""
 
+import gc
+import sys
 from collections.abc import Callable
+from functools import cached_property
+from types import FunctionType
 from typing import Any
 
 from crv.monitors.calls import Call, Object
 from crv.monitors.definition import AFTER, BEFORE, Gate, Handler, Sieve, at_end, on
-from crv.monitors.judge import violation
+from crv.monitors.judge import running_monitor, violation
 
 SAMPLE = 200  # Calls in each test, for what a program may call millions of times.
+AT_EXIT = ("atexit.register", "weakref.finalize")
 
 
 def before(
@@ -26,6 +31,16 @@ def each(classes: str, methods: str) -> list[str]:
     return [f"{owner}.{method}" for owner in classes.split() for method in methods.split()]
 
 
+def identify(thing: object) -> Any:
+    """What a handler would be given for it."""
+    return running_monitor("this").judge.identify(thing)
+
+
+def left_to_exit(call: Call) -> tuple[Any, ...]:
+    """The function and arguments of a call in AT_EXIT. These run after the last test."""
+    return call.args[1:] if call.name == "finalize" else call.args
+
+
 class Property:
     def __init__(self) -> None:
         self.has_tests = False
@@ -39,11 +54,16 @@ class Property:
         self._allowance -= 1
         return self._allowance >= 0
 
+    def is_global(self, call: Call) -> bool:
+        """What a module opens as it is imported, and keeps, is meant to last the process."""
+        return call._is_in_import or (self.has_tests and call.test is None)
+
 
 class Obligation(Property):
     """What the project opens must be closed, by anyone, before the end."""
 
     message: str
+    may_wait_for_exit = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -63,19 +83,38 @@ class Obligation(Property):
         """The last word. `live` is None for an object that is gone."""
         return True
 
-    @before("atexit.register", when=owes)
-    def left_to_exit(self, call: Call) -> None:
-        """Those handlers run after the last test."""
-        given = [argument.live for argument in call.args if isinstance(argument, Object)]
-        held = {id(getattr(thing, "__self__", thing)) for thing in given if thing is not None}
-        for subject in [subject for subject in self.owed if id(subject.live) in held]:
-            self.settle(subject)
+    @before(*AT_EXIT, when=owes)
+    def deferring(self, call: Call) -> None:
+        for given in left_to_exit(call) if self.may_wait_for_exit else ():
+            if isinstance(given, Object):
+                self.settle(given)
+                if callable(method := given.live):
+                    self.settle(identify(getattr(method, "__self__", None)))
 
     @at_end
     def end(self) -> None:
         for subject, call in list(self.owed.items()):
             live = subject.live
-            # What a module opens as it is imported, and keeps, is meant to last the process.
-            is_global = self.has_tests and call.test is None and live is not None
-            if not is_global and self.is_unsettled(subject, live):
+            if live is not None and self.is_global(call):
+                continue
+            if self.is_unsettled(subject, live) and not self._has_finaliser(live):
                 violation(self.message, call)
+
+    def _has_finaliser(self, live: Any) -> bool:
+        return live is not None and self.may_wait_for_exit and id(live) in self._finalised
+
+    @cached_property
+    def _finalised(self) -> set[int]:
+        """The attributes of objects whose `__del__` is yet to run, and may well close them."""
+        everything = gc.get_objects()
+        kinds = {id(kind): kind for kind in map(type, everything)}
+        chosen = {key for key, kind in kinds.items() if _cleans_up(kind)}
+        parts = gc.get_referents(*(thing for thing in everything if id(type(thing)) in chosen))
+        parts += gc.get_referents(*(part for part in parts if type(part) is dict))
+        return set(map(id, parts))
+
+
+def _cleans_up(kind: type) -> bool:
+    method = next((vars(c)["__del__"] for c in kind.__mro__ if "__del__" in vars(c)), None)
+    is_written = type(method) is FunctionType
+    return is_written and str(method.__module__).partition(".")[0] not in sys.stdlib_module_names

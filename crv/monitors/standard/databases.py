@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from crv.monitors.calls import Call, Object
-from crv.monitors.judge import running_monitor, violation
-from crv.monitors.standard.bases import Obligation, after, before, each
+from crv.monitors.judge import violation
+from crv.monitors.standard.bases import Obligation, after, before, each, identify
 
 CONNECTION, CURSOR = "sqlite3.Connection", "sqlite3.Cursor"
 # A conflict may roll back, where the statement says so.
@@ -20,11 +20,19 @@ def _connection(receiver: Any) -> Any:
     return getattr(receiver, "connection", None) or receiver
 
 
-def _is_in_transaction(connection: Any) -> bool:
+def _is_in_transaction(connection: Any) -> bool | None:
+    """None if it is closed, or gone."""
     try:
         return bool(connection.in_transaction)
-    except Exception:  # It is closed.
-        return False
+    except Exception:
+        return None
+
+
+def _has_changed(call: Call) -> bool:
+    """A statement that matches no row opens a transaction too. RETURNING delays the count."""
+    statement = str(call.args[0]) if call.args else ""
+    rows = getattr(call.result.live, "rowcount", -1) if isinstance(call.result, Object) else -1
+    return bool(CHANGE.match(statement)) and (rows != 0 or "returning" in statement.lower())
 
 
 class TransactionEnded(Obligation):
@@ -35,6 +43,19 @@ class TransactionEnded(Obligation):
     def __init__(self) -> None:
         super().__init__()
         self._owing: dict[int, Object] = {}  # By the connection's id, which may have been reused.
+        self._ended: set[Object] = set()  # Those that a library has committed or rolled back.
+
+    def on_collection(self, phase: str, _: object) -> None:
+        """A connection is in a cycle with its cache, so this is the last look at a dropped one."""
+        for key, subject in list(self._owing.items()) if phase == "start" else ():
+            if not (is_pending := _is_in_transaction(subject.live)):
+                self._owing.pop(key, None)
+            if is_pending is False and subject in self.owed:
+                self._ended.add(subject)
+
+    def settle(self, subject: Any) -> None:
+        super().settle(subject)
+        self._ended.discard(subject)
 
     @after("sqlite3.connect", own=True)
     def connected(self, call: Call) -> None:
@@ -54,10 +75,10 @@ class TransactionEnded(Obligation):
     @after(*each(f"{CONNECTION} {CURSOR}", "execute executemany"), sieve=may_matter)
     def executed(self, call: Call) -> None:
         connection = _connection(call.receiver.live)
-        subject = running_monitor("this").judge.identify(connection)
-        if not _is_in_transaction(connection):
+        subject, is_pending = identify(connection), _is_in_transaction(connection)
+        if not is_pending or subject in self._ended:
             self.settle(subject)
-        elif call.args and CHANGE.match(str(call.args[0])):
+        if is_pending and _has_changed(call):
             self._owing[id(connection)] = subject
             self.owe(call, subject)
 
@@ -68,13 +89,16 @@ class TransactionEnded(Obligation):
             self.settle(call.receiver)
 
     @before(f"{CONNECTION}.close", when=Obligation.owes)
+    @before("contextlib.closing.__exit__", when=lambda self, c: id(c.thing) in self._owing)
     def closing(self, call: Call) -> None:
-        change = self.owed.pop(call.receiver, None)
-        if change and _is_in_transaction(call.receiver.live):
+        connection = call.receiver.live if call.name == "close" else call.receiver.live.thing
+        change = self.owed.get(subject := identify(connection))
+        if change and self.is_unsettled(subject, connection):
             violation(self.message, change)
+        self.settle(subject)
 
     def is_unsettled(self, subject: Object, live: Any) -> bool:
-        return live is None or _is_in_transaction(live)
+        return subject not in self._ended and (live is None or bool(_is_in_transaction(live)))
 
 
 PROPERTIES = [TransactionEnded]

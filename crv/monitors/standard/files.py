@@ -1,5 +1,6 @@
 """Files, sockets and what else must be closed."""
 
+import codecs
 import io
 import weakref
 from os import fstat
@@ -8,9 +9,25 @@ from typing import Any
 from crv.monitors.calls import Call, Object
 from crv.monitors.definition import at_end
 from crv.monitors.judge import violation
-from crv.monitors.standard.bases import Obligation, Property, after, before, each
+from crv.monitors.standard.bases import (
+    AT_EXIT,
+    Obligation,
+    Property,
+    after,
+    before,
+    each,
+    left_to_exit,
+)
 
-OPENERS = ("open", "pathlib.Path.open", "os.fdopen")
+OPENERS = ("open", "pathlib.Path.open", "os.fdopen", "io.FileIO")
+WRAPPERS = ("codecs.open", "gzip.open", "bz2.open", "lzma.open")
+# Where each layer of a file keeps the next, which it closes when it is closed.
+LAYERS = {
+    "_io.TextIOWrapper": "buffer",
+    **dict.fromkeys(each("_io", "BufferedReader BufferedWriter BufferedRandom"), "raw"),
+    "gzip.GzipFile": "myfileobj",
+    **dict.fromkeys(("bz2.BZ2File", "lzma.LZMAFile"), "_fp"),
+}
 FILES = "io.TextIOWrapper io.BufferedReader io.BufferedWriter io.BufferedRandom io.FileIO"
 FILE_USES = "read readline readlines write writelines flush seek tell truncate"
 SOCKET = "socket.socket"
@@ -33,7 +50,7 @@ class _Closing:
 
     def __call__(self) -> None:
         file, raw = self._file(), self._raw()
-        self.is_deliberate = file is not None and not file._finalizing
+        self.is_deliberate = file is not None and not getattr(file, "_finalizing", False)
         if raw is not None:
             io.FileIO.flush(raw)
 
@@ -51,12 +68,14 @@ class FileClosed(Obligation):
         super().__init__()
         self._closings: dict[Object, _Closing] = {}
 
-    @after(*OPENERS, own=True)
+    @after(*OPENERS, *WRAPPERS, own=True)
     def opened(self, call: Call) -> None:
         file = call.result.live if isinstance(call.result, Object) else None
-        raw = file.buffer if type(file) is io.TextIOWrapper else file
-        is_buffered = type(raw) in (io.BufferedReader, io.BufferedWriter, io.BufferedRandom)
-        raw = getattr(raw, "raw", None) if is_buffered else raw
+        if call.name == "open" and call.args and _is_stream(call.args[0]):
+            return  # It only wraps a file, which stays its opener's.
+        raw = file = file.stream if type(file) is codecs.StreamReaderWriter else file
+        while inner := LAYERS.get(f"{type(raw).__module__}.{type(raw).__name__}"):
+            raw = getattr(raw, inner, None)
         if type(raw) is io.FileIO and raw.closefd and "flush" not in vars(raw):
             self._closings[call.result] = _Closing(file, raw)
             self.owe(call)
@@ -81,6 +100,10 @@ class FileClosed(Obligation):
             closing.remove()
 
 
+def _is_stream(argument: object) -> bool:
+    return isinstance(argument, Object) and issubclass(type(argument.live), io.IOBase)
+
+
 def _is_closed(_: object, file: Any) -> bool | None:
     try:
         return file.closed is True
@@ -92,6 +115,7 @@ class FileNotUsedAfterClose(Property):
     """Any operation on a closed file raises ValueError, which is easily swallowed."""
 
     @before(*each(FILES, FILE_USES), when=_is_closed)
+    @before(*each(FILES.removeprefix("io.TextIOWrapper"), "readinto"), when=_is_closed)
     def using(self, call: Call) -> None:
         violation("this file has been closed")
 
@@ -106,13 +130,19 @@ class DescriptorClosed(Property):
     @after("tempfile.mkstemp", "os.open", own=True)
     def opened(self, call: Call) -> None:
         descriptor = call.result[0] if isinstance(call.result, tuple) else call.result
-        if isinstance(descriptor, int) and (call.test or not self.has_tests):
+        if isinstance(descriptor, int) and not self.is_global(call):
             self._opened[descriptor] = (call, _file_at(descriptor))
 
     @before("os.close", *OPENERS, when=lambda self, _: self._opened)
     def handing_over(self, call: Call) -> None:
         if call.args and isinstance(call.args[0], int):
             self._opened.pop(call.args[0], None)
+
+    @before(*AT_EXIT, when=lambda self, _: self._opened)
+    def deferring(self, call: Call) -> None:
+        for given in left_to_exit(call):
+            if type(given) is int:
+                self._opened.pop(given, None)
 
     @at_end
     def end(self) -> None:
@@ -234,12 +264,19 @@ class CsvFileKeepsNewlines(Property):
         if type(file) is io.TextIOWrapper and newline is None and file.writable():
             self._translating[file] = call.place
 
-    @before("csv.writer", "csv.DictWriter", own=True)
+    @after("io.TextIOWrapper.reconfigure")
+    def reconfigured(self, call: Call) -> None:
+        if call.kwargs.get("newline") is not None and type(call.receiver.live) is io.TextIOWrapper:
+            self._translating.pop(call.receiver.live, None)
+
+    @after("csv.writer", "csv.DictWriter", own=True)
     def writing(self, call: Call) -> None:
         file = call.args[0].live if call.args and isinstance(call.args[0], Object) else None
         place = self._translating.get(file) if type(file) is io.TextIOWrapper else None
-        if place and "\r" in str(call.kwargs.get("lineterminator", "\r\n")):
-            violation(f'this file is opened without newline="", at {place}')
+        if place and not call.exception:
+            writer = getattr(call.result.live, "writer", call.result.live)
+            if "\r" in writer.dialect.lineterminator:
+                violation(f'this file is opened without newline="", at {place}')
 
 
 PROPERTIES = [

@@ -1,5 +1,6 @@
 """Other processes."""
 
+import os
 from typing import Any
 
 from crv.monitors.calls import Call, Object
@@ -8,6 +9,8 @@ from crv.monitors.standard.bases import Obligation, after, before, each
 POPEN = "subprocess.Popen"
 POOL = "multiprocessing.pool.Pool"
 PROCESS = "multiprocessing.process.BaseProcess"
+
+_waitid = getattr(os, "waitid", None)  # A test may mock the module's.
 
 
 class SubprocessWaitedFor(Obligation):
@@ -36,8 +39,24 @@ class SubprocessWaitedFor(Obligation):
         if isinstance(call.result, tuple):
             self.settle(self._children.pop(call.result[0], None))
 
+    @before(f"{POPEN}.__del__", when=Obligation.owes)
+    def dropping(self, call: Call) -> None:
+        if call.receiver in self.owed and _is_reaped_elsewhere(call.receiver.live):
+            self.settle(call.receiver)
+
     def is_unsettled(self, subject: Object, live: Any) -> bool:
-        return live is None or live.returncode is None
+        return live is None or (live.returncode is None and not _is_reaped_elsewhere(live))
+
+
+def _is_reaped_elsewhere(process: Any) -> bool:
+    """As by psutil, whose wait is not seen. Asking in this way leaves a zombie as it is."""
+    if _waitid is None or process.returncode is not None:
+        return False
+    try:
+        _waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except (OSError, TypeError):  # A test may have replaced its pid.
+        return True
+    return False
 
 
 class ProcessJoined(Obligation):
@@ -58,6 +77,11 @@ class ProcessJoined(Obligation):
     def polled(self, call: Call) -> None:
         if call.result is False:
             self.settle(call.receiver)
+
+    @after(f"{PROCESS}.exitcode.fget", when=Obligation.owes)
+    def asked(self, call: Call) -> None:
+        if call.result is not None:
+            self.settle(call.args[0])
 
 
 class PoolClosed(Obligation):

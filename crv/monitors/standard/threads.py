@@ -1,6 +1,7 @@
 """Threads, locks, executors and event loops."""
 
 import sys
+import threading
 import weakref
 from typing import Any
 
@@ -30,6 +31,7 @@ class ThreadEnds(Obligation):
     """Python does not exit while a thread that is no daemon is alive."""
 
     message = "this thread is no daemon and is still running at the end, so it holds up the exit"
+    may_wait_for_exit = False
 
     def __init__(self) -> None:
         super().__init__()
@@ -56,10 +58,14 @@ class _Holders(Obligation):
     def __init__(self) -> None:
         super().__init__()
         self.holders: dict[Object, list[Call]] = {}
+        # By id. A lock is kept, so that the end can ask it, unless a weak reference would tell.
+        self.kept: dict[int, object] = {}
 
     def acquire(self, call: Call) -> None:
         if call.result:
             self.holders.setdefault(call.receiver, []).append(call)
+            lock = call.receiver.live
+            self.kept[id(lock)] = lock if weakref.getweakrefcount(lock) == 1 else None
 
     def release(self, call: Call) -> Call | None:
         """Gives another thread's acquisition, if this thread has none."""
@@ -69,7 +75,12 @@ class _Holders(Obligation):
             calls.remove(released[0])
         if not calls:
             self.holders.pop(call.receiver, None)
+            self.kept.pop(id(call.receiver.live), None)
         return released[0] if released and not own else None
+
+
+class _Block(threading.local):
+    is_watched = False
 
 
 class LockReleasedByHolder(_Holders):
@@ -77,30 +88,46 @@ class LockReleasedByHolder(_Holders):
 
     def __init__(self) -> None:
         super().__init__()
-        self._is_block_watched = False
+        self._block = _Block()
+        self._waiting: set[tuple[Object, Object]] = set()
+        # A holder that waits for its own lock means it as a signal. That may show only later.
+        self._signals: set[str | None] = set()
+        self._suspects: list[tuple[Call, Call]] = []
+
+    def is_held(self, lock: Any) -> bool:
+        return id(lock) in self.kept
 
     def enters(self, lock: Any) -> bool:
         """A `with` statement asks for both its methods at once, so both get one answer."""
-        is_watched = self.is_sampled() or bool(self.holders and self._is_held(lock))
-        self._is_block_watched = is_watched
+        self._block.is_watched = is_watched = self.is_sampled() or self.is_held(lock)
         return is_watched
 
-    def _is_held(self, lock: Any) -> bool:
-        return any(held.live is lock for held in list(self.holders)[-8:])
+    @before(*each("threading.Lock", "acquire __enter__"), when=is_held)
+    def waiting(self, call: Call) -> None:
+        self._waiting.add((call.receiver, call.thread))
 
     @after(*each(LOCKS, "acquire"))
     @after(*each(LOCKS, "__enter__"), when=enters)
     def acquired(self, call: Call) -> None:
+        self._waiting.discard((call.receiver, call.thread))
         self.acquire(call)
 
     @before(*each(LOCKS, "release"))
-    @before(*each(LOCKS, "__exit__"), when=lambda self, _: self._is_block_watched)
+    @before(*each(LOCKS, "__exit__"), when=lambda self, _: self._block.is_watched)
     def releasing(self, call: Call) -> None:
         # An RLock refuses by itself, and so does a Lock that is free.
         if getattr(call.receiver.live, "_is_owned", lambda: True)():
             other = self.release(call)
-            if other and _is_locked(call.receiver.live):
-                violation(f"another thread holds this lock, since {other.place}")
+            if other and (call.receiver, other.thread) in self._waiting:
+                self._signals.add(other.place)
+            elif other and _is_locked(call.receiver.live) and other.place not in self._signals:
+                self._suspects.append((call, other))
+
+    @at_end
+    def end(self) -> None:
+        for call, other in self._suspects:
+            if other.place not in self._signals:
+                violation(f"another thread holds this lock, since {other.place}", call)
 
     @after(*each(LOCKS, "release"))
     def released(self, call: Call) -> None:
@@ -115,6 +142,7 @@ class LockReleased(_Holders):
         super().__init__()
         # A lock that is let go for a while inside a `with` statement is released by its end.
         self._lent: set[tuple[Object, Object]] = set()
+        self._passed: set[Object] = set()  # One that another thread releases may be a signal.
 
     @after(*each(LOCKS, "acquire"))
     def acquired(self, call: Call) -> None:
@@ -127,12 +155,13 @@ class LockReleased(_Holders):
     def releasing(self, call: Call) -> None:
         if call.receiver not in self.holders and _is_locked(call.receiver.live):
             self._lent.add((call.receiver, call.thread))
-        self.release(call)
+        if self.release(call):
+            self._passed.add(call.receiver)
 
     @at_end
     def end(self) -> None:
         for lock, calls in self.holders.items():
-            if lock.live is None or _is_locked(lock.live):
+            if lock not in self._passed and (lock.live is None or _is_locked(lock.live)):
                 violation("this lock is acquired and never released", calls[-1])
 
 
