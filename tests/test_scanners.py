@@ -29,7 +29,7 @@ FILES = int(os.environ.get("CRV_TEST_FILES", 150))
 
 NAMES = st.sampled_from(["put"] * 12 + ["other", "PUT", " put ", '"put"', "", "#put", "event"])
 PLAIN = st.sampled_from(["1", "k", "12345678", "123456789", "é" * 4, "x" * 70])
-ODD = st.lists(st.sampled_from([*' \t",;\n\r#é1', '""']), max_size=4).map("".join)
+ODD = st.lists(st.sampled_from([*' \t",;\n\r#é1\xa0', '""']), max_size=4).map("".join)
 CELLS = st.one_of(*[PLAIN] * 6, PLAIN.map('"{}"'.format), PLAIN.map(" {}\t".format), ODD)
 HEADERS = [
     [],

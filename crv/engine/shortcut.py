@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from crv.engine.backends import CsvScanner, SkeletonScanner, Stop
 from crv.model import Event
-from crv.trace.csv_format import row_event
+from crv.trace.csv_format import needs_reader, row_event
 from crv.trace.csv_layout import Layout
 from crv.trace.matching import Match
 from crv.trace.names import ASIDE, UNNAMED
@@ -28,6 +28,7 @@ class Shortcut:
         self._checker = checker
         self._rows: CsvScanner | None = None
         self._layout = Layout()
+        self._block, self._is_odd = b"", False
         # A pipe may fall silent, and its verdict must not wait for more.
         self._may_lag = not is_stream and _cores() > 1
         self._lags = False
@@ -68,6 +69,11 @@ class Shortcut:
         if self._rows is None:
             self._rows = self._checker.machine.csv_scanner(layout.delimiter, layout.name_column)
             self._layout = layout
+        if block is not self._block:
+            self._block, self._is_odd = block, needs_reader(block, layout.delimiter)
+        if self._is_odd:
+            self.wait()
+            return None if self._checker.decisive else (offset, line)
         if not self._lags:
             self._rows.events = self._checker.events
         self._lags = True

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from crv.engine.routes import Routes
-from crv.trace.census import LONGEST_KEPT, Census, EventCensus, FieldCensus, field_label
+from crv.trace.census import LONGEST_KEPT, Census, EventCensus, FieldCensus
+from crv.trace.names import field_label
 from crv.trace.reading import Reading
 
 WIDEST = 40  # A longer name does not widen its column.

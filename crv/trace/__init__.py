@@ -84,6 +84,7 @@ class Trace:
         """Of the latest pass, which may have read the whole trace or stopped early."""
         several = len(self.readings) > 1
         warnings = [f"{r.path}: " * several + text for r in self.readings for text in r.warnings]
+        warnings += self._merge.warnings if self._merge else []
         found = {name for reading in self.readings for name in reading.given}
         for name, source in self.options.fields if is_complete else ():
             if name not in found:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from crv.model import Event, TraceError
 from crv.trace.matching import Match
-from crv.trace.names import MOST_REMEMBERED
+from crv.trace.names import MOST_REMEMBERED, field_label
 
 MOST_VALUES = 2_000_000  # Over all fields. Past it, a count of distinct values is a lower bound.
 MOST_FIELDS = 100_000
@@ -62,9 +62,14 @@ class Census:
         elif refusal:
             entry.refused += 1
             entry.refusal = entry.refusal or refusal
-        for column, value in enumerate(event.values):
-            if value:
-                self._add_value(entry, field_label(event, column), value)
+        labels = event.fields
+        if len(labels) < len(event.values) or "" in labels:
+            labels = tuple(field_label(event, column) for column in range(len(event.values)))
+        for label, value in zip(labels, event.values, strict=False):
+            if (field := entry.fields.get(label)) and value in field.distinct:
+                field.count += 1
+            elif value:
+                self._add_value(entry, label, value)
 
     def _add_value(self, entry: EventCensus, label: str, value: str) -> None:
         if (field := entry.fields.get(label)) is None:
@@ -83,10 +88,6 @@ class Census:
             return
         field.distinct.add(key)
         self._values += 1
-
-
-def field_label(event: Event, column: int) -> str:
-    return (column < len(event.fields) and event.fields[column]) or f"arg{column + 1}"
 
 
 def _digest(value: str) -> bytes:

@@ -3,18 +3,29 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Protocol
 
 from crv.model import Event, TraceError
-from crv.trace.csv_layout import BLANKS, Layout, cell_text, find_layout, split_row, usual_layout
+from crv.trace.blanks import BLANKS, has_odd_padding
+from crv.trace.blocks import BLOCK
+from crv.trace.csv_layout import (
+    Layout,
+    cell_text,
+    find_layout,
+    split_row,
+    usual_layout,
+    with_index_aside,
+)
 from crv.trace.limits import LONGEST_EVENT, MOST_FIELDS, TOO_LONG, TOO_WIDE
-from crv.trace.names import UNNAMED, fold, listed
+from crv.trace.names import MOST_REMEMBERED, STAMP, UNNAMED, fold, listed, name_columns
 from crv.trace.reading import Reading
 from crv.trace.text import Lines
 
 HEADER_SEARCH = 1000  # lines
 LONGEST_HEAD = 1 << 20
+RULE = re.compile(r"[-+:]*---[-+:]*|===+")  # Under the header of a printed table.
+WITHIN_QUOTES = rb'(?:[^"]++|"")*+'
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_EVENT))
 
@@ -40,6 +51,12 @@ def read_csv(
         raise TraceError(f"bad CSV: {error}", line=lines.number or None) from None
 
 
+def needs_reader(block: bytes, delimiter: str) -> bool:
+    """Whether some row has a fault that scanners do not look for."""
+    has_remark = b"#" in block and b" # " in block
+    return has_remark or has_odd_padding(block, f'"{delimiter}')
+
+
 def row_event(text: str, layout: Layout) -> Event:
     """The event in a row that a shortcut has taken."""
     cells = [cell.strip(BLANKS) for cell in split_row([text], layout.delimiter)]
@@ -47,12 +64,11 @@ def row_event(text: str, layout: Layout) -> Event:
 
 
 def cells_event(cells: list[str], layout: Layout, line: int) -> Event:
-    header, column = layout.header, layout.name_column
-    name = cells.pop(column)
+    name = cells.pop(layout.name_column)
     if not (name or layout.may_lack_name):
         message = "this row has values but no event name; --event-field passes over such rows"
         raise TraceError(message, line=line)
-    return Event(name or UNNAMED, tuple(cells), header[:column] + header[column + 1 :], line)
+    return Event(name or UNNAMED, tuple(cells), layout.fields(), line)
 
 
 def _layout(lines: Lines, reading: Reading) -> Layout:
@@ -81,10 +97,14 @@ class _Rows:
     def __init__(self, lines: Lines, layout: Layout, reading: Reading) -> None:
         self.lines = lines
         self.layout = layout._replace(
-            header=reading.renamed(layout.header),
+            header=reading.renamed(with_index_aside(layout.header, layout.name_column)),
             may_lack_name=reading.options.event_field is not None,
         )
+        self.reading = reading
         self.known = reading.events
+        self.is_first = not layout.header
+        self.ordinary: set[str] = set()  # Names that are events in any row.
+        self.fields = self.layout.fields()
         self.header = list(map(fold, layout.header))
         self.heading = self.header[layout.name_column] if layout.header else None
 
@@ -98,37 +118,79 @@ class _Rows:
                 lines.offset, lines.number = place
                 if lines.offset == len(lines.block):
                     continue
+            elif lines.offset == 0 and self._is_bare(lines.block):
+                yield from self._bare_events()
+                continue
             text = next(lines).removeprefix("\ufeff")  # Where files were joined end to end.
             line = lines.number
-            if len(text) > MOST_FIELDS and self._is_too_wide(text):
+            if len(text) > MOST_FIELDS and self._width(text) > MOST_FIELDS:
                 raise TraceError(TOO_WIDE, line=line)
             if "#" in text and self._is_comment(text, line):
                 continue
             cells = self._quoted(text) if '"' in text else text[:-1].split(self.layout.delimiter)
-            if '"' in text or " " in text or "\t" in text:
+            if '"' in text or " " in text or not text[:-1].isprintable():
                 cells = list(map(cell_text, cells))
             if any(cells) and (event := self._unless_noise(cells, line)):
+                yield event
+
+    def _is_bare(self, block: bytes) -> bool:
+        """Whether its rows need only to be split."""
+        if len(block) > 4 * BLOCK or b'"' in block or b"#" in block:
+            return False
+        text = block.decode().replace(self.layout.delimiter, ",").replace("\n", ",")
+        is_padded = " ," in text or ", " in f",{text}" or not text.isprintable()
+        return not is_padded and text.count(",") < MOST_FIELDS
+
+    def _bare_events(self) -> Iterator[Event]:
+        first, delimiter = self.lines.number + 1, self.layout.delimiter
+        for line, text in enumerate(self.lines.past().split("\n"), first):
+            if any(cells := text.split(delimiter)) and (event := self._unless_noise(cells, line)):
                 yield event
 
     def _unless_noise(self, cells: list[str], line: int) -> Event | None:
         header, column = self.layout.header, self.layout.name_column
         cells += [""] * (len(header) - len(cells))
         name = cells[column]
-        if name and fold(name) == self.heading and self.known.find(name) is None:
-            # Logs that were joined end to end repeat their header.
-            if list(map(fold, cells)) != self.header:
-                raise TraceError("a second header, with other columns than the first", line=line)
-            return None
-        return (
-            None if name.startswith("#") and not column else cells_event(cells, self.layout, line)
-        )
+        if name in self.ordinary:
+            del cells[column]
+            return Event(name, tuple(cells), self.fields, line)
+        if self.known.find(name) is None:
+            if (name.startswith("#") and not column) or RULE.fullmatch("".join(cells)):
+                return None
+            if self._is_header(names := list(map(fold, cells))):
+                if names != self.header:
+                    message = "a second header, with other columns than the first"
+                    raise TraceError(f"{message}; if that is a title, give --header", line=line)
+                return None
+            if self.is_first and (" " in name or name_columns([name])):
+                self.reading.warn(
+                    f"{listed([name])} counts as an event; "
+                    "a title needs a # before it, and a header needs --header",
+                    line,
+                )
+        self.is_first = False
+        has_room = len(self.ordinary) < MOST_REMEMBERED and len(name) < MOST_REMEMBERED
+        if has_room and name[:1].isalpha() and not self._may_head(fold(name)):
+            self.ordinary.add(name)
+        return cells_event(cells, self.layout, line)
 
-    def _is_too_wide(self, text: str) -> bool:
+    def _is_header(self, names: list[str]) -> bool:
+        """Logs that were joined end to end repeat theirs, perhaps with the columns moved."""
+        return self.heading in names and self._may_head(names[self.layout.name_column])
+
+    def _may_head(self, name: str) -> bool:
+        return bool(name and (name in self.header or re.search(STAMP, name)))
+
+    def _width(self, text: str) -> int:
         """Found before the row is split, when its cells would take thirty times its text."""
-        return re.sub('"[^"]*"?', "", text).count(self.layout.delimiter) > MOST_FIELDS
+        delimiter = re.escape(self.layout.delimiter)
+        cells = re.finditer(rf'(?:[^"{delimiter}]++|"[^"]*+"?)*+({delimiter})?', text)
+        return sum(bool(cell[1]) for cell in islice(cells, MOST_FIELDS + 1))
 
     def _is_comment(self, text: str, line: int) -> bool:
         if not text.lstrip(BLANKS).startswith("#"):
+            if " # " in text.rpartition(self.layout.delimiter)[2] and '"' not in text:
+                self.reading.warn("a # after a value is part of it, and starts no comment", line)
             return False
         cells = split_row([text], self.layout.delimiter)
         column = self.layout.name_column
@@ -139,13 +201,19 @@ class _Rows:
             raise TraceError(message, line=line)
         return True
 
+    def _is_event(self, text: str) -> bool:
+        cells, column = text.split(self.layout.delimiter), self.layout.name_column
+        return max(column, 1) < len(cells) and self.known.find(cells[column]) is not None
+
     def _quoted(self, text: str) -> list[str]:
         line, taken = self.lines.number, [text]
 
         def further() -> Iterator[str]:
-            length = len(text.encode())
-            for more in self.lines:
+            length, width = len(text.encode()), self._width(text)
+            while more := self.lines.past(WITHIN_QUOTES):
                 length += len(more.encode())
+                if (width := width + self._width('"' + more)) > MOST_FIELDS:
+                    raise TraceError(TOO_WIDE, line=line)
                 if length > LONGEST_EVENT:
                     raise TraceError(f"a quote opens in this row, and {TOO_LONG}", line=line)
                 taken.append(more)
@@ -158,6 +226,9 @@ class _Rows:
                 split_row(taken, self.layout.delimiter, strict=True)
         except csv.Error:
             raise TraceError("a quote opens in this row and is not closed", line=line) from None
-        if any(cell.startswith("\t") and cell.lstrip(BLANKS).startswith('"') for cell in cells):
-            raise TraceError("a tab stands before a quoted value; remove it", line=line)
+        if any(cell[:1] not in ' "' and cell.lstrip(BLANKS).startswith('"') for cell in cells):
+            message = "a tab or a no-break space stands before a quoted value; remove it"
+            raise TraceError(message, line=line)
+        if len(taken) > 1 and any(map(self._is_event, "".join(taken).split("\n", 100)[1:-1])):
+            self.reading.warn("a quoted value holds what looks like further rows", line)
         return cells

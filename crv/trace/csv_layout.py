@@ -6,8 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from crv.model import TraceError
+from crv.trace.blanks import BLANKS
 from crv.trace.names import (
     EVENT,
+    PLAIN_HEADINGS,
     STAMP,
     field_key,
     field_names,
@@ -20,7 +22,7 @@ from crv.trace.names import (
 from crv.trace.reading import Reading
 
 DELIMITERS = ",;\t|"
-BLANKS = " \t"
+ROW_INDEX = "@index"
 EXACT_TEXT = r'="((?:[^"]|"")*+)"'  # How spreadsheets are told to keep a cell as it is.
 
 
@@ -30,6 +32,9 @@ class Layout(NamedTuple):
     name_column: int = 0
     lines_above: int = 0  # The titles and the header.
     may_lack_name: bool = False  # Whether a row with no name is passed over.
+
+    def fields(self) -> tuple[str, ...]:
+        return self.header[: self.name_column] + self.header[self.name_column + 1 :]
 
 
 def split_row(lines: Iterable[str], delimiter: str, strict: bool = False) -> list[str]:
@@ -87,6 +92,11 @@ def column_of_names(header: Sequence[str], reading: Reading) -> int:
     return column
 
 
+def with_index_aside(header: tuple[str, ...], name_column: int) -> tuple[str, ...]:
+    """pandas and R number the rows in a first column that has no heading."""
+    return (ROW_INDEX, *header[1:]) if name_column and not header[0] else header
+
+
 def _stated(lines: Sequence[str], reading: Reading) -> Layout | None:
     above, header = reading.options.header or 0, reading.options.columns
     rows = lines[above - 1 :] if above else _rows(lines)
@@ -100,16 +110,17 @@ def _stated(lines: Sequence[str], reading: Reading) -> Layout | None:
     return Layout(delimiter, header, column_of_names(header, reading) if header else 0, above)
 
 
-def _inferred(lines: Iterable[str], reading: Reading) -> Layout | None:
+def _inferred(lines: Sequence[str], reading: Reading) -> Layout | None:
     """None if these lines hold neither a header nor an event of the alphabet."""
     alphabet, events, known = reading.alphabet, reading.events, field_names(reading.alphabet)
-    headless = commented = doubtful = None
+    headless = commented = doubtful = plain = None
+    first = next((n for n, line in enumerate(lines, 1) if _is_split(line) and line[0] != "#"), 0)
     for number, line in enumerate(lines, 1):
         for delimiter in _delimiters(line, reading):
             cells = _cells(line, delimiter)
             names = _names(cells, reading)
             if cells[0].startswith("#") and cells[0] != "#":
-                if names[0].lstrip("# ") == EVENT and known and known <= set(names):
+                if name_columns(names[:1]) and known and known <= set(names):
                     commented = commented or Layout(delimiter, (EVENT, *cells[1:]), 0, number)
                 continue
             is_event = events.find(cells[0]) is not None
@@ -117,6 +128,10 @@ def _inferred(lines: Iterable[str], reading: Reading) -> Layout | None:
             column = _despite_event(names, known) if is_event else _name_column(names, known)
             if column is not None and not is_late:
                 return Layout(delimiter, cells, column, number)
+            if number == first and not (is_event or is_late) and _is_plain_header(names):
+                plain = plain or Layout(delimiter, cells, 0, number)  # Unless it is a title.
+            if plain and is_event:
+                return plain
             if not (is_event or is_late) and _may_be_header(names, known):
                 doubtful = doubtful or number
             if is_event and len(cells) > 1:
@@ -124,7 +139,7 @@ def _inferred(lines: Iterable[str], reading: Reading) -> Layout | None:
             # An event without values does not show the delimiter.
             if is_event or (not alphabet and len(cells) > 1):
                 headless = headless or Layout(delimiter)
-    return headless and _without_header(headless, None, doubtful)
+    return plain or (headless and _without_header(headless, None, doubtful))
 
 
 def _rows(lines: Iterable[str]) -> list[str]:
@@ -193,6 +208,15 @@ def _is_numbered(names: list[str]) -> bool:
     return any(names[1:]) and all(is_placeholder(name) for name in names[1:] if name)
 
 
+def _has_number(names: list[str]) -> bool:
+    return any(re.match(r"[+-]?[0-9]", name) for name in names)
+
+
+def _is_plain_header(names: list[str]) -> bool:
+    """For the first row, whatever the specification calls its fields."""
+    has_heading = bool(name_columns(names[:1], PLAIN_HEADINGS))
+    return has_heading and any(names[1:]) and not _has_number(names)
+
+
 def _may_be_header(names: list[str], known: set[str]) -> bool:
-    has_number = any(re.match(r"[+-]?[0-9]", name) for name in names)
-    return not has_number and not telling(known).isdisjoint(names[1:])
+    return not _has_number(names) and not telling(known).isdisjoint(names[1:])

@@ -8,7 +8,7 @@ import polars as pl
 
 from crv.model import Event, TraceError
 from crv.trace.csv_format import RowShortcut, cells_event
-from crv.trace.csv_layout import Layout, column_of_names
+from crv.trace.csv_layout import Layout, column_of_names, with_index_aside
 from crv.trace.limits import DEEPEST, LONGEST_EVENT, TOO_DEEP, TOO_LONG
 from crv.trace.names import ASIDE, fold
 from crv.trace.reading import Reading
@@ -55,9 +55,8 @@ def _events(frame: pl.LazyFrame, reading: Reading, shortcut: RowShortcut | None)
         inner = [fold(name).startswith("fields.") for name in header]
         header = tuple(n[7:] if i else ASIDE + n for n, i in zip(header, inner, strict=True))
     reading.facts["event names"] = f"column {column + 1}, '{columns[column][0]}'"
-    layout = Layout(
-        DELIMITER, reading.renamed(header), column, 0, bool(reading.options.event_field)
-    )
+    header = reading.renamed(with_index_aside(header, column))
+    layout = Layout(DELIMITER, header, column, 0, bool(reading.options.event_field))
     texts = [text.fill_null("").alias(str(at)) for at, (_, text) in enumerate(columns)]
     done = 0
     for batch in frame.select(texts).collect_batches(chunk_size=BATCH):

@@ -150,9 +150,11 @@ class JsonReader:
         reading.facts["event names"] = f"the field '{fields[column]}'"
         if found or not reading.alphabet or self._guesses == NAME_SEARCH:
             self._name_key = fields[column]
-            if likely and column != likely[0]:
+            rivals = [at for at in found if pairs[at][1] != pairs[column][1]]
+            rivals = [at for at in rivals if fold(fields[at]) not in known]
+            if others := [at for at in (*likely[:1], *rivals) if at != column]:
                 reading.warnings.append(
-                    f"took the event names from '{fields[column]}', not '{fields[likely[0]]}'; "
+                    f"took the event names from '{fields[column]}', not '{fields[others[0]]}'; "
                     "--event-field settles it"
                 )
         return column

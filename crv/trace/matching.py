@@ -13,6 +13,7 @@ from crv.trace.names import (
     TIME_HEADINGS,
     UNNAMED,
     Names,
+    field_label,
     field_names,
     fold,
     is_in_list,
@@ -45,6 +46,7 @@ class Matcher:
         self._declared = {fold(f) for s in alphabet if s.declared for f in s.fields if f}
         self._matches: dict[tuple[object, ...], Match] = {}
         self._passed_over: dict[str, None] = {}
+        self._strange_shapes: set[tuple[str, tuple[str, ...]]] = set()
         self._named: dict[int, bool] = {}  # How each signature's named values have been bound.
         self._uses_declared = False
         self._places: dict[tuple[int, str], int] = {}
@@ -95,7 +97,7 @@ class Matcher:
         return warnings[:MOST_SHOWN]
 
     def _pass_over(self, event: Event) -> None:
-        if event.name in self._passed_over:
+        if (shape := (event.name, event.fields)) in self._strange_shapes:
             return
         word = re.split(r"[,;|\t(]", event.name, maxsplit=1)[0]
         if self._events.find(word) is not None:
@@ -109,17 +111,24 @@ class Matcher:
                     f"{message}; see --delimiter and --pattern", event.file, event.line
                 )
             self._warnings.setdefault("delimiter", f"passed over: {message}")
-        if not event.fields and self._is_header(event):
+        is_first = not (self._matched or self._passed_over)  # `crv convert` numbers the cells.
+        is_unnamed = not event.fields or (is_first and all(map(is_placeholder, event.fields)))
+        if is_unnamed and self._is_header(event):
             message = "this looks like a header, which must come first and have a cell 'event'"
             raise TraceError(message, event.file, event.line)
         if len(self._passed_over) < MOST_REMEMBERED:
             self._passed_over[event.name[:LONGEST_NAME]] = None
+        if len(self._strange_shapes) < MOST_REMEMBERED:
+            self._strange_shapes.add((event.name[:LONGEST_NAME], shape[1]))
             self._advise(event)
 
     def _advise(self, event: Event) -> None:
         found = [
             at for at, value in enumerate(event.values) if self._events.find(value) is not None
         ]
+        if found[:1] == [0] and re.fullmatch(r"[0-9][-0-9:.TZ+ ]*", event.name):
+            warning = f"passed over '{event.name[:LONGEST_NAME]}', whose first value is"
+            self._warnings.setdefault("shift", f"{warning} '{event.values[0]}'")
         for column in found[:MOST_SHOWN]:
             value = event.values[column]
             if column >= len(event.fields):
@@ -148,6 +157,7 @@ class Matcher:
     def _bind(self, number: int, event: Event) -> Match:
         signature = self.alphabet[number]
         if not event.fields:
+            self._warn_of_labels(signature, event)
             return Match(number, self._by_position(number, event, {}), False)
         columns, asides = self._columns(signature, event)
         own = [f for f in event.fields if not f.startswith(ASIDE) or f in signature.fields]
@@ -236,6 +246,13 @@ class Matcher:
                 raise TraceError(message, event.file, event.line)
         return tuple(filled[: signature.arity])
 
+    def _warn_of_labels(self, signature: Signature, event: Event) -> None:
+        for value in event.values:
+            label, sign, _ = value.partition("=")
+            if sign and fold(label) in field_names([signature]):
+                warning = f"the value {listed([value])} includes its label; see --pattern"
+                self._warnings.setdefault("label", warning)
+
     def _warn_of_names(
         self, number: int, event: Event, positions: tuple[int, ...], columns: dict[int, list[int]]
     ) -> None:
@@ -255,12 +272,27 @@ class Matcher:
         )
         takes_part = has_surplus and any("." in field for field in used)  # Of a nested value.
         is_renamed = signature.declared and not all(map(is_placeholder, used))
-        if crossed or takes_stamp or takes_part or is_renamed:
+        is_unlikely = not all(map(is_placeholder, used)) and _is_unlikely(
+            signature, [fold(field_label(event, at)) for at in filled]
+        )
+        if crossed or takes_stamp or takes_part or is_renamed or is_unlikely:
             self._warnings.setdefault(
                 number,
                 f"'{signature.name}' takes its values by position, from {listed(used)}; "
                 "an Event line with the trace's field names, or --field, would bind them by name",
             )
+
+
+def _is_unlikely(signature: Signature, fields: list[str]) -> bool:
+    """A variable is often short for its field. It may point elsewhere, or none may point at all."""
+    variables = [(name, place) for place, name in enumerate(signature.fields) if name]
+    vouched = False
+    for name, place in variables or signature.variables:
+        fitting = [at for at, field in enumerate(fields) if field.startswith(fold(name))]
+        if fitting and place not in fitting:
+            return True
+        vouched |= bool(fitting)
+    return len(fields) > signature.arity and bool(variables or signature.variables) and not vouched
 
 
 def _filled(event: Event) -> list[int]:

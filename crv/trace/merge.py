@@ -8,9 +8,10 @@ from decimal import Decimal
 from crv.model import Event, TraceError
 from crv.model.errors import OrderError
 from crv.trace.names import MOST_REMEMBERED, TIME_HEADINGS, field_key, listed
-from crv.trace.times import NUMERAL, read_time
+from crv.trace.times import NUMERAL, has_zone, read_time
 
 EPOCH_SECONDS = (10**8, 10**11)  # Beside ISO times, other numbers must be in some other unit.
+FINER_UNITS = (10**3, 10**6, 10**9)
 
 Time = int | Decimal
 
@@ -70,6 +71,7 @@ class Merge:
 
     def __init__(self, timelines: Sequence[Timeline]) -> None:
         self._timelines = timelines
+        self.warnings: list[str] = []
         self._now: tuple[Time, int] | None = None
 
     def events(self) -> Iterator[Event]:
@@ -112,3 +114,18 @@ class Merge:
                 if others := other or (iso if text not in iso else []):
                     message = f"the time {text} cannot be compared with another file's {others[0]}"
                     raise TraceError(message, path, event.line)
+            _, least, least_text, _ = min(firsts, key=lambda first: first[1])
+            if any(_is_finer(time, least, unit) for unit in FINER_UNITS):
+                message = f"the time {text} is in a finer unit than another file's {least_text}"
+                raise TraceError(message, path, event.line)
+        zoned = {has_zone(text): text for text in iso}
+        if len(zoned) > 1:
+            self.warnings.append(
+                f"the time {zoned[False]} has no zone, so it is merged with {zoned[True]} as UTC"
+            )
+
+
+def _is_finer(time: Time, other: Time, unit: int) -> bool:
+    """Whether both tell of about the same date, the first in that part of the other's unit."""
+    is_date = any(10**9 <= other / scale < 4 * 10**9 for scale in (1, *FINER_UNITS))
+    return is_date and other * unit < 2 * time < 4 * other * unit

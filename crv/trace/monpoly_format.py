@@ -16,14 +16,15 @@ from crv.trace.times import read_time
 
 WORD = r'[^\s"(),;@#<>{}]+'
 STRING = r'"(?:[^"\\]++|\\.)*+"'
+NAME = rf'{WORD}|"(?:[^"\\\n]++|\\[^\n])*+"'  # On one line, or a stray quote would hide events.
 VALUE = re.compile(f"{STRING}|{WORD}", re.DOTALL)
 TUPLE = rf"\(\s*+(?:(?:{STRING}|{WORD}+)\s*+(?:,\s*+(?:{STRING}|{WORD}+)\s*+)*+)?\)"
 TOKEN = re.compile(
-    rf"\s*+(?:(?P<tuple>{TUPLE})|(?P<name>{WORD}|{STRING})|@[ \t]*(?P<time>{WORD})"
+    rf"[\s\ufeff]*+(?:(?P<tuple>{TUPLE})|(?P<name>{NAME})|@[ \t]*(?P<time>{WORD})"
     r"|(?P<comment>#[^\n]*)|(?P<end>;|>[^<\n]*<)|(?P<other>.))",
     re.DOTALL,
 )
-USUAL_LINE = re.compile(rf"@([0-9]+) +({WORD}+) *\(({WORD}+(?:, *{WORD}+)*+)\) *\n")
+USUAL_START = re.compile(rf"\n?@([0-9]+) +({WORD}+) *\(({WORD}+(?:, *{WORD}+)*+)\)")
 UNFINISHED = re.compile(rf'\((?:{STRING}|[^"()@])*+(?:"(?:[^"\\]++|\\.)*+)?', re.DOTALL)
 # The format has no names for values. `crv convert` keeps them in comments, which MonPoly skips.
 FIELDS = "# fields "
@@ -31,15 +32,19 @@ FIELDS = "# fields "
 
 def read_monpoly(text: Iterator[str], reading: Reading) -> Iterator[Event]:
     log, lines = _Log(reading), Lines(text)
-    for row in lines:
-        line, offset = lines.number, 0
-        if len(row) < MOST_FIELDS and (usual := USUAL_LINE.fullmatch(row)):
-            yield from log.begin(usual[1], line)
-            log.name = usual[2]
-            yield log.event(usual[3].replace(" ", "").split(","), line)
-            continue
-        while token := TOKEN.match(row, offset):
+    while lines.remain():
+        line, offset, row = lines.number + 1, 0, lines.past()
+        while True:
+            if (usual := USUAL_START.match(row, offset)) and usual.end() - offset < MOST_FIELDS:
+                line += row[offset] == "\n"
+                yield from log.begin(usual[1], line)
+                log.name, offset = usual[2], usual.end()
+                yield log.event(usual[3].replace(" ", "").split(","), line)
+                continue
+            if not (token := TOKEN.match(row, offset)):
+                break
             kind = token.lastgroup or ""
+            line += row.count("\n", offset, token.start(kind))
             if kind == "other":
                 row, offset = _continued(row[token.start(kind) :], lines, line), 0
                 continue
@@ -111,12 +116,13 @@ class _Log:
 
 
 def _continued(text: str, lines: Lines, line: int) -> str:
-    """A tuple that goes on in the next lines, with the rest of the last of them."""
+    """A tuple that goes on in the next lines, with the rest of their block."""
     if not UNFINISHED.fullmatch(text):
-        raise TraceError(f"bad MonPoly log: cannot read '{text.strip()[:40]}'", line=line)
+        shown = text[:40].partition("\n")[0].strip()
+        raise TraceError(f"bad MonPoly log: cannot read '{shown}'", line=line)
     pieces, length = [text], len(text)
     is_quoted = _ends_quoted(text)
-    for more in lines:
+    while more := lines.past():
         pieces.append(more)
         if (length := length + len(more)) > LONGEST_EVENT:
             raise TraceError(TOO_LONG, line=line)
@@ -128,7 +134,7 @@ def _continued(text: str, lines: Lines, line: int) -> str:
 
 
 def _ends_quoted(text: str) -> bool:
-    return '"' in re.sub(STRING, "", text, flags=re.DOTALL)
+    return not re.fullmatch(f'(?:[^"]++|{STRING})*+', text, re.DOTALL)
 
 
 def _unquoted(value: str) -> str:

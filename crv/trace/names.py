@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from crv.model import Signature
+from crv.model import Event, Signature
+from crv.trace.blanks import INVISIBLE
 
 EVENT = "event"  # The heading of the column of event names.
 # Where else logs keep an event's name, the likeliest first, without blanks or punctuation.
-NAME_HEADINGS = (
-    *(EVENT, "name", "eventname", "eventtype", "action", "operation", "op"),
-    *("msg", "message", "type", "kind"),
-)
+PLAIN_HEADINGS = (EVENT, "name", "eventname", "eventtype", "action", "operation")
+NAME_HEADINGS = (*PLAIN_HEADINGS, "op", "msg", "message", "type", "kind")  # These may be events.
 UNNAMED = "(unnamed)"  # A record of an application log that lacks the field of event names.
 ASIDE = "@"  # Starts the name of a field that is about the event, and has no position in it.
 TIME = "@time"
@@ -37,6 +36,8 @@ class Names:
 
 
 def fold(name: str) -> str:
+    if not name.isprintable():
+        name = re.sub(INVISIBLE, "", name)
     if not name.isascii():  # macOS, for one, writes an accent as a character of its own.
         from unicodedata import normalize
 
@@ -49,10 +50,10 @@ def field_key(path: str) -> str:
     return fold(path).removeprefix("./").replace(ASIDE, "").replace("/", ".")
 
 
-def name_columns(fields: Sequence[str]) -> list[int]:
+def name_columns(fields: Sequence[str], headings: Sequence[str] = NAME_HEADINGS) -> list[int]:
     """Those whose heading suggests event names, the likeliest first."""
     words = [re.sub(r"[\W_]", "", fold(field)) for field in fields]
-    return [words.index(heading) for heading in NAME_HEADINGS if heading in words]
+    return [words.index(heading) for heading in headings if heading in words]
 
 
 def is_in_list(field: str) -> bool:
@@ -62,6 +63,10 @@ def is_in_list(field: str) -> bool:
 
 def placeholders(count: int) -> tuple[str, ...]:
     return tuple(f"arg{number + 1}" for number in range(count))
+
+
+def field_label(event: Event, column: int) -> str:
+    return (column < len(event.fields) and event.fields[column]) or f"arg{column + 1}"
 
 
 def is_placeholder(field: str) -> bool:

@@ -60,7 +60,7 @@ def read_mapping(path: str) -> TraceOptions:
         raise TraceError(f"cannot read the mapping: {error.strerror}", path) from None
     except (ValueError, RecursionError) as error:
         raise TraceError(f"the mapping is not TOML: {error}", path) from None
-    if (version := table.pop("format", MAPPING_FORMAT)) != MAPPING_FORMAT:
+    if str(version := table.pop("format", MAPPING_FORMAT)) != str(MAPPING_FORMAT):
         other = "; the trace's format is trace_format" if version in FORMATS else ""
         raise TraceError(f"format {version!r} is not known; expected {MAPPING_FORMAT}{other}", path)
     return make_options({key.replace("-", "_"): value for key, value in table.items()}, path=path)

@@ -66,7 +66,8 @@ class Picker:
         self._open = [_Element(_Place((), "", None, []), None, "")]
         self._places: list[_Place] = []
         self._fruitful: set[EventPath] = set()
-        self._has_text = False
+        self._has_text = self._has_events = False
+        self._names_event = False  # Whether some text before the first event is an event's name.
         self._drafts: deque[_Draft] = deque()
         self._size = 0
         self._columns: dict[tuple[str, ...], int | None] = {}
@@ -94,7 +95,9 @@ class Picker:
         draft = element.draft
         is_event = draft is not None and draft is not self._open[-1].draft
         if text is not None:
-            self._has_text = self._has_text or bool(text)
+            if text and not self._has_events:
+                self._has_text = True
+                self._names_event |= self._reading.events.find(text) is not None
             if draft and (text or not is_event):
                 self._add(draft, element.field or OWN_TEXT, text)
             for tail in element.place.tails if text else ():
@@ -138,17 +141,21 @@ class Picker:
     def conclude(self) -> None:
         """A path that finds nothing is probably wrong, unless there is nothing to find."""
         seen = list(dict.fromkeys(place.path for place in self._places if place.path))
+        names = (self._reading.events.find(place.label) for place in self._places)
+        is_missed = self._names_event or any(name is not None for name in names)
+        is_missed = is_missed and not self._has_events
         for text, path in zip(self._reading.options.event_paths, self.paths, strict=True):
-            if path in self._fruitful:
+            if path in self._fruitful and not is_missed:
                 continue
             parent = path._replace(steps=path.steps[:-1])
             holders = [steps for steps in seen if parent.steps and parent.selects(steps)]
             is_blank = len(seen) < 2 and not self._has_text
-            if is_blank or (holders and not any(steps[:-1] in holders for steps in seen)):
+            is_empty = holders and not any(steps[:-1] in holders for steps in seen)
+            if (is_blank or is_empty) and not is_missed:
                 continue
             found = listed(["/".join(steps[-3:]) for steps in seen])
             message = f"the event path '{text}' finds nothing among {found}"
-            if not self._fruitful:
+            if is_missed or not self._fruitful:
                 raise TraceError(message)
             self._reading.warnings.append(message)
 
@@ -205,6 +212,7 @@ class Picker:
 
     def _finish(self, draft: _Draft) -> None:
         self._size -= draft.size
+        self._has_events = True
         name, fields, values = draft.name, tuple(draft.fields), draft.values
         if not name:
             if fields not in self._columns:

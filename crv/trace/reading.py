@@ -15,8 +15,15 @@ class Reading:
         self.events = Names(signature.name for signature in alphabet)
         self.facts: dict[str, str] = {}  # How the file is read, for people.
         self.warnings: list[str] = []
+        self._doubts: set[str] = set()
         self.given: set[str] = set()  # The names that the options have given to some field.
         self._renamed: dict[tuple[str, ...], tuple[str, ...]] = {}
+
+    def warn(self, doubt: str, line: int) -> None:
+        """Once for each kind of doubt, with the first line that raised it."""
+        if doubt not in self._doubts:
+            self._doubts.add(doubt)
+            self.warnings.append(f"line {line}: {doubt}")
 
     def name_column(self, fields: Sequence[str]) -> int | None:
         """The field that the user said has the event's name."""

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -65,6 +66,21 @@ class Lines:
         start = self.offset
         self.offset = self.block.index(b"\n", start) + 1
         self.number += 1
+        return self.block[start : self.offset].decode()
+
+    def numbered(self) -> Iterator[tuple[int, str]]:
+        """All the lines that are left, without their ends."""
+        while block := self.past():
+            lines = block[:-1].split("\n")
+            yield from enumerate(lines, self.number - len(lines) + 1)
+
+    def past(self, pattern: bytes = rb"(?s).*") -> str:
+        """The next line, and those into which the pattern reaches within the block, or ""."""
+        if not self.remain():
+            return ""
+        start, found = self.offset, re.compile(pattern).match(self.block, self.offset)
+        self.offset = self.block.find(b"\n", found.end() if found else start) + 1 or len(self.block)
+        self.number += self.block.count(b"\n", start, self.offset)
         return self.block[start : self.offset].decode()
 
     def remain(self) -> bool:

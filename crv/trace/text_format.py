@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from crv.model import Event, TraceError
-from crv.trace.names import EVENT, UNNAMED, field_key
+from crv.trace.blanks import BLANKS, COLOURS, ODD_BLANKS
+from crv.trace.names import EVENT, UNNAMED, field_key, fold
 from crv.trace.reading import Reading
 from crv.trace.text import Lines
 
-COLOURS = r"\x1b\[[0-9;]*[mK]"  # Left in a log that was meant for a terminal.
+ESCAPE_OR_SET = r"\\.|\[(?:\\.|[^]])*\]"
 
 
 class _Pattern(NamedTuple):
@@ -24,20 +25,23 @@ def read_text(text: Iterator[str], reading: Reading) -> Iterator[Event]:
         raise TraceError("a text log needs a --pattern for each kind of line")
     patterns = [_compile(pattern, reading) for pattern in reading.options.patterns]
     unused = dict(enumerate(reading.options.patterns))
-    lines, skipped, first = Lines(text), 0, ""
-    for line in lines:
-        line = (re.sub(COLOURS, "", line) if "\x1b" in line else line).rstrip(" \t\n")
-        for number, (regex, name, groups, fields) in enumerate(patterns):
-            if found := regex.search(line):
-                unused.pop(number, None)
-                values = tuple([(found[group] or "").strip(" \t") for group in groups])
-                event = name if isinstance(name, str) else found[name] or UNNAMED
-                yield Event(event, values, fields, lines.number)
-                break
-        else:
-            if line:
-                skipped += 1
-                first = first or f"line {lines.number}: {line[:200]}"
+    signs = [_signs(pattern, reading) for pattern in patterns]
+    skipped, first = 0, ""
+    for number, line in Lines(text).numbered():
+        spellings, blanks = ([line.rstrip()], " ") if line.isprintable() else _spellings(line)
+        if found := _search(patterns, spellings):
+            unused.pop(found[0], None)
+            _, name, groups, fields = patterns[found[0]]
+            match = found[1]
+            values = tuple([(match[group] or "").strip(blanks) for group in groups])
+            event = name if isinstance(name, str) else match[name] or UNNAMED
+            yield Event(event, values, fields, number)
+        elif line := spellings[-1]:
+            skipped += 1
+            first = first or f"line {number}: {line[:200]}"
+            if signs and _is_near(line.casefold(), signs):
+                reading.warn(f"this only nearly matches a pattern: {line[:200]}", number)
+                signs = []
     reading.facts["lines that match no pattern"] = f"{skipped:,}" + f"; {first}" * bool(first)
     if first and len(unused) == len(patterns):
         raise TraceError(f"no line matches a pattern; here is {first}")
@@ -45,11 +49,46 @@ def read_text(text: Iterator[str], reading: Reading) -> Iterator[Event]:
         reading.warnings += [f"no line matches the pattern '{text}'" for text in unused.values()]
 
 
+def _spellings(line: str) -> tuple[list[str], str]:
+    """A line as it is and with plain spaces, and the blanks that may pad its values."""
+    line = re.sub(COLOURS, "", line).removeprefix("\ufeff").rstrip(BLANKS)
+    return [line, re.sub(f"[{ODD_BLANKS}]", " ", line)], BLANKS
+
+
+def _search(patterns: list[_Pattern], spellings: list[str]) -> tuple[int, re.Match[str]] | None:
+    for line in spellings:
+        for number, pattern in enumerate(patterns):
+            if match := pattern.regex.search(line):
+                return number, match
+    return None
+
+
+def _signs(pattern: _Pattern, reading: Reading) -> list[re.Pattern[str]]:
+    """What any line that was meant for the pattern has: its fixed words, and an event's name."""
+    fixed, count = re.sub(ESCAPE_OR_SET, " ", pattern.regex.pattern), 1
+    while count:
+        fixed, count = re.subn(r"\([^()]*\)", " ", fixed)
+    words = [] if "|" in fixed else re.findall(r"\b[^\W\d]{2,}\b(?![?*+{])", fixed.casefold())
+    signs = list(map(_whole_word, words))
+    if isinstance(pattern.name, int):
+        signs.append("|".join(_whole_word(fold(s.name)) for s in reading.alphabet) or "(?!)")
+    return list(map(re.compile, signs))
+
+
+def _whole_word(word: str) -> str:
+    """A search is many times faster if it starts with a letter than with a boundary."""
+    return r"{0}(?<!\w{0})(?!\w)".format(re.escape(word))
+
+
+def _is_near(line: str, signs: list[list[re.Pattern[str]]]) -> bool:
+    return any(own and all(sign.search(line) for sign in own) for own in signs)
+
+
 def _compile(text: str, reading: Reading) -> _Pattern:
     """`NAME=REGEX`, or a regular expression with a group for the name."""
     wanted = field_key(reading.options.event_field or EVENT)
     # Most other languages spell a named group without the P.
-    source = re.sub(r"(\\.|\[(?:\\.|[^]])*\])|\(\?<(?=\w)", lambda m: m[1] or "(?P<", text)
+    source = re.sub(rf"({ESCAPE_OR_SET})|\(\?<(?=\w)", lambda m: m[1] or "(?P<", text)
     name = None
     if wanted not in map(field_key, re.findall(r"\(\?P<(\w+)>", source)):
         if not (named := re.match(r"\s*([\w.:-]+)=", source)):

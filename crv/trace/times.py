@@ -31,6 +31,10 @@ def seconds(text: str) -> Decimal | None:
     return None
 
 
+def has_zone(time: str) -> bool:
+    return re.search(r"(?i)[T :][0-9:.,]+ ?(Z|UTC|[+-][0-9:]+)$", time) is not None
+
+
 @cache
 def _spellings() -> list[re.Pattern[str]]:
     return [re.compile(spelling, re.ASCII | re.IGNORECASE) for spelling in _SPELLINGS]

@@ -8,15 +8,17 @@ import os
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import lru_cache
 from html import escape
 from itertools import islice
+from json.encoder import encode_basestring
 from typing import IO, Any, TextIO
 
 from crv.model import Signature, TraceError
-from crv.trace import monpoly_format
+from crv.trace import monpoly_format, xml_parser
+from crv.trace.blanks import BLANKS
 from crv.trace.merge import time_column
 from crv.trace.names import EVENT, MOST_REMEMBERED, TIME, fold, placeholders
 from crv.trace.times import NUMERAL, read_time
@@ -27,9 +29,11 @@ Column = tuple[str, int]  # A field, and how many of that name come before it in
 
 MOST_COLUMNS = 10_000
 PARQUET_CELLS = 1 << 20  # In memory at a time.
-NEEDS_CARE = re.compile(r"(?:^|\0)[-=+@\uff0b\uff0d\uff1d\uff20 \t]|[ \t](?:\0|$)")
+NEEDS_CARE = re.compile(rf"(?:^|\0)[-=+@\uff0b\uff0d\uff1d\uff20{BLANKS}]|[{BLANKS}](?:\0|$)")
 
-_quoted: Callable[[str], str] = json.JSONEncoder(ensure_ascii=False).encode
+NEEDS_ESCAPE = re.compile(f"[&<>{xml_parser.BLANKS}]")
+STAMP = re.compile(r"([0-9]+)(\.[0-9]*)?")
+MONPOLY_WORD = re.compile(r"[\w\[\]/:.!-]+", re.ASCII)
 
 
 def write_rows(
@@ -38,9 +42,8 @@ def write_rows(
     """`shapes` has the fields of every row, the most important first."""
     with ExitStack() as stack:
         stream: Any = stack.enter_context(open(path, "wb"))
-        if (
-            packing == "gzip"
-        ):  # With no name and no time in the header, the bytes can be reproduced.
+        if packing == "gzip":
+            # With no name and no time in the header, the bytes can be reproduced.
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
         elif packing == "zstd":
             import zstandard
@@ -128,15 +131,20 @@ def _write_csv(file: TextIO, shapes: Sequence[Fields], rows: Iterable[Row]) -> N
 
 def _cell(text: str) -> str:
     """Readers of traces drop the blanks round a cell. To a spreadsheet, one makes it text."""
-    if text != text.strip(" \t"):
+    if text != text.strip(BLANKS):
         return '="' + text.replace('"', '""') + '"'
     return f" {text}" if NEEDS_CARE.match(text) and not re.fullmatch(NUMERAL, text) else text
 
 
 def _object(row: Row) -> str:
     name, fields, values = row
-    pairs = map("{}: {}".format, map(_quoted, fields), map(_quoted, values))
-    return f'{{"name": {_quoted(name)}, "fields": {{{", ".join(pairs)}}}}}'
+    return _object_template(name, fields) % tuple(map(encode_basestring, values))
+
+
+@lru_cache(MOST_REMEMBERED)
+def _object_template(name: str, fields: Fields) -> str:
+    name, *keys = (encode_basestring(text).replace("%", "%%") for text in (name, *fields))
+    return f'{{"name": {name}, "fields": {{{", ".join(key + ": %s" for key in keys)}}}}}'
 
 
 def _write_json_lines(file: TextIO, shapes: Sequence[Fields], rows: Iterable[Row]) -> None:
@@ -150,7 +158,9 @@ def _write_json(file: TextIO, shapes: Sequence[Fields], rows: Iterable[Row]) -> 
 
 
 def _element(tag: str, text: str) -> str:
-    keep = ' xml:space="preserve"' * (text != text.strip(" \t\r\n"))
+    if not NEEDS_ESCAPE.search(text):
+        return f"<{tag}>{text}</{tag}>"
+    keep = ' xml:space="preserve"' * (text != text.strip(xml_parser.BLANKS))
     return f"<{tag}{keep}>{escape(text, quote=False).replace(chr(13), '&#13;')}</{tag}>"
 
 
@@ -167,7 +177,7 @@ def _write_xml(file: TextIO, shapes: Sequence[Fields], rows: Iterable[Row]) -> N
 
 
 def _word(text: str) -> str:
-    if re.fullmatch(r"[\w\[\]/:.!-]+", text, re.ASCII):
+    if MONPOLY_WORD.fullmatch(text):
         return text
     return '"' + re.sub(r'["\\]', r"\\\g<0>", text) + '"'
 
@@ -183,12 +193,13 @@ def _write_monpoly(file: TextIO, shapes: Sequence[Fields], rows: Iterable[Row]) 
         time = read_time(values[column]) if column is not None else None
         latest = max(latest, int(time or 0)) if is_timed else number
         text = str(latest)
-        if fields[-1:] == (TIME,) and re.fullmatch(rf"{latest}(\.[0-9]*)?", values[-1]):
+        own = STAMP.fullmatch(values[-1]) if fields[-1:] == (TIME,) else None
+        if own and own[1] == text:
             text, fields, values = values[-1], fields[:-1], values[:-1]
         if text != stamp:
             file.write(f"{'' if stamp is None else chr(10)}@{text}")
             stamp = text
-        if fields != declared.get(name, placeholders(len(fields))):
+        if fields != (declared[name] if name in declared else placeholders(len(fields))):
             declared[name] = fields
             file.write(f" {monpoly_format.FIELDS}{json.dumps([name, *fields])}\n ")
         file.write(f" {_word(name)}({', '.join(map(_word, values))})")

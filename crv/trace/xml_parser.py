@@ -6,14 +6,17 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from crv.model import Event, TraceError
+from crv.trace.blanks import ODD_BLANKS, has_odd_padding
 from crv.trace.limits import LONGEST_EVENT, MOST_FIELDS, TOO_LONG, TOO_WIDE
 from crv.trace.skeleton import SkeletonShortcut, Syntax, line_breaks
 
-BLANKS = " \t\r\n"
+SPACES = " \t\r\n"
+BLANKS = SPACES + ODD_BLANKS
 PRESERVE = ("xml:space", "preserve")
 ATTRIBUTE_HOLE = r"""=\s*["'](?P<XML_ATTRIBUTE> *+[^"'<\t\r\n]++)["']"""
 ODD = r"<[!?]|&|xml:space"
 LONG_TOKEN = 1 << 18
+WIDE_TAG = rb"""<[^!?](?:[^"'>]*+(?:"[^"]*+"|'[^']*+')){%d}+""" % (MOST_FIELDS + 1)
 
 
 class XmlParser:
@@ -28,6 +31,8 @@ class XmlParser:
         self._lines_unseen = 0
         self._end_line = self._end_offset = self._fed = 0  # The first two are the last event's.
         self.pending = 0  # Bytes since the reader last let go of what it held.
+        self._last_tag = b""  # And what follows it.
+        self._attribute_types = 0
         self.finished: list[Event] = []
         self.text: list[str] = []
         self._parser = parser = expat.ParserCreate("utf-8" if is_recoded else None)
@@ -74,6 +79,7 @@ class XmlParser:
                     if not (more := next(blocks, b"")):
                         break
                     block += more
+                self._refuse_wide_tag(block)
                 done: int | None = 0
                 if shortcut and self._may_skim and _is_plain_text(block):
                     done = yield from self._skim(block, shortcut)
@@ -86,6 +92,13 @@ class XmlParser:
             error.line = error.line or self.line()
             raise
         return True
+
+    def _refuse_wide_tag(self, block: bytes) -> None:
+        """Before it ends, when expat would take twenty times its text for the attributes."""
+        if len(self._last_tag) > LONG_TOKEN and re.match(WIDE_TAG, self._last_tag):
+            raise TraceError(TOO_WIDE)
+        start = block.rfind(b"<")
+        self._last_tag = self._last_tag + block if start < 0 else block[start:]
 
     def _skim(self, block: bytes, shortcut: SkeletonShortcut) -> Generator[Event, None, int | None]:
         """Expat gets an event at a time, and never sees those that the shortcut takes."""
@@ -147,6 +160,9 @@ class XmlParser:
 
     def _declare_attribute(self, *_: object) -> None:
         self._may_skim = False  # Expat may now add a value, or change one.
+        self._attribute_types += 1
+        if self._attribute_types > MOST_FIELDS:  # Expat compares each with all the earlier ones.
+            raise TraceError(TOO_WIDE)
 
     def _refuse_entity(self, name: str, *_: object) -> NoReturn:
         raise TraceError(f"the entity '{name}' is not expanded; write out its text")
@@ -165,7 +181,7 @@ def own_attributes(attributes: dict[str, str]) -> list[tuple[str, str]]:
 
 def _split_blanks(block: bytes) -> tuple[str, bytes]:
     text = block.removeprefix(b"\xef\xbb\xbf")
-    rest = text.lstrip(BLANKS.encode())
+    rest = text.lstrip(SPACES.encode())
     return text[: len(text) - len(rest)].decode(), rest
 
 
@@ -175,11 +191,11 @@ def _encoding_advice(block: bytes) -> str:
 
 
 def _is_plain_text(block: bytes) -> bool:
-    """Whether expat would take every character beyond ASCII, from the first tag to the last."""
+    """Whether a reader would keep every character beyond ASCII, from the first tag to the last."""
     if block.isascii():
         return True
     try:
         text = block[block.find(b"<") : block.rfind(b">")].decode()
     except UnicodeDecodeError:
         return False
-    return "\ufffe" not in text and "\uffff" not in text
+    return not ("\ufffe" in text or "\uffff" in text or has_odd_padding(block, "<>'\""))

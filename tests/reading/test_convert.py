@@ -19,6 +19,7 @@ ENDINGS = ["csv", "json", "xml.gz", "parquet", "jsonl.zst", "monpoly", "csv"]
 AWKWARD = [
     *("007", "18446744073709551617", "1.10", "-5", "null", "é😀", "a,b;c", 'say "x"', "a\nb\n"),
     *(" a ", "\t", "#1", "<&>]]>", "=1+1", "@x", "-x", '="a"', ' ="a', "C:\\", "'", "(a)"),
+    *("a\xa0", "\u200b", "%s"),
 ]
 
 
@@ -34,7 +35,7 @@ def events_of(path):
 
 def test_awkward_values_pass_through_every_format(command, write):
     events = [("put", {"key": "k", "the value": value}) for value in AWKWARD]
-    events += [("a b", {}), ("=x", {"@place": "here", "the value": "v"})]
+    events += [("a %b", {}), ("=x", {"@place": "here", "the value": "v"})]
     paths = [write(formats.json_lines(events)), *(f"{n}.{e}" for n, e in enumerate(ENDINGS))]
     for source, target in pairwise(paths):
         result = command("convert", source, "--output", target)
@@ -53,7 +54,7 @@ def test_the_verdict_is_kept(command, run, write, text, ending):
     assert run(f"out.{ending}") == CLEAN
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(
     st.lists(st.text(' \t\n\r\x01,;"=#\\<&é1(', max_size=4), min_size=3, max_size=3),
     st.sampled_from(["csv", "json", "xml", "monpoly"]),

@@ -250,12 +250,14 @@ def test_an_event_of_16_mb_is_the_limit(write, form):
         ('{"msg": "lock", "door": [' + "1," * 300_000, "at most 65,536 values"),
         ("lock" + ",1" * 66_000, "at most 65,536 values"),
         ("@1 lock(" + "1," * 66_000 + "1)", "at most 65,536 values"),
+        ('lock,"\n"' + ",1" * 66_000, "at most 65,536 values"),
+        ("<log><event" + ' a=""' * 120_000, "at most 65,536 values"),  # Before the tag ends.
     ],
-    ids=range(8),
+    ids=range(10),
 )
-def test_what_is_no_trace_is_named(check, data, cause):
+def test_what_is_no_trace_is_named(write, data, cause):
     with pytest.raises(crv.TraceError, match=cause) as raised:
-        check(data)
+        crv.check(crv.parse_spec(doors.SPECIFICATION), write(data))
     assert raised.value.path.endswith("trace")
 
 

@@ -75,9 +75,19 @@ def test_disorder_after_the_violation_leaves_it_standing(merged):
     assert gist(merged(FIRST + "knock,50\nknock,40\n", SECOND)) == CLEAN
 
 
-def test_milliseconds_are_not_merged_with_iso_times(merged):
-    with pytest.raises(crv.TraceError, match="cannot be compared"):
-        merged("event,ts\nknock,2025-01-01\n", "event,ts\nknock,1735725600000\n")
+@pytest.mark.parametrize(
+    ("other", "cause"), [("2025-01-01", "cannot be compared"), ("1735725601.5", "a finer unit")]
+)
+def test_milliseconds_are_not_merged_with_seconds(merged, other, cause):
+    with pytest.raises(crv.TraceError, match=cause):
+        merged(f"event,ts\nknock,{other}\n", "event,ts\nknock,1735725600000\n")
+
+
+def test_a_time_with_no_zone_beside_one_that_has_it_gets_a_warning(merged):
+    texts = (f"event,ts,door\nlock,2025-01-01 10:00{zone},d1\n" for zone in ("", "+02:00"))
+    assert merged(*texts).warnings == (
+        "the time 2025-01-01 10:00 has no zone, so it is merged with 2025-01-01 10:00+02:00 as UTC",
+    )
 
 
 def test_a_word_for_a_number_names_its_own_file(backend, write):
