@@ -1,6 +1,7 @@
 """The violations that a project has accepted.
 
-One is known by its property, file, function and line of code, so it survives edits elsewhere.
+One is known by its property, file, function and call, so it survives edits elsewhere, and
+reformatting.
 """
 
 import ast
@@ -8,7 +9,9 @@ import json
 import tokenize
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -34,26 +37,33 @@ class _Stored(msgspec.Struct):
     accepted: list[Entry]
 
 
+class _Source(NamedTuple):
+    code: list[str]  # For each line, its outermost call, or else its text.
+    scopes: list[Scope]
+
+
 class Baseline:
     """Places are relative to `root`."""
 
     def __init__(self, path: Path, root: Path) -> None:
         self.path = path
         self._root = root
-        self._sources: dict[str, tuple[list[str], list[Scope]]] = {}
+        self._sources: dict[str, _Source] = {}
         self._known: dict[tuple[str, str], Entry] = {}
         self._accepted: set[Entry] = set()
         if path.exists():
             document = parse_versioned(read_text(path, NOUN), str(path), NOUN, VERSION, FORMAT)
-            self._accepted = set(in_form(document, _Stored, str(path), NOUN).accepted)
+            self._accepted = set(
+                map(_respelt, in_form(document, _Stored, str(path), NOUN).accepted)
+            )
 
     def __contains__(self, violation: ReportedViolation) -> bool:
         return bool(self._accepted) and self._entry(violation) in self._accepted
 
     def accept(self, violations: Iterable[ReportedViolation]) -> None:
-        """Others stay, since their tests may not have run, unless their file has lost that line."""
+        """Others stay, since their tests may not have run, unless their file has lost that call."""
         here = {e for e in self._accepted if (self._root / e.file).is_file()}
-        kept = self._accepted - {e for e in here if e.code not in self._source(e.file)[0]}
+        kept = self._accepted - {e for e in here if e.code not in self._source(e.file).code}
         self._accepted = kept | set(map(self._entry, violations))
         stored = msgspec.to_builtins(_Stored(FORMAT, VERSION, sorted(self._accepted)))
         save(self.path, f"{json.dumps(stored, indent=2)}\n".encode(), NOUN)
@@ -70,17 +80,36 @@ class Baseline:
             self._known[name, place] = Entry(_portable(file), ".".join(inside), name, code)
         return self._known[name, place]
 
-    def _source(self, file: str) -> tuple[list[str], list[Scope]]:
+    def _source(self, file: str) -> _Source:
         if file not in self._sources:
             try:
                 with tokenize.open(self._root / file) as source:
                     text = source.read()
-                with warnings.catch_warnings(action="ignore"):
-                    scopes = [n for n in ast.walk(ast.parse(text)) if isinstance(n, Scope)]
+                nodes = list(ast.walk(_parsed(text)))
             except (OSError, SyntaxError, ValueError):
-                text, scopes = "", []
-            self._sources[file] = ([line.strip() for line in text.split("\n")], scopes)
+                text, nodes = "", []
+            code = [line.strip() for line in text.split("\n")]
+            for call in (node for node in reversed(nodes) if isinstance(node, ast.Call)):
+                is_method = isinstance(call.func, ast.Attribute)  # Its line is that of its name.
+                line = call.func.end_lineno if is_method else call.lineno
+                with suppress(RecursionError):
+                    code[(line or call.lineno) - 1] = ast.unparse(call)
+            self._sources[file] = _Source(code, [node for node in nodes if isinstance(node, Scope)])
         return self._sources[file]
+
+
+def _parsed(text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text)
+
+
+def _respelt(entry: Entry) -> Entry:
+    """Versions of Python differ in how they write a call."""
+    with suppress(SyntaxError, ValueError, RecursionError):
+        match _parsed(entry.code).body:
+            case [ast.Expr(ast.Call() as call)] if entry.file:
+                return msgspec.structs.replace(entry, code=ast.unparse(call))
+    return entry
 
 
 def _portable(file: str) -> str:

@@ -113,7 +113,8 @@ class Run:
             total += f"; {self._accepted:,} accepted in {os.path.relpath(self._baseline_path)}"
         write(total + "; but the check is incomplete" * bool(self._errors))
         if violations:  # Otherwise the last line would be green, and say only that all have passed.
-            terminalreporter.stats["violations"] = [_Counted()] * len(violations)
+            noun = "violation" if len(violations) == 1 else "violations"
+            terminalreporter.stats[noun] = [_Counted()] * len(violations)
 
     def _check_files(self) -> None:
         """A mistake in them is found before the tests have run."""

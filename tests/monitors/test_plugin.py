@@ -95,11 +95,12 @@ def test_a_baseline_survives_edits_and_accepts_nothing_new(project):
     app, installed = project.root / "app.py", project.root / "env/site-packages/app.py"
     installed.write_text(app.read_text())  # As under tox, the first run imports a copy.
     assert project.pytest("--crv-accept", "-o", "pythonpath=env/site-packages").returncode == 0
-    app.write_text(f"# Moved.\n{app.read_text()}\ndef again():\n    open(os.devnull)  # reported\n")
+    moved = app.read_text().replace("open(os.devnull)", "file = open(\n        os.devnull,\n    )")
+    app.write_text(f"# Moved.\n{moved}\ndef again():\n    open(os.devnull)  # reported\n")
     project.write(tests__test_again_py="import app\n\ndef test_again():\n    app.again()\n")
     result = project.pytest("--crv-report=report.json")
     assert (result.returncode, "2 accepted in crv-baseline.json" in result.stdout) == (1, True)
-    assert [violation["place"] for violation in project.violations()] == ["app.py:8"]
+    assert [violation["place"] for violation in project.violations()] == ["app.py:10"]
     baseline = project.root / "crv-baseline.json"
     baseline.write_text(baseline.read_text().replace('"version": 1', '"version": 2'))
     result = project.pytest("--crv-accept")
