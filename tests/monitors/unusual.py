@@ -8,10 +8,12 @@ import codecs
 import csv
 import gc
 import gzip
+import importlib.util
 import inspect
 import io
 import multiprocessing
 import os
+import pickle
 import socket
 import sqlite3
 import subprocess
@@ -101,6 +103,23 @@ def test_other_ends_of_a_file():
 def test_a_module_imported_in_a_test():
     with pytest.warns(SyntaxWarning):
         import late  # noqa: F401
+
+
+def test_a_module_loaded_by_its_path():
+    spec = importlib.util.spec_from_file_location("again", __file__)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    assert module.__loader__ is spec.loader
+    module.leak()
+    KEPT.append(module)
+
+
+def leak():
+    open("a")  # violates FileClosed
+
+
+def test_constants_can_be_pickled():
+    """As cloudpickle and dill need."""
+    assert pickle.loads(pickle.dumps(leak.__code__.co_consts)) == leak.__code__.co_consts
 
 
 def test_csv_that_writes_no_carriage_return():

@@ -111,3 +111,18 @@ class Callback:
 
     def __reduce__(self) -> Any:
         return self._method.__reduce__()
+
+
+class Hooks:
+    """The constant in rewritten code. Tools that pickle a function's code take it by its name."""
+
+    __slots__ = ("callee", "handing", "manager")
+
+    def __init__(self) -> None:
+        self.callee, self.handing, self.manager = callee, handing, manager
+
+    def __reduce__(self) -> str:
+        return "HOOKS"
+
+
+HOOKS = Hooks()

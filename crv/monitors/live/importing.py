@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from crv.monitors.live.session import Session
 
 PYTEST_LOADER = "AssertionRewritingHook"
+_exec_module = SourceFileLoader.exec_module
 _EDITION = (MAGIC_NUMBER, sys.flags.optimize, files.path_stats(rewriting.__file__))
 
 
@@ -79,9 +80,9 @@ class Loader:
         return self._rewritten() or self._loader.get_code(name)
 
     def exec_module(self, module: ModuleType) -> None:
-        module.__loader__ = self._loader
-        if module.__spec__:
-            module.__spec__.loader = self._loader
+        for holder, name in ((module, "__loader__"), (module.__spec__, "loader")):
+            if getattr(holder, name, None) is self:
+                setattr(holder, name, self._loader)
         waiting = [s for s in hooks.sessions if s.catalogue.awaits(self._name)]
         for session in waiting:
             session.unfinished.append(self._name)
@@ -89,6 +90,8 @@ class Loader:
         try:
             if code := self._rewritten():
                 exec(code, vars(module))
+            elif type(self._loader) is SourceFileLoader:
+                _exec_module(self._loader, module)
             else:
                 self._loader.exec_module(module)
         finally:
@@ -106,18 +109,32 @@ class Loader:
         return rewritten(self._source, self._loader) if self._source else None
 
 
-_finder = Finder()
+class ByPath:
+    """SourceFileLoader's `exec_module`, since `spec_from_file_location` asks no finder."""
+
+    def __get__(self, loader: Any, owner: type | None = None) -> Any:
+        path = str(loader.path) if type(loader) is SourceFileLoader else ""
+        if path.endswith(".py") and any(s.project.owns(path, loader.name) for s in hooks.sessions):
+            return Loader(loader, loader.name, path).exec_module
+        return _exec_module.__get__(loader, owner)
+
+
+_finder, _by_path = Finder(), ByPath()
 
 
 def install() -> None:
     """Also puts the finder back in front, should another have taken that place."""
     remove()
     sys.meta_path.insert(0, _finder)
+    if "exec_module" not in vars(SourceFileLoader):
+        SourceFileLoader.exec_module = _by_path  # type: ignore[assignment, method-assign]
 
 
 def remove() -> None:
     with suppress(ValueError):
         sys.meta_path.remove(_finder)
+    if vars(SourceFileLoader).get("exec_module") is _by_path:
+        del SourceFileLoader.exec_module
 
 
 def rewritten(path: str, loader: Any, may_cache: bool = True) -> CodeType | None:
@@ -139,13 +156,13 @@ def rewritten(path: str, loader: Any, may_cache: bool = True) -> CodeType | None
         with suppress(OSError, ValueError, EOFError):
             if (kept := files.get_data(cache)).startswith(digest):
                 code = marshal.loads(kept[len(digest) :])
-                return linked(code, hooks) if code else None
+                return linked(code, hooks.HOOKS) if code else None
         code = _compiled(source, path, loader, wanted)
     except (OSError, SyntaxError, ValueError, RecursionError, Warning):
         return None
     if may_cache and not sys.dont_write_bytecode:
         files.set_data(cache, digest + marshal.dumps(code))
-    return linked(code, hooks) if code else None
+    return linked(code, hooks.HOOKS) if code else None
 
 
 def rewrite_loaded(session: "Session") -> Callable[[], None]:
@@ -168,7 +185,7 @@ def rewrite_loaded(session: "Session") -> Callable[[], None]:
         if type(function) is FunctionType and (pairs := fresh.get(_key(function.__code__))):
             code = function.__code__
             # Its file may have been edited since. One that is hooked already is from this file.
-            is_hooked = any(c is hooks for part in nested_code(code) for c in part.co_consts)
+            is_hooked = any(c is hooks.HOOKS for part in nested_code(code) for c in part.co_consts)
             fitting = [new for old, new in pairs if old == code or (is_hooked and len(pairs) == 1)]
             if fitting and fitting[0].co_freevars == code.co_freevars:
                 function.__code__ = fitting[0]
