@@ -7,14 +7,15 @@ only if that has had no event, outside the monitor's own, which the copy would h
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
+from crv.engine.lowering.listing import Index, Listing
 from crv.engine.lowering.mop.logics import CONFIGURATION, SINCE, STATE, Logic
 from crv.engine.plan import (
     Apply,
     Call,
     Code,
-    For,
     Op,
     Procedure,
     Slot,
@@ -28,7 +29,6 @@ from crv.engine.plan import (
     negation,
     present,
     same,
-    store,
     switch,
     when,
 )
@@ -56,17 +56,6 @@ class Registers(NamedTuple):
     start: Callable[[Monitor], Code]
 
 
-class Index(NamedTuple):
-    """Lists the monitors of one shape that are in some states, by some of their values.
-
-    A monitor that has left those states stays until its list is next visited.
-    """
-
-    shape: Shape
-    by: Shape
-    states: frozenset[int]
-
-
 class Slicing:
     """`busy` names the events that do more than move the automaton, and `guarded` those that may
     leave it where it is. With `keeps_all`, every monitor that was made is listed in `monitors`.
@@ -87,7 +76,7 @@ class Slicing:
         self.states = self._reachable()
         self.creating = {frozenset(event.binds) for event in events if event.creates}
         self.tables: dict[Shape, Slot] = {}
-        self.indexes: dict[Index, Slot] = {}
+        self.listings = {shape: self._listing(shape) for shape in self.states}
         self.stamps: dict[Shape, Slot] = {}
         for event in events:
             self._provide(event)
@@ -97,8 +86,9 @@ class Slicing:
         self._filed = Slot("monitor")
 
     def setup(self) -> Code:
-        tables = (*self.tables.values(), *self.indexes.values(), *self.stamps.values())
+        tables = (*self.tables.values(), *self.stamps.values())
         code: Code = [move(table, apply(Op.TABLE)) for table in tables]
+        code += [line for listing in self.listings.values() for line in listing.empty()]
         return [*code, move(self.tomb, apply(Op.RECORD, self.logic.dead)), *self.logic.setup()]
 
     def observe(self, event: MopEvent, binding: Binding, step: Callable[[Monitor], Code]) -> Code:
@@ -111,12 +101,13 @@ class Slicing:
                 visit = step(monitor) + self._file(monitor)
             else:
                 visit = self._join(monitor, binding, step)
+            visit = switch(field(monitor.record, STATE), [(states, visit)])
             if shape <= own:
-                visit = switch(field(monitor.record, STATE), [(states, visit)])
                 look_up = apply(Op.GET, self.tables[shape], _key(shape, binding), None)
                 code += [move(monitor.record, look_up), *when(present(monitor.record), visit)]
             else:
-                code += self._through(Index(shape, shape & own, states), binding, monitor, visit)
+                index = _index(shape, event, states)
+                code += self.listings[shape].visit(index, binding, monitor.record, visit)
         if event.creates:
             if not any(shape == own for shape, _ in self._visits(event)):
                 code.append(move(found, apply(Op.GET, self.tables[own], _key(own, binding), None)))
@@ -133,21 +124,27 @@ class Slicing:
         return costs + ["may create a monitor"] * event.creates
 
     def view(self, record: Slot, shape: Shape, states: Iterable[int]) -> Monitor:
-        first = self._first_value()
-        values = {name: field(record, n) for n, name in enumerate(sorted(shape), first)}
-        numbered = enumerate(self.registers.copies, first + len(shape))
+        values = self._values(shape, record)
+        numbered = enumerate(self.registers.copies, self._first_value() + len(shape))
         return Monitor(record, set(states), values, {r: field(record, n) for n, r in numbered})
 
     def _first_value(self) -> int:
         return CONFIGURATION + (self.logic.configuration is not None)
 
-    def _flag(self, index: Index) -> int:
-        """The field that says whether a monitor is in this index."""
-        before = self._first_value() + len(index.shape) + len(self.registers.copies)
-        return before + self._indexes_of(index.shape).index(index)
+    def _listing(self, shape: Shape) -> Listing:
+        """The indexes through which events that lack some of a shape's values find its monitors."""
+        indexes = (
+            _index(shape, event, states)
+            for event in self.events
+            for visited, states in self._visits(event)
+            if visited == shape and not shape.issubset(event.binds)
+        )
+        first_flag = self._first_value() + len(shape) + len(self.registers.copies)
+        return Listing(partial(self._values, shape), first_flag, indexes, ())
 
-    def _indexes_of(self, shape: Shape) -> list[Index]:
-        return [index for index in self.indexes if index.shape == shape]
+    def _values(self, shape: Shape, record: Term) -> dict[str, Term]:
+        numbered = enumerate(sorted(shape), self._first_value())
+        return {name: field(record, place) for place, name in numbered}
 
     def _joins(self, state: int, event: MopEvent) -> bool:
         may_stay = event.name in self.guarded and state in self.logic.live
@@ -189,11 +186,9 @@ class Slicing:
         stamped = [shape for shape in self.creating if event.creates and shape < own]
         if event.creates:
             self.tables.setdefault(own, Slot("monitors", kept=True))
-        for shape, states in self._visits(event):
+        for shape, _ in self._visits(event):
             if shape <= own:
                 self.tables.setdefault(shape, Slot("monitors", kept=True))
-            else:
-                self.indexes.setdefault(Index(shape, shape & own, states), Slot("index", kept=True))
             stamped += self._missable(shape, shape | own)
         for shape in stamped:
             self.stamps.setdefault(shape, Slot("stamps", kept=True))
@@ -214,16 +209,6 @@ class Slicing:
         if event.creates or own not in self.creating:
             return put
         return when(negation(same(self._stamp_of(own, binding), FOREVER)), put)
-
-    def _through(self, index: Index, binding: Binding, monitor: Monitor, visit: Code) -> Code:
-        table, key, listed = self.indexes[index], _key(index.by, binding), Slot("listed")
-        chosen = switch(field(monitor.record, STATE), [(index.states, visit)])
-        code: Code = [
-            For(monitor.record, Op.ITEMS, listed, chosen),
-            apply(Op.SIFT, listed, self._flag(index), *sorted(index.states)),
-            *when(same(apply(Op.SIZE, listed), 0), [apply(Op.DELETE, table, key)]),
-        ]
-        return [move(listed, apply(Op.GET, table, key, None)), *when(present(listed), code)]
 
     def _join(self, part: Monitor, binding: Binding, step: Callable[[Monitor], Code]) -> Code:
         whole, since = {**part.binding, **binding}, field(part.record, SINCE)
@@ -248,7 +233,7 @@ class Slicing:
     ) -> tuple[Monitor, Code]:
         shape, record = frozenset(binding), Slot("monitor")
         values = (binding[name] for name in sorted(shape))
-        flags = [None] * len(self._indexes_of(shape))
+        flags = [None] * self.listings[shape].width
         code: Code = [move(record, apply(Op.RECORD, *first, *values, *registers, *flags))]
         if shape in self.tables:
             code.append(apply(Op.PUT, self.tables[shape], _key(shape, binding), record))
@@ -266,15 +251,8 @@ class Slicing:
         return [call._replace(arguments=(monitor.record,)) for call in calls]
 
     def _filing_code(self, monitor: Monitor) -> Code:
-        shape, record, listed = frozenset(monitor.binding), monitor.record, Slot("listed")
-        code: Code = []
-        for index in self._indexes_of(shape):
-            table, key = self.indexes[index], _key(index.by, monitor.binding)
-            flag = field(record, self._flag(index))
-            new: Code = [move(listed, apply(Op.LIST)), apply(Op.PUT, table, key, listed)]
-            add: Code = [store(flag, 1), move(listed, apply(Op.GET, table, key, None))]
-            add += [*when(absent(listed), new), apply(Op.PUSH, listed, record)]
-            code += switch(field(record, STATE), [(index.states, when(absent(flag), add))])
+        shape, record = frozenset(monitor.binding), monitor.record
+        code = self.listings[shape].list_anew(record)
         if shape in self.tables and self.logic.dead in self.states[shape]:
             # A creation event must not start this binding afresh.
             entry = self.tables[shape], _key(shape, monitor.binding)
@@ -282,6 +260,10 @@ class Slicing:
             drop = apply(Op.PUT, *entry, self.tomb) if is_marked else apply(Op.DELETE, *entry)
             code += when(same(field(record, STATE), self.logic.dead), [drop])
         return code
+
+
+def _index(shape: Shape, event: MopEvent, states: frozenset[int]) -> Index:
+    return Index(tuple(sorted(shape.intersection(event.binds))), states)
 
 
 def _key(shape: Shape, binding: Binding) -> Term:
