@@ -30,6 +30,8 @@ def main() -> int:
     )
     if policy not in POLICIES or not command.strip():
         raise CrvError(f"command must be given, and fail-on must be one of {', '.join(POLICIES)}")
+    if not results.isprintable():  # A line break would start another of the step's outputs.
+        raise CrvError("results must be a path on one line")
     earlier = Path(baseline, "report.json")
     has_baseline = bool(baseline) and earlier.exists()
     if baseline and not has_baseline:
@@ -41,7 +43,12 @@ def main() -> int:
     if os.path.exists(recording):
         raise CrvError("this folder has results already", results)
     shell = ["bash", "-eo", "pipefail", "-c", command]
-    failure = record.main([f"--spec={spec}", "-o", recording, *shlex.split(options), "--", *shell])
+    try:
+        further = shlex.split(options)
+    except ValueError as error:
+        raise CrvError(f"options cannot be split into words: {error}") from None
+    spec = os.path.abspath(spec) if spec.startswith("-") else spec
+    failure = record.main([f"--spec={spec}", "-o", recording, *further, "--", *shell])
     if not os.path.isdir(recording):
         return failure or 2
     run.main([spec, recording, "--all", *(f"--report={folder / name}" for name in REPORTS)])
