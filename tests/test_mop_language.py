@@ -109,6 +109,25 @@ def test_java_that_no_register_can_follow_is_never_guessed(fields, body, conditi
     assert "taken as it is named" in warning
 
 
+def test_a_boolean_input_may_be_spelt_as_other_programs_do(backend):
+    specification = load(counter("boolean on;", "on = t.isAlive();", "on"), backend)
+
+    def trace(*values):
+        return [pair for v in values for pair in (("add", {"t.isAlive()": v}), ("look", {}))]
+
+    found = reports(specification, trace("TRUE", "False", "1", "0", "true", "false"))
+    assert [report[0] for report in found] == [2, 6, 10]
+    with pytest.raises(TraceError, match="event 3: 'truer' is neither true nor false"):
+        check(specification, trace("false", "truer"))
+
+
+def test_a_slip_after_a_propertys_name_gets_a_warning():
+    trace = [("Owned.own", {"b": "b1", "t": "main"}), ("Owned.stael", {"b": "b1", "t": "other"})]
+    assert check(load(OWNED), trace).warnings == (
+        "Owned has no event 'stael'; did you mean 'steal'?",
+    )
+
+
 def test_a_handler_may_reset_at_times(backend):
     text = "Twice() { int times; event a before() : call(* *.a()) {} ere : a+ & ~a @match { %s } }"
     trace = [("a", {})] * 6
@@ -148,6 +167,8 @@ def test_a_folder_may_mix_languages(write, tmp_path):
         ("own*", "onw*", "8:11: there is no event 'onw'; did you mean 'own'?"),
         ("@fail", "@violation", "no category 'violation', only @match, @fail"),
         ("ere :", "ptltl :", "crv has no logic 'ptltl'"),
+        ("ere : own*\n    @fail", "raw :", "crv has no logic 'raw'"),
+        ("}\n}", "}\n}\nNext() {}", "11:1: the specification has ended; give each its own file"),
         ("Owned(", "maximal-binding Owned(", "crv has no modifier 'maximal-binding'"),
         ("event own", "evnt own", "this looks like an event"),
         ("event steal before(StringBuilder b,", "event own before(", "binds other parameters"),

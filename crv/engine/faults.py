@@ -5,6 +5,7 @@ from typing import Final
 
 class Cause:
     NOT_A_NUMBER: Final = "'{}' is not a number"
+    NOT_A_BOOLEAN: Final = "'{}' is neither true nor false"
     TOO_MANY_DIGITS: Final = "a number has more than 4,000 digits before or after the point"
     ZERO_DIVISOR: Final = "division by zero"
     UNSET: Final = "the register '{}' is read before it is set"

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from crv.model import Event, Signature, TraceError
+from crv.model.errors import suggestion
 from crv.model.recording import THREAD
 from crv.trace.matching import MOST_REMEMBERED, MOST_SHOWN, Match, Matcher
 from crv.trace.names import Names, field_names, fold
@@ -67,6 +68,14 @@ class Routes:
                 return event, ((file, signature),)
         return name, ()
 
+    def slip(self, name: str) -> str | None:
+        """A warning, if an event with no route names one of the properties."""
+        owner, _, event = name.rpartition(".")
+        if (number := self._properties.find(owner)) is None:
+            return None
+        known = [signature.name for signature in self.alphabets[self._owners[number]]]
+        return f"{owner} has no event '{event}'{suggestion(event, known)}"
+
     def variants(self, route: Route) -> list[int]:
         """The signatures of a lone file's event that take further fields."""
         if len(route) != 1:
@@ -96,6 +105,7 @@ class Router:
         self._found: dict[str, tuple[str, Route]] = {}
         self._matches: dict[tuple[object, ...], Match] = {}
         self._reached: set[int] = set()
+        self._has_events = False
         self._caveats: dict[str, None] = {}
         self._markers: Markers | None = None
 
@@ -105,11 +115,13 @@ class Router:
         if match := self._matches.get(key):
             return match
         name, route = found = self._found.get(event.name) or self._routes.find(event.name)
-        if len(self._found) < MOST_REMEMBERED:
+        if is_new := event.name not in self._found and len(self._found) < MOST_REMEMBERED:
             self._found[event.name] = found
         if not route:
             if not is_marker:
                 self._strangers.match(event)
+                if is_new and (slip := self._routes.slip(event.name)):
+                    self._caveats[slip] = None
             return None
         if (variant := self._variant(event, route)) is not None:
             name, route = (
@@ -122,6 +134,7 @@ class Router:
         plain = Event(name, event.values, event.fields, event.line, event.file)
         matches = [match for file, _ in route if (match := self._matchers[file].match(plain))]
         self._reached.update(file for file, _ in route)
+        self._has_events = self._has_events or not is_marker
         match = Match(
             self._routes.handlers[route],
             tuple(position for match in matches for position in match.positions),
@@ -153,6 +166,8 @@ class Router:
                 "the recording was made without" if self._markers else "the trace has no event for"
             )
             warnings.insert(0, f"{lack} {_listed(idle)}")
+        if self._reached and not self._has_events:
+            warnings.insert(0, "the recorded program had none of the specification's events")
         warnings[:0] = [*(self._markers.warnings if self._markers else ()), *self._caveats]
         return warnings[:MOST_SHOWN]
 

@@ -140,12 +140,9 @@ class MonitorFollower(MopLowering):
         return Monitor(record, set(logic.kept), binding, held)
 
     def _handler(self, symbol: Symbol) -> Handler:
-        slots = {name: Slot("value") for name in symbol.fields}
-        given = symbol.effect.inputs if symbol.effect else ()
-        inputs: dict[str, Term] = {each.variable: slots[each.field] for each in given}
+        slots, inputs, body = self._receive(symbol)
         entry = entry_record(self._context, self.symbols.index(symbol), list(slots.values()))
         key, now = key_of(slots[name] for name in symbol.event.binds), self._context.event
-        body = self._notice(symbol)
         for number, slicing in enumerate(self.slicings):
             monitor, listed = self._view(slicing.logic), Slot("listed")
             since, until = field(monitor.record, SINCE), field(monitor.record, UNTIL)
@@ -160,12 +157,6 @@ class MonitorFollower(MopLowering):
                 present(listed), [For(monitor.record, Op.ITEMS, listed, when(is_due, take))]
             )
         return Handler(Procedure("on", slots.values(), body), (Reading.TEXT,) * len(slots))
-
-    def _notice(self, symbol: Symbol) -> Code:
-        """As in a check, an event that lacks what a register needs turns the guards off."""
-        effects = (self.registers.effects[advice] for advice in symbol.event.advice)
-        is_lacking = symbol.effect is None and any(effect.action for effect in effects)
-        return [move(self.blind, 1)] if is_lacking else []
 
 
 class MonitorCensus(MopLowering):

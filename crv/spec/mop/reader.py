@@ -37,6 +37,7 @@ DESCRIPTIONS = {
     "BINARY": "an operator",
     "LOGIC": "a formula",
     "FOREIGN": "a formula",
+    "FURTHER": "the end of the file",
     "DIMENSIONS": "'[]'",
     "MODIFIER": "a modifier",
     **dict.fromkeys(("HEADING", "IN_BRACES", "IN_PARENTHESES"), "Java"),
@@ -50,6 +51,8 @@ MOST_PARAMETERS = 8
 
 def parse(source: Source) -> MopSpec:
     tree = Parser(TABLES, DESCRIPTIONS).parse(source)
+    for further in tree.all("FURTHER"):
+        raise source.error(further.at, "the specification has ended; give each its own file")
     (name,), (declared,) = tree.all("NAME"), tree.all("arguments")
     modifiers = frozenset(_modifier(source, token) for token in tree.all("MODIFIER"))
     parameters = tuple(argument.name for argument in _arguments(source, declared))

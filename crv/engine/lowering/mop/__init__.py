@@ -25,17 +25,19 @@ from crv.engine.plan import (
     field,
     move,
     present,
+    same,
     when,
 )
 from crv.engine.routes import Dialect
 from crv.model import Signature, Violation
 from crv.model.recording import START
 from crv.spec.mop import model
-from crv.spec.mop.java_subset import RESET
+from crv.spec.mop.java_subset import BOOLEAN, RESET
 from crv.spec.mop.model import Finite, Formula, MopSpec
 from crv.spec.mop.symbols import Says, Symbol, digest, symbols
 from crv.spec.mop.variables import always_resets, registers, sorts_of
 
+BOOLEANS = {"true": "(?i)^(true|1)$", "false": "(?i)^(false|0)$"}
 AS_NAMED = (
     "a trace cannot evaluate the Java conditions of {}, so each event is taken as it is named"
 )
@@ -140,25 +142,38 @@ class MopLowering:
         guarded = {name for name, effect in effects if effect.guards}
         return Slicing(spec.events, logic, held, busy, guarded, self.frame.event, self.keeps_all)
 
-    def _handler(self, symbol: Symbol) -> Handler:
+    def _receive(self, symbol: Symbol) -> tuple[dict[str, Slot], dict[str, Term], Code]:
+        """An event's fields, its inputs, and the code that comes before any monitor's."""
         slots = {name: Slot("value") for name in symbol.fields}
-        binding: dict[str, Term] = {name: slots[name] for name in symbol.event.binds}
         given = symbol.effect.inputs if symbol.effect else ()
-        inputs: dict[str, Term] = {each.variable: slots[each.field] for each in given}
-        body: Code = []
+        code: Code = []
+        for each in (each for each in given if each.kind == BOOLEAN):
+            code += self._read_boolean(slots[each.field], symbol.event.advice[0].at)
+        effects = (self.registers.effects[advice] for advice in symbol.event.advice)
+        if symbol.effect is None and any(effect.action for effect in effects):
+            code.append(move(self.blind, 1))
+        return slots, {each.variable: slots[each.field] for each in given}, code
+
+    def _handler(self, symbol: Symbol) -> Handler:
+        slots, inputs, body = self._receive(symbol)
+        binding: dict[str, Term] = {name: slots[name] for name in symbol.event.binds}
         if symbol.says is Says.VIOLATION:
             body += self._report(binding, None, self.frame.event, 1)
         elif symbol.says is Says.UNKNOWN:
             question = f"whether '{symbol.name}' violates {self.spec.name}"
             body += self._fault(Cause.ONLY_JAVA, symbol.event.advice[0].at, question)
-        effects = (self.registers.effects[advice] for advice in symbol.event.advice)
-        if symbol.effect is None and any(effect.action for effect in effects):
-            body.append(move(self.blind, 1))
         for slicing in self.slicings:
             step = partial(self._accept, symbol, inputs, slicing.logic)
             body += slicing.observe(symbol.event, binding, step)
         readings = (Reading.TEXT,) * len(slots)
         return Handler(Procedure(f"on_{symbol.event.name}", slots.values(), body), readings)
+
+    def _read_boolean(self, value: Slot, at: int) -> Code:
+        """Guards know only Java's spellings, and a spreadsheet has TRUE."""
+        code = self._fault(Cause.NOT_A_BOOLEAN, at, value)
+        for truth, spellings in BOOLEANS.items():
+            code = when(apply(Op.MATCHES, value, spellings), [move(value, truth)], code)
+        return when(disjunction(same(value, truth) for truth in BOOLEANS), [], code)
 
     def _accept(
         self, symbol: Symbol, inputs: dict[str, Term], logic: Logic, monitor: Monitor
@@ -186,7 +201,7 @@ class MopLowering:
         code += self.translator.block(block, _scope(monitor, {RESET: resets}))
         return code + when(present(resets), reset)
 
-    def _fault(self, cause: str, at: int, subject: str) -> Code:
+    def _fault(self, cause: str, at: int, subject: Term) -> Code:
         parts = cause, self.translator.site(at), subject, self.frame.event, self.frame.line
         return [apply(Op.RAISE, apply(Op.TUPLE, *parts))]
 
