@@ -8,6 +8,7 @@ import re
 import runpy
 import shutil
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,11 @@ ROOT = Path(__file__).resolve().parents[1]
 PROBES = ROOT / "tests/recording"
 SPECIFICATIONS = str(PROBES / "specifications")
 QUICK = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # These JVMs are too brief to gain from more.
+# With its advice, this method would pass the JVM's limit of 64 KB.
+HUGE = f"class Huge {{ static int knock(Probe.Door d) {{ {'d.knock(0);' * 1500} return 42; }} }}"
+OWN_ASPECT = """<aspectj><aspects><aspect name="Probe$Own"/></aspects>
+<weaver><include within="Probe"/><include within="Probe.Own"/></weaver></aspectj>"""
+SAVED_UID = -8999045069369298615  # What `java Probe serialise` prints without a recorder.
 
 
 @pytest.fixture(scope="session")
@@ -48,19 +54,36 @@ def java(workshop, tmp_path, monkeypatch):
 
 @pytest.fixture
 def probe(java, workshop):
-    """Records one JVM for each string of actions, and gives the exit status."""
+    """Records one JVM for each string of options, Probe and actions, and gives the exit status."""
     options = ["--spec", SPECIFICATIONS, "--classpath", str(workshop / "classes")]
-    with open(workshop / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(workshop / "probe.lock"):
         if not (workshop / "classes").exists():
-            subprocess.run(["javac", "-d", workshop / "classes", PROBES / "Probe.java"], check=True)
+            build_probe(workshop)
             assert record.main([*options, "--", "true"]) == 0
 
     def probe(*jvms):
-        script = "; ".join(f'java -cp "$0" Probe {actions}' for actions in jvms)
+        script = "; ".join(f'java -cp "$0" {words}' for words in jvms)
         return record.main([*options, "--", "sh", "-c", script, str(workshop / "classes")])
 
     return probe
+
+
+@contextmanager
+def locked(path):
+    with open(path, "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def build_probe(workshop):
+    classes, huge = workshop / "classes", workshop / "Huge.java"
+    huge.write_text(HUGE)
+    sources = PROBES / "Probe.java", huge
+    javac = ["javac", "-g", "-cp", find_aspectj().runtime, "-d", classes]
+    subprocess.run([*javac, *sources], check=True)
+    (classes / "Probe$Absent.class").unlink()
+    (classes / "META-INF").mkdir()
+    (classes / "META-INF/aop.xml").write_text(OWN_ASPECT)
 
 
 def checked(*arguments, specification=SPECIFICATIONS):
@@ -74,10 +97,18 @@ def line_of(text):
 
 
 def test_events_of_every_kind(probe, capfd, monkeypatch):
-    actions = "leave-open shut-in-a-hook many knock share parse parse-null seed isolate record 7"
-    assert probe(actions, "seed 3") == 3
+    actions = "leave-open shut-in-a-hook many knock share parse parse-null seed isolate record"
+    first = f"Probe {actions} settings serialise optional 7"
+    assert probe(first, f"-javaagent:{find_aspectj().weaver} Probe seed call-nobody 3") == 3
     said = capfd.readouterr()
-    assert said.out == "still a NumberFormatException\njava.lang.String text, true\n"
+    assert said.out.splitlines() == [
+        "still a NumberFormatException",
+        "java.lang.String text, true",
+        "Asia/Tokyo, class Probe$Manager",
+        str(SAVED_UID),
+        "own advice at main",
+    ]
+    assert "Error" not in said.err
     assert "recorded 2 JVMs in recording" in said.err
     report = checked()
     found = [(v["property"], v["place"], v.get("message")) for v in report["violations"]]
@@ -90,9 +121,11 @@ def test_events_of_every_kind(probe, capfd, monkeypatch):
         ("Octal", default, f'padded, "007" #1 at {default}'),
         ("Octal", padded, f'padded, "008" #2 at {padded}'),
         ("Shut", f"Probe.act(Probe.java:{line_of('leave-open')})", None),
+        ("Patience", f"Probe.act(Probe.java:{line_of('door.knock(0)')})", None),
     ]
     warnings = "\n".join(report["warnings"])
     assert "Octal lacks events, for its own code failed: java.lang.NullPointerException" in warnings
+    assert "Patience" not in warnings
     assert "an isolated java.net.URLClassLoader" in warnings
     assert "AspectJ" not in warnings + said.err
     assert not list(Path().glob("ajcore*"))
@@ -102,9 +135,14 @@ def test_events_of_every_kind(probe, capfd, monkeypatch):
     assert checked() == report
 
 
-def test_a_killed_jvm_is_never_satisfied(probe, capfd):
-    assert probe("leave-open terminate", "leave-open halt", "knock") == 0
-    assert re.findall(r"(\d).csv.gz: warning: incomplete", capfd.readouterr().err) == ["1", "2"]
+def test_a_jvm_that_was_killed_or_not_all_woven_is_never_satisfied(probe, capfd):
+    modular = "--limit-modules java.logging Probe knock huge"
+    assert probe("Probe leave-open terminate", "Probe leave-open jam halt", modular) == 0
+    said = capfd.readouterr()
+    assert said.out == "42\n"
+    assert re.findall(r"(\d).csv.gz: warning: incomplete", said.err) == ["1", "2", "3"]
+    assert "3.csv.gz: warning: incomplete: AspectJ could not weave Huge;" in said.err
+    assert "Exception" not in said.err
     for file, reason in (("1", "stopped by SIGTERM"), ("2", "was killed")):
         report = checked(f"recording/{file}.csv.gz")
         assert (report["status"], report["events"] > 7) == ("GaveUp", True)
@@ -112,15 +150,27 @@ def test_a_killed_jvm_is_never_satisfied(probe, capfd):
     report = checked()
     assert [violation["property"] for violation in report["violations"]] == ["Patience"]
     assert "incomplete" in report["warnings"][0]
+    assert "Faulty lacks events, for its own code failed: java.lang.Num" in str(report["warnings"])
 
 
-def test_the_manual_and_the_sample_project(java, tmp_path):
-    shutil.copytree(ROOT / "scripts/sample-java", tmp_path / "scripts/sample-java")
-    blocks = re.findall(r"(?ms)^```shell\n(.*?)^```$", (ROOT / "docs/java.md").read_text())
-    assert blocks
-    for block in blocks:
-        run_console(block)
-    found = checked(specification="Java")["violations"]
+@pytest.fixture
+def sample(java, workshop):
+    """The recording that the manual's commands make of the sample project."""
+    folder = workshop / "manual"
+    with locked(workshop / "manual.lock"):
+        if not folder.exists():
+            shutil.copytree(ROOT / "scripts/sample-java", "scripts/sample-java")
+            blocks = re.findall(r"(?ms)^```shell\n(.*?)^```$", (ROOT / "docs/java.md").read_text())
+            assert blocks
+            for block in blocks:
+                run_console(block)
+            shutil.move("recording", folder)
+            shutil.rmtree("scripts")
+    return str(folder)
+
+
+def test_the_manual_and_the_sample_project(sample):
+    found = checked(sample, specification="Java")["violations"]
     assert sorted((v["property"], v["place"], *v["tests"]) for v in found) == [
         (
             "ChangedDuringIteration",
@@ -186,6 +236,7 @@ def test_commands_and_folders(probe, workshop, write, capsys):
 
 
 def test_missing_aspectj_says_how_to_get_it(monkeypatch, tmp_path, capsys):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ASPECTJ_HOME", str(tmp_path))
     assert record.main(["--", "java"]) == 2
     assert "apt install aspectj" in capsys.readouterr().err
@@ -204,7 +255,7 @@ def recording(rows):
 @pytest.mark.parametrize(
     ("files", "status", "text"),
     [
-        ([HEAD + "@end\n"], "Satisfied", ""),
+        ([HEAD + "@end\n"], "Satisfied", "had none of the specification's events"),
         ([HEAD + CLOSE + "@end\n", HEAD + USE + "@end\n"], "Satisfied", ""),
         ([HEAD + CLOSE], "GaveUp", "incomplete"),
         ([HEAD + "@end\n", HEAD, HEAD + "@end\n"], "GaveUp", "2.csv.gz"),
@@ -232,8 +283,20 @@ def test_a_file_cut_within_a_batch_keeps_its_whole_batches(whole, tmp_path, monk
     batch = gzip.compress(recording(HEAD + CLOSE + USE))
     Path("1.csv.gz").write_bytes(batch * whole + batch[:12])
     Path(".1.running").touch()
-    assert finish(Path()).incomplete == [Path("1.csv.gz")]
+    assert list(finish(Path()).incomplete) == [Path("1.csv.gz")]
     assert checked("1.csv.gz", specification="Java")["status"] == ["GaveUp", "Violated"][whole]
+
+
+@pytest.mark.parametrize(("idle", "status"), [("1", "Satisfied"), ("12", "GaveUp")])
+def test_some_jvm_must_have_watched_a_class(idle, status, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for number in "12":
+        Path(f"{number}.csv.gz").write_bytes(gzip.compress(recording(HEAD + "@end\n")))
+    for number in idle:
+        Path(f".{number}.idle").touch()
+    assert len(finish(Path()).incomplete) == 2 * (status == "GaveUp")
+    assert sorted(os.listdir()) == ["1.csv.gz", "2.csv.gz"]
+    assert checked(".", specification="UseAfterClose")["status"] == status
 
 
 @pytest.fixture
@@ -242,8 +305,8 @@ def action(java, tmp_path, monkeypatch):
     for name in ("OUTPUT", "STEP_SUMMARY"):
         monkeypatch.setenv(f"GITHUB_{name}", name)
 
-    def action(command, results, baseline="", fail_on="never"):
-        settings = {"COMMAND": command, "SPEC": "Java", "OPTIONS": "--include shop"}
+    def action(command, results, baseline="", fail_on="never", options="--include shop"):
+        settings = {"COMMAND": command, "SPEC": "Java", "OPTIONS": options}
         settings |= {"RESULTS": results, "BASELINE": baseline, "FAIL_ON": fail_on}
         for name, value in settings.items():
             monkeypatch.setenv(f"CRV_{name}", value)
@@ -258,9 +321,18 @@ def test_the_action_fails_on_an_incomplete_recording_with_accepted_violations(ac
     assert "status=Violated" in Path("OUTPUT").read_text()
 
 
-def test_the_action_compares_with_an_earlier_run(action):
+def test_the_actions_inputs_stay_text(action):
+    assert action("true", "$(touch ran)", "`touch ran`", options="--include '$touch'") == 2
+    with pytest.raises(CrvError, match="on one line"):
+        action("true", "results\nstatus=Satisfied")
+    with pytest.raises(CrvError, match="No closing quotation"):
+        action("true", "results", options="--classpath Anne's")
+    assert os.listdir() == ["$(touch ran)"]
+
+
+def test_the_action_compares_with_an_earlier_run(action, sample):
     shutil.copytree(ROOT / "scripts/sample-java", "shop")
-    assert action("shop/test.sh", "first") == 0
+    assert action(f"cp '{sample}'/* first/recording", "first") == 0
     source = Path("shop/src/main/java/shop/Basket.java")
     misuse = "\nitems.iterator().next();\nint count = 0;"
     source.write_text(source.read_text().replace("int count = 0;", misuse))

@@ -66,9 +66,7 @@ def main(arguments: Sequence[str] | None = None, prog: str = "crv record") -> in
         return SIGNALLED + signal.SIGINT
     checks = options.check or options.report
     unit = "JVM" if agent else "Python run"
-    _say(
-        f"{path}: warning: incomplete, for its {unit} did not reach its end" for path in incomplete
-    )
+    _say(f"{path}: warning: incomplete: {reason}" for path, reason in incomplete.items())
     if not files:
         with suppress(OSError):
             folder.rmdir()

@@ -22,11 +22,7 @@ UNWATCHED = (
     *("org.gradle", "worker.org.gradle", "net.rubygrapefruit", "com.esotericsoftware.kryo.io"),
     *("org.jacoco", "org.mockito", "net.bytebuddy", "org.objenesis", "org.assertj"),
 )
-CONFIGURATION = """<aspectj>
-<weaver options="-Xlint:ignore -XmessageHandlerClass:crv.recorder.Weaver$Messages"/>
-<aspects>{}</aspects>
-</aspectj>
-"""
+MANIFEST = "Premain-Class: crv.recorder.Agent\nCan-Retransform-Classes: true\n"
 
 
 class Agent:
@@ -64,7 +60,9 @@ class Agent:
         settings: dict[str, Iterable[object]] = {
             "folder": [folder.resolve()],
             "heading": [first.getvalue()],
-            "jars": [self._aspectj.weaver, self._aspectj.runtime],
+            "runtime": [self._aspectj.runtime],
+            "weaver": [jar, self._aspectj.weaver, self._aspectj.runtime],
+            "aspects": ["crv.recorder.Landmarks", *(a.qualified_name for a in self.aspects)],
             "include": include,
             "exclude": [*UNWATCHED, *exclude],
         }
@@ -73,12 +71,9 @@ class Agent:
                 f"{a.qualified_name}$Monitor" for a in self.aspects if hook in a.hooks
             ]
         lines = (f"{key}={_escaped(values)}\n" for key, values in settings.items())
-        names = ("crv.recorder.Landmarks", *(aspect.qualified_name for aspect in self.aspects))
-        declared = "".join(f'<aspect name="{name}"/>' for name in names)
         with zipfile.ZipFile(self._jar) as compiled, zipfile.ZipFile(jar, "w") as agent:
-            agent.writestr("META-INF/MANIFEST.MF", "Premain-Class: crv.recorder.Agent\n")
+            agent.writestr("META-INF/MANIFEST.MF", MANIFEST)
             agent.writestr("crv/recorder/settings.properties", "".join(lines))
-            agent.writestr("crv/recorder/aop.xml", CONFIGURATION.format(declared))
             for name in compiled.namelist():
                 if name.endswith(".class"):
                     with compiled.open(name) as code, agent.open(name, "w") as copy:

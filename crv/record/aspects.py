@@ -11,7 +11,7 @@ import jinja2
 from crv.model import SpecError
 from crv.model.recording import MESSAGE, PLACE, TEST, THREAD
 from crv.spec.mop import MopSpec
-from crv.spec.mop.java_subset import BOOLEAN, NUMBER
+from crv.spec.mop.java_subset import BOOLEAN, NUMBER, Input
 from crv.spec.mop.java_text import TOKEN, has_fields, tokens
 from crv.spec.mop.model import Advice, Java, Pointcut
 from crv.spec.mop.symbols import DEFAULT_MESSAGE, Symbol, digest, symbols, uses_default_message
@@ -147,7 +147,7 @@ class Aspect:
             heading += f" {advice.outcome}({', '.join(map(' '.join, advice.result))})"
         effect = self._registers.effects[advice]
         tests = [cut.argument for cut in cuts if cut.operator == "if"] + list(effect.filters)
-        values = {given.field: _input(given.java, given.kind) for given in effect.inputs}
+        values = {given.field: _input(given) for given in effect.inputs}
         binds = [name for name in symbol.event.binds if name != THREAD]
         objects = [name for name in binds if types[name] not in PRIMITIVES]
         values |= {n: n if n in objects else f"{RECORDER}.text({n})" for n in binds}
@@ -202,10 +202,13 @@ def _java(java: Java) -> str:
     return token.sub(lambda found: PLACEHOLDERS.get(found[0], found[0]), java.text)
 
 
-def _input(java: str, kind: str) -> str:
-    if kind == BOOLEAN:
-        return f"{RECORDER}.text((boolean) ({java}))"
-    return f"{RECORDER}.number({java})" if kind == NUMBER else java
+def _input(given: Input) -> str:
+    java, failed = given.java, "failed"
+    if given.kind == BOOLEAN:
+        java, failed = f"{RECORDER}.text((boolean) ({java}))", "false"
+    elif given.kind == NUMBER:
+        java = f"{RECORDER}.number({java})"
+    return f'{RECORDER}.attempt(() -> {java}, "{failed}")' if given.optional else java
 
 
 def _pointcut(cut: Pointcut) -> str:

@@ -2,6 +2,7 @@
 
 import gzip
 import zlib
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +13,12 @@ from crv.model.recording import INCOMPLETE
 DEFAULT = "recording"
 BLOCK = 1 << 16
 KILLED = "the process was killed, or was still running when the command ended"
+IDLE = "no JVM loaded a class that it could watch; see --include and --exclude"
 
 
 class Recorded(NamedTuple):
     files: list[Path]
-    incomplete: list[Path]
+    incomplete: dict[Path, str]  # With the reason.
 
 
 def new_folder(wanted: str | None) -> Path:
@@ -33,24 +35,37 @@ def new_folder(wanted: str | None) -> Path:
 
 
 def finish(folder: Path) -> Recorded:
-    """Mark the files of the processes that left a sign of not having ended."""
+    """Mark the files that cannot be trusted, by the signs that their processes left.
+
+    A process is `running` until its end. If `stopped`, it has marked its own file. It is `idle`
+    until it watches some code, which is a fault only if none did.
+    """
     files = sorted(folder.glob("[0-9]*.csv.gz"), key=lambda path: (len(path.name), path.name))
-    incomplete = []
-    for path in files:
-        for sign in folder.glob(f".{path.name.partition('.')[0]}.*"):
-            try:
-                if sign.suffix == ".running":
-                    _mark_incomplete(path)
-                sign.unlink(missing_ok=True)
-            except OSError as error:
-                raise CrvError(
-                    f"cannot finish the recording: {error.strerror}", str(path)
-                ) from None
-            incomplete.append(path)
+    try:
+        signs = {path: _take_signs(path) for path in files}
+        is_idle = all("idle" in own for own in signs.values())
+        incomplete = {}
+        for path, own in signs.items():
+            if "stopped" in own:
+                incomplete[path] = own["stopped"]
+            elif is_idle or "running" in own:
+                incomplete[path] = KILLED if "running" in own else IDLE
+                _mark_incomplete(path, incomplete[path])
+    except OSError as error:
+        raise CrvError(f"cannot finish the recording: {error.strerror}", error.filename) from None
     return Recorded(files, incomplete)
 
 
-def _mark_incomplete(path: Path) -> None:
+def _take_signs(path: Path) -> dict[str, str]:
+    signs = {}
+    for sign in path.parent.glob(f".{path.name.partition('.')[0]}.*"):
+        with suppress(FileNotFoundError):  # Its process is ending just now.
+            signs[sign.suffix[1:]] = sign.read_text("utf-8", "replace")
+            sign.unlink()
+    return signs
+
+
+def _mark_incomplete(path: Path, reason: str) -> None:
     with open(path, "r+b") as file:
         whole, member = 0, zlib.decompressobj(wbits=31)
         while block := file.read(BLOCK):
@@ -64,4 +79,4 @@ def _mark_incomplete(path: Path) -> None:
         file.truncate(whole)
         file.seek(whole)
         heading = "" if whole else "event,@place,@test,@thread,@message\n"
-        file.write(gzip.compress(f'{heading}{INCOMPLETE},,,,"{KILLED}"\n'.encode()))
+        file.write(gzip.compress(f'{heading}{INCOMPLETE},,,,"{reason}"\n'.encode()))

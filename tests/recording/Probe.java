@@ -1,7 +1,13 @@
+import java.io.ObjectStreamClass;
+import java.io.Serializable;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.TimeZone;
+import java.util.logging.LogManager;
+import org.aspectj.lang.annotation.Aspect;
+import org.aspectj.lang.annotation.Before;
 
 /** Each argument is something to do, under the specifications beside this file. */
 public class Probe {
@@ -11,6 +17,10 @@ public class Probe {
         public void shut() {}
 
         public void knock(int times) {}
+
+        public void call(String name) {}
+
+        public void jam() {}
 
         @Override
         public int hashCode() {
@@ -32,6 +42,35 @@ public class Probe {
     sealed interface Parser permits Numeral {
         default int parse(String numeral) {
             return Integer.parseInt(numeral);
+        }
+    }
+
+    protected static class Saved implements Serializable {
+        double luck() {
+            return Math.random();
+        }
+    }
+
+    static class Absent {}
+
+    static class Adapter extends Absent {}
+
+    /** Its static initialiser must not load Adapter, for the test removes Absent. */
+    static class Optional {
+        static double use(Adapter adapter) {
+            return Math.random();
+        }
+
+        static void skip() {}
+    }
+
+    public static class Manager extends LogManager {}
+
+    @Aspect
+    public static class Own {
+        @Before("execution(static void Probe.main(..))")
+        public void greet(org.aspectj.lang.JoinPoint point) {
+            System.out.println("own advice at " + point.getSignature().getName());
         }
     }
 
@@ -100,6 +139,20 @@ public class Probe {
             }
             case "record" -> System.out.println(
                     Numeral.class.getRecordComponents()[0] + ", " + Parser.class.isSealed());
+            case "settings" -> {
+                System.setProperty("user.timezone", "Asia/Tokyo");
+                System.setProperty("java.util.logging.manager", Manager.class.getName());
+                System.out.println(TimeZone.getDefault().getID() + ", " + LogManager.getLogManager().getClass());
+            }
+            case "serialise" -> System.out.println(ObjectStreamClass.lookup(Saved.class).getSerialVersionUID());
+            case "optional" -> Optional.skip();
+            case "call-nobody" -> {
+                door.call(null);
+                door.call("Anne");
+                door.knock(0);
+            }
+            case "jam" -> door.jam();
+            case "huge" -> System.out.println(Huge.knock(door));
             case "halt" -> {
                 pause(600);
                 Runtime.getRuntime().halt(9);

@@ -3,16 +3,24 @@ package crv.recorder;
 import aj.org.objectweb.asm.ClassReader;
 import aj.org.objectweb.asm.ClassVisitor;
 import aj.org.objectweb.asm.ClassWriter;
+import aj.org.objectweb.asm.ConstantDynamic;
+import aj.org.objectweb.asm.MethodVisitor;
 import aj.org.objectweb.asm.Opcodes;
 import aj.org.objectweb.asm.RecordComponentVisitor;
+import aj.org.objectweb.asm.Type;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.function.BinaryOperator;
 
 /**
- * Lets an AspectJ from before records and sealed classes weave them, as it otherwise leaves them
- * unverifiable. This file is compiled only if that AspectJ's copy of ASM knows them.
+ * Lets an AspectJ from before records, sealed classes and dynamic constants (which JaCoCo adds)
+ * weave them, as it otherwise leaves them unverifiable. This file is compiled only if that
+ * AspectJ's copy of ASM knows them. One disguise serves one class.
  */
 final class Disguise implements BinaryOperator<byte[]>, Unwatched {
-    /** Some code, with the record components and permitted subclasses of a model, or with none. */
+    private final Map<Object, ConstantDynamic> constants = new HashMap<>();
+
+    /** Some code, with the modern parts of a model, or with none. */
     @Override
     public byte[] apply(byte[] code, byte[] model) {
         ClassReader reader = new ClassReader(code);
@@ -33,6 +41,12 @@ final class Disguise implements BinaryOperator<byte[]>, Unwatched {
 
             @Override
             public void visitPermittedSubclass(String name) {}
+
+            @Override
+            public MethodVisitor visitMethod(
+                    int access, String name, String raw, String type, String[] thrown) {
+                return new Constants(super.visitMethod(access, name, raw, type, thrown));
+            }
         }, 0);
         if (model != null) {
             new ClassReader(model).accept(new ClassVisitor(Opcodes.ASM9) {
@@ -48,5 +62,28 @@ final class Disguise implements BinaryOperator<byte[]>, Unwatched {
             }, ClassReader.SKIP_CODE);
         }
         return writer.toByteArray();
+    }
+
+    /** Puts a string in place of each dynamic constant, and the constant in place of that string. */
+    private final class Constants extends MethodVisitor {
+        Constants(MethodVisitor next) {
+            super(Opcodes.ASM9, next);
+        }
+
+        @Override
+        public void visitLdcInsn(Object value) {
+            if (!(value instanceof ConstantDynamic)) {
+                super.visitLdcInsn(constants.containsKey(value) ? constants.get(value) : value);
+                return;
+            }
+            Type type = Type.getType(((ConstantDynamic) value).getDescriptor());
+            if (type.getSort() < Type.ARRAY) {
+                throw new UnsupportedOperationException("a dynamic constant of a primitive type");
+            }
+            String standIn = "\0crv constant " + constants.size();
+            constants.put(standIn, (ConstantDynamic) value);
+            super.visitLdcInsn(standIn);
+            super.visitTypeInsn(Opcodes.CHECKCAST, type.getInternalName());
+        }
     }
 }

@@ -11,13 +11,14 @@ public aspect Landmarks implements Unwatched {
         && !within(Unwatched+);
 
     before(Object fixture): test() && this(fixture) {
-        String method = thisJoinPointStaticPart.getSignature().getName();
+        // A signature would cut a Kotlin test's name at its first hyphen.
+        String method = new Throwable().getStackTrace()[1].getMethodName();
         Recorder.own().tests.begin(fixture.getClass().getName() + "." + method);
     }
 
     before(): test() && execution(static * *(..)) {
-        org.aspectj.lang.Signature method = thisJoinPointStaticPart.getSignature();
-        Recorder.own().tests.begin(method.getDeclaringTypeName() + "." + method.getName());
+        StackTraceElement method = new Throwable().getStackTrace()[1];
+        Recorder.own().tests.begin(method.getClassName() + "." + method.getMethodName());
     }
 
     after(): test() {

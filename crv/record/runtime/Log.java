@@ -29,21 +29,23 @@ final class Log implements Runnable, Unwatched {
     private static final Set<String> NOTED = new HashSet<>();
 
     private static OutputStream file;
-    private static File running;
+    private static File folder;
+    private static volatile String flaw;
     private static byte[] rows = new byte[2 * BATCH];
     private static byte[] spare = new byte[2 * BATCH];
     private static int size;
     private static volatile boolean isBroken;
     private static volatile boolean isEnded;
 
-    static void open(File folder, String heading) throws IOException {
+    static void open(File recording, String heading) throws IOException {
+        folder = recording;
         folder.mkdirs();
         File own;
         do {
             own = new File(folder, ++number + ".csv.gz");
         } while (!own.createNewFile());
-        running = new File(folder, "." + number + ".running");
-        running.createNewFile();
+        sign("running", "");
+        sign("idle", "");
         file = new FileOutputStream(own, true);
         byte[] first = heading.getBytes(StandardCharsets.UTF_8);
         compress(first, first.length);
@@ -100,15 +102,30 @@ final class Log implements Runnable, Unwatched {
         }
     }
 
-    /** A reason means that the program did not reach its end. */
-    static void end(String reason) {
+    /** The first reason will stand in place of the end, so that no check is Satisfied. */
+    static synchronized void spoil(String reason) {
+        flaw = flaw == null ? reason : flaw;
+    }
+
+    /** A hidden file, which `crv record` reads and removes when the command has ended. */
+    static File signFile(String kind) {
+        return new File(folder, "." + number + "." + kind);
+    }
+
+    static void end() {
+        String reason = flaw;
         mark(reason == null ? "@end" : "@incomplete", reason == null ? "" : reason);
         isEnded = true;
         flush();
-        if (!isBroken && reason == null) {
-            running.delete();
-        } else if (!isBroken) {
-            running.renameTo(new File(running.getParent(), "." + number + ".stopped"));
+        try {
+            if (!isBroken && reason != null) {
+                sign("stopped", reason);
+            }
+            if (!isBroken) {
+                signFile("running").delete();
+            }
+        } catch (IOException | SecurityException failure) {
+            // It counts as killed.
         }
     }
 
@@ -125,6 +142,12 @@ final class Log implements Runnable, Unwatched {
                 }
             }
             flush();
+        }
+    }
+
+    private static void sign(String kind, String text) throws IOException {
+        try (OutputStream sign = new FileOutputStream(signFile(kind))) {
+            sign.write(text.getBytes(StandardCharsets.UTF_8));
         }
     }
 

@@ -1,9 +1,9 @@
 package crv.recorder;
 
-import java.lang.reflect.InvocationTargetException;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.concurrent.Callable;
 import java.util.function.Supplier;
 import org.aspectj.lang.JoinPoint.StaticPart;
 import org.aspectj.lang.Signature;
@@ -99,6 +99,15 @@ public final class Recorder implements Unwatched {
         return new Text(primitive instanceof Character ? "" + (int) (Character) primitive : "" + primitive);
     }
 
+    /** An input that the monitor may never read, so that its failure must not lose the event. */
+    public static Object attempt(Callable<Object> input, String otherwise) {
+        try {
+            return input.call();
+        } catch (Exception failure) {
+            return new Text(otherwise);
+        }
+    }
+
     public Signature signature() {
         return point.getSignature();
     }
@@ -132,6 +141,13 @@ public final class Recorder implements Unwatched {
         Log.note(property + ".@threw", failure.getClass().getName() + " at " + place());
     }
 
+    /** A specification's fields could not be initialised, so it will have no events at all. */
+    public void cannotStart(String property, Throwable failure) {
+        Throwable cause = failure.getCause() == null ? failure : failure.getCause();
+        threw(property, cause);
+        Log.spoil("the Java of " + property + " could not start: " + cause);
+    }
+
     /** The monitor of a raw specification for some objects. Null if it has none, and no maker. */
     public Object monitor(String property, Supplier<?> maker, Object... objects) {
         synchronized (Log.class) {
@@ -152,11 +168,12 @@ public final class Recorder implements Unwatched {
         try {
             isEntered = true;
             for (String name : Agent.list(hook)) {
-                Class.forName(name).getMethod("crv$" + hook, Recorder.class).invoke(null, this);
+                try {
+                    Class.forName(name).getMethod("crv$" + hook, Recorder.class).invoke(null, this);
+                } catch (ReflectiveOperationException | LinkageError failure) {
+                    cannotStart(name.replaceAll(".*\\.|\\$Crv.*", ""), failure);
+                }
             }
-        } catch (ReflectiveOperationException | LinkageError failure) {
-            Throwable cause = failure instanceof InvocationTargetException ? failure.getCause() : failure;
-            Log.note("@unseen", hook + "(): " + cause);
         } finally {
             isEntered = false;
         }

@@ -40,8 +40,10 @@ final class Shutdown extends Thread implements Unwatched {
         }
         if (signal == null) {
             Recorder.own().announce("endProgram");
+        } else {
+            Log.spoil("the JVM was stopped by " + signal);
         }
-        Log.end(signal == null ? null : "the JVM was stopped by " + signal);
+        Log.end();
     }
 
     /** A signal runs the hooks too, from a thread that is named after it. */

@@ -1,115 +1,205 @@
 package crv.recorder;
 
 import aj.org.objectweb.asm.ClassReader;
+import java.io.IOException;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.IllegalClassFormatException;
 import java.lang.instrument.Instrumentation;
 import java.nio.charset.StandardCharsets;
 import java.security.ProtectionDomain;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TimeZone;
+import java.util.WeakHashMap;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BinaryOperator;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.aspectj.bridge.IMessage;
 import org.aspectj.bridge.IMessageHandler;
-import org.aspectj.weaver.loadtime.ClassPreProcessorAgentAdapter;
+import org.aspectj.bridge.Version;
+import org.aspectj.bridge.context.CompilationAndWeavingContext;
+import org.aspectj.weaver.Dump;
+import org.aspectj.weaver.ResolvedType;
+import org.aspectj.weaver.bcel.asm.AsmDetector;
+import org.aspectj.weaver.loadtime.ClassLoaderWeavingAdaptor;
+import org.aspectj.weaver.loadtime.DefaultWeavingContext;
+import org.aspectj.weaver.loadtime.definition.Definition;
+import org.aspectj.weaver.tools.TraceFactory;
+import org.aspectj.weaver.tools.WeavingAdaptor;
 
-/** Hands the chosen classes to AspectJ, and records each one that it could not weave. */
+/** Weaves a class, or throws. It is in AspectJ's class loader, and cannot reach the recorder. */
 public final class Weaver implements ClassFileTransformer, Unwatched {
-    private static final ThreadLocal<String> IN_HAND = new ThreadLocal<>();
-    private static final String[] INCLUDED = Agent.list("include");
-    private static final String[] EXCLUDED = Agent.list("exclude");
-    private static final ClassLoader OWN = Weaver.class.getClassLoader();
-    private static final boolean IS_OLD =
-            org.aspectj.bridge.Version.getText().matches("(1\\.9\\.[0-6]\\b|\\D).*");
+    // Overweaving keeps the program's own aspects.
+    private static final String OPTIONS = "-Xlint:ignore -Xset:overWeaving=true";
+    private static final int CONSTANT_DYNAMIC = 17;
 
-    private final ClassFileTransformer aspectj = new ClassPreProcessorAgentAdapter();
+    private final Definition definition = new Definition();
+    private final Map<ClassLoader, Adaptor> adaptors = Collections.synchronizedMap(new WeakHashMap<>());
+    private final boolean isOld = Version.getText().matches("(1\\.9\\.[0-7]\\b|\\D).*");
 
-    static void attach(Instrumentation instrumentation) {
-        System.setProperty("org.aspectj.weaver.loadtime.configuration", "crv/recorder/aop.xml");
-        org.aspectj.weaver.Dump.setDumpOnException(false);
-        org.aspectj.weaver.Dump.setDumpOnExit(IMessage.ABORT);
-        instrumentation.addTransformer(new Weaver());
+    public Weaver(Instrumentation instrumentation, String[] aspects) throws ReflectiveOperationException {
+        requireSql(instrumentation);
+        startQuietly();
+        Dump.setDumpOnException(false);
+        definition.appendWeaverOptions(OPTIONS);
+        definition.getAspectClassNames().addAll(Arrays.asList(aspects));
     }
 
     @Override
     public byte[] transform(
             ClassLoader loader, String path, Class<?> old, ProtectionDomain domain, byte[] code)
             throws IllegalClassFormatException {
-        if (loader == null || loader == OWN.getParent() || path == null || old != null) {
+        // A class that is redefined, as by a mock, must have the same members as before.
+        if (old != null && !(adaptors.containsKey(loader) && adaptors.get(loader).changed.contains(path))) {
             return null;
         }
-        String name = path.replace('/', '.');
-        if (!isChosen(name)) {
-            return null;
-        }
-        String outer = IN_HAND.get();
-        IN_HAND.set(name);
-        Recorder muted = Recorder.mute();
         try {
-            if (loader.getResource("crv/recorder/aop.xml") == null) {
-                // Gradle keeps its own libraries in such a loader.
-                if (loader.getResource("org/gradle/api/Action.class") == null) {
-                    Log.note("@unseen", "the classes of an isolated " + loader.getClass().getName());
-                }
-                return null;
-            }
             // AspectJ would leave a class that its ASM cannot read unverifiable, so this throws first.
-            String parent = new ClassReader(code).getSuperName();
-            boolean isModern = "java/lang/Record".equals(parent)
-                    || new String(code, StandardCharsets.ISO_8859_1).contains("PermittedSubclasses");
-            if (!isModern || !IS_OLD) {
-                return aspectj.transform(loader, path, null, domain, code);
+            ClassReader reader = new ClassReader(code);
+            if (!isOld || !isModern(reader, code)) {
+                return weave(loader, path, code);
             }
             @SuppressWarnings("unchecked")
             BinaryOperator<byte[]> disguise = (BinaryOperator<byte[]>)
                     Class.forName("crv.recorder.Disguise").getDeclaredConstructor().newInstance();
-            byte[] woven = aspectj.transform(loader, path, null, domain, disguise.apply(code, null));
+            byte[] woven = weave(loader, path, disguise.apply(code, null));
             return woven == null ? null : disguise.apply(woven, code);
         } catch (ReflectiveOperationException absent) {
-            unwoven("this release knows no records or sealed classes");
-            return null;
-        } catch (RuntimeException | LinkageError failure) {
-            unwoven(failure.toString());
-            return null;
+            throw new IllegalClassFormatException(
+                    "this release knows no records, sealed classes or dynamic constants");
+        } catch (IOException | RuntimeException | LinkageError failure) {
+            throw new IllegalClassFormatException(failure.toString());
         } finally {
-            IN_HAND.set(outer);
-            if (muted != null) {
-                muted.leave();
-            }
+            CompilationAndWeavingContext.resetForThread();
         }
     }
 
-    /** The longest prefix decides, so that a package can be included within an excluded one. */
-    private static boolean isChosen(String name) {
-        boolean isGenerated = name.contains("$Proxy") || name.contains("$MockitoMock$")
-                || name.contains("CGLIB$$") || name.contains("$Crv");
-        int included = longest(INCLUDED, name);
-        return !isGenerated
-                && (INCLUDED.length == 0 || included > 0)
-                && included >= longest(EXCLUDED, name);
+    private static boolean isModern(ClassReader reader, byte[] code) {
+        return "java/lang/Record".equals(reader.getSuperName())
+                || new String(code, StandardCharsets.ISO_8859_1).contains("PermittedSubclasses")
+                || IntStream.range(1, reader.getItemCount()).map(reader::getItem)
+                        .anyMatch(at -> at > 0 && code[at - 1] == CONSTANT_DYNAMIC);
     }
 
-    private static int longest(String[] prefixes, String name) {
-        int longest = 0;
-        for (String prefix : prefixes) {
-            int size = prefix.length();
-            if (name.startsWith(prefix)
-                    && (name.length() == size || ".$".indexOf(name.charAt(size)) >= 0)) {
-                longest = Math.max(longest, size);
+    private byte[] weave(ClassLoader loader, String path, byte[] code)
+            throws IOException, IllegalClassFormatException {
+        synchronized (loader) {
+            Adaptor adaptor = adaptors.get(loader);
+            if (adaptor == null) {
+                adaptors.put(loader, adaptor = new Adaptor());
+                adaptor.initialize(loader, new Context(loader, definition));
             }
+            return adaptor.weave(path, code);
         }
-        return longest;
     }
 
-    private static void unwoven(String reason) {
-        String first = reason.trim().split("\n")[0];
-        Log.note("@unseen", "AspectJ could not weave " + IN_HAND.get() + ": " + first);
+    /** AspectJ would settle the log manager and the time zone before the program could choose them. */
+    private static void startQuietly() {
+        String tracing = System.setProperty(TraceFactory.FACTORY_PROPERTY, "default");
+        TraceFactory.getTraceFactory();
+        System.getProperties().compute(TraceFactory.FACTORY_PROPERTY, (key, value) -> tracing);
+        String zone = System.getProperty("user.timezone");
+        Version.getTime();
+        if (zone == null || zone.isEmpty()) {
+            TimeZone.setDefault(null);
+            System.getProperties().compute("user.timezone", (key, value) -> zone);
+        }
     }
 
-    public static final class Messages implements IMessageHandler, Unwatched {
+    /** AspectJ needs the module java.sql, which a program started with `java -m` may not have. */
+    private static void requireSql(Instrumentation instrumentation) throws ReflectiveOperationException {
+        try {
+            Class.forName("java.sql.SQLException", false, Weaver.class.getClassLoader());
+        } catch (ClassNotFoundException absent) {
+            // By reflection, since this must also compile on Java 8.
+            Class<?> module = Class.forName("java.lang.Module");
+            Object base = Class.class.getMethod("getModule").invoke(Object.class);
+            Object own = Class.class.getMethod("getModule").invoke(Weaver.class);
+            Object exports = Collections.singletonMap("jdk.internal.module", Collections.singleton(own));
+            Instrumentation.class
+                    .getMethod("redefineModule", module, Set.class, Map.class, Map.class, Set.class, Map.class)
+                    .invoke(instrumentation, base, Collections.emptySet(), exports,
+                            Collections.emptyMap(), Collections.emptySet(), Collections.emptyMap());
+            Class.forName("jdk.internal.module.Modules")
+                    .getMethod("loadModule", String.class).invoke(null, "java.sql");
+        }
+    }
+
+    /** Gives the recorder's aspects, in place of those in the program's aop.xml. */
+    private static final class Context extends DefaultWeavingContext {
+        private final Definition definition;
+
+        Context(ClassLoader loader, Definition definition) {
+            super(loader);
+            this.definition = definition;
+        }
+
+        @Override
+        public List<Definition> getDefinitions(ClassLoader loader, WeavingAdaptor adaptor) {
+            return Collections.singletonList(definition);
+        }
+    }
+
+    /** The weaver of one class loader. It prints nothing. */
+    private static final class Adaptor extends ClassLoaderWeavingAdaptor implements IMessageHandler {
+        final Set<String> changed = ConcurrentHashMap.newKeySet();
+        private String error;
+
+        /** After an error AspectJ still gives code, such as a method with no body. */
+        byte[] weave(String path, byte[] code) throws IOException, IllegalClassFormatException {
+            if (!isEnabled()) {
+                throw new IllegalClassFormatException(error == null ? "it lacks the aspects" : error);
+            }
+            // Later levels load each type of a signature at once, even one that needs an absent library.
+            bcelWorld.setTargetAspectjRuntimeLevel("1.2");
+            error = null;
+            byte[] fresh = asIfUnwoven(code);
+            byte[] woven = weaveClass(path, fresh, false);
+            if (!AsmDetector.isAsmAround) { // The only sign that the code has no stack maps.
+                AsmDetector.isAsmAround = true;
+                error = "it could not compute the stack maps";
+            }
+            if (error != null) {
+                throw new IllegalClassFormatException(error);
+            }
+            if (woven == null || Arrays.equals(woven, fresh)) {
+                return null;
+            }
+            changed.add(path);
+            return isSerialisable(new ClassReader(code)) ? SerialVersion.keep(code, woven) : woven;
+        }
+
+        /** AspectJ would pass over what the program's own agent has woven, and say nothing. */
+        private static byte[] asIfUnwoven(byte[] code) {
+            return new String(code, StandardCharsets.ISO_8859_1)
+                    .replace("org.aspectj.weaver.WeaverState", "old.aspectj.weaver.WeaverState")
+                    .getBytes(StandardCharsets.ISO_8859_1);
+        }
+
+        /** A record's UID is 0 in any case. */
+        private boolean isSerialisable(ClassReader type) {
+            ResolvedType serialisable = bcelWorld.resolve("java.io.Serializable");
+            return !"java/lang/Record".equals(type.getSuperName())
+                    && Stream.concat(Stream.of(type.getSuperName()), Stream.of(type.getInterfaces()))
+                            .map(parent -> bcelWorld.resolve(parent.replace('/', '.')))
+                            .anyMatch(serialisable::isAssignableFrom);
+        }
+
+        @Override
+        protected void createMessageHandler() {
+            super.createMessageHandler();
+            setMessageHandler(this);
+        }
+
         @Override
         public boolean handleMessage(IMessage message) {
-            if (!isIgnoring(message.getKind())) {
+            if (error == null && !isIgnoring(message.getKind())) {
                 Throwable thrown = message.getThrown();
-                unwoven(thrown == null ? message.getMessage() : thrown.toString());
+                error = thrown == null ? message.getMessage() : thrown.toString();
             }
             return true;
         }

@@ -30,11 +30,15 @@ class Untranslatable(Exception):
 
 
 class Input(NamedTuple):
-    """A value of the program. `field` is its name in a trace, and `kind` how it is used."""
+    """A value of the program. `field` is its name in a trace, and `kind` how it is used.
+
+    One that is `optional` is not evaluated on every path, as in `if (s != null) n = s.length()`.
+    """
 
     field: str
     java: str
     kind: str
+    optional: bool
 
     @property
     def variable(self) -> str:
@@ -61,17 +65,22 @@ class Fragment:
         self._fields, self._methods, self._arguments = fields, methods, arguments
         self._locals: dict[str, Variable] = {}
         self._wanted: set[str] = set()
+        self._begins = 0
+        self._is_guarded = False
 
     def guard(self, java: Java) -> Expression:
         statements = self._parse(Java(java.at, java.text + "\n;"))
         if [statement.label for statement in statements] != ["effect"]:
             raise Untranslatable(java.at, "this condition is not an expression")
-        return self._condition(statements[0].children[0])
+        self._begins = java.at
+        guard = self._condition(statements[0].children[0])
+        self._is_guarded = True
+        return guard
 
     def action(self, java: Java, live: set[str]) -> Block:
         """What a body does to the live registers. Those that it reads become live too."""
         statements = self._parse(java)
-        self._wanted = {*live, RESET}
+        self._wanted, self._begins = {*live, RESET}, java.at
         count, block = -1, Block()
         while count != len(self._wanted):
             count, self._locals = len(self._wanted), {}
@@ -180,7 +189,9 @@ class Fragment:
             if "__LOC" in text or any(n.label == "assignment" for n in _walk(node)):
                 raise self._unfit(node)
             field = "".join(tokens(text))
-            found = self.inputs.setdefault(field, Input(field, text, kind))
+            before = self._source.text[self._begins : at]
+            optional = self._is_guarded or bool(re.search(r"\bif\b|\?|&&|\|\|", before))
+            found = self.inputs.setdefault(field, Input(field, text, kind, optional))
             return Expression("variable", at, text=found.variable)
         match node.label, node.children:
             case "binary", [left, Node(text="+" | "-" | "*" as sign), right] if kind == NUMBER:
