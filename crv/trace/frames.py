@@ -60,10 +60,8 @@ def _events(frame: pl.LazyFrame, reading: Reading, shortcut: RowShortcut | None)
     texts = [text.fill_null("").alias(str(at)) for at, (_, text) in enumerate(columns)]
     done = 0
     for batch in frame.select(texts).collect_batches(chunk_size=BATCH):
-        lines = batch.select(_line()).to_series()
-        for start in range(0, batch.height, LOT):
-            lot = batch.slice(start, LOT)
-            block = (lines.slice(start, LOT).str.join("\n").item() + "\n").encode()
+        for lot, lines in _lots(batch):
+            block = (lines.str.join("\n").item() + "\n").encode()
             rows: list[tuple[str, ...]] = []
             at = offset = taken = 0
             while at < lot.height:
@@ -85,11 +83,24 @@ def _events(frame: pl.LazyFrame, reading: Reading, shortcut: RowShortcut | None)
             done += lot.height
 
 
+def _lots(batch: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
+    """Rows with their lines. A table holds a repeated value once, but each line has a copy."""
+    lengths = pl.sum_horizontal(pl.all().str.len_bytes().cast(pl.Int64))
+    if batch.select(lengths.sum()).item() <= LONGEST_EVENT:
+        lines = batch.select(_line()).to_series()
+        for start in range(0, batch.height, LOT):
+            yield batch.slice(start, LOT), lines.slice(start, LOT)
+    elif batch.height == 1:
+        yield batch, pl.Series(['"'])
+    else:
+        yield from _lots(batch.head(batch.height // 2))
+        yield from _lots(batch.slice(batch.height // 2))
+
+
 def _line() -> pl.Expr:
     """A row as a shortcut can take it, or else a lone quote, which it leaves to the reader."""
-    line = pl.concat_str(pl.all(), separator=DELIMITER)
-    is_odd = pl.any_horizontal(pl.all().str.contains(ODD)) | (line.str.len_bytes() > 1 << 20)
-    return pl.when(is_odd).then(pl.lit('"')).otherwise(line)
+    is_odd = pl.any_horizontal(pl.all().str.contains(ODD))
+    return pl.when(is_odd).then(pl.lit('"')).otherwise(pl.concat_str(pl.all(), separator=DELIMITER))
 
 
 def _texts(name: str, column: pl.Expr, kind: object, depth: int) -> list[tuple[str, pl.Expr]]:

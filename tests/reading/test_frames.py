@@ -68,7 +68,8 @@ def test_every_type_has_one_spelling():
         ([b"\xff\0"], "0xff00"),
         ([[1, 2]], "[1,2]"),
     ]
-    frame = pl.DataFrame({"event": ["e"]} | {f"^{n}$": c for n, (c, _) in enumerate(spellings)})
+    frame = pl.DataFrame({"event": ["e"]} | {str(n): c for n, (c, _) in enumerate(spellings)})
+    frame.columns = ["event", *(f"^{n}$" for n in range(len(spellings)))]  # No regular expressions.
     (event,) = crv.read_trace(frame)
     assert event.values == tuple(text for _, text in spellings)
 
@@ -88,3 +89,12 @@ def test_a_fault_has_its_row(spec, check):
         crv.check(spec, FRAME.with_columns(door=pl.Series(["d1", "d1", None, "d1"])))
     with pytest.raises(crv.TraceError, match="trace: the table is cut off"):
         check(parquet(FRAME)[:-9])
+
+
+def test_long_rows_are_taken_a_few_at_a_time_up_to_the_limit(spec, monkeypatch):
+    monkeypatch.setattr("crv.trace.frames.LONGEST_EVENT", 30)
+    frame = pl.read_csv(doors.CSV.encode(), infer_schema=False)
+    assert gist(crv.check(spec, frame.with_columns(note=pl.lit("x" * 10)))) == CLEAN
+    with pytest.raises(crv.TraceError, match="at most 16 MB") as raised:
+        crv.check(spec, frame.with_columns(note=pl.Series(["", "", "x" * 30, ""])))
+    assert raised.value.line == 3
