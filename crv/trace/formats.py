@@ -7,6 +7,7 @@ from typing import Protocol
 from crv.model import Event, TraceError
 from crv.trace.blocks import BLOCK, Progress, file_blocks, file_size, peek, unpacked
 from crv.trace.csv_format import RowShortcut, read_csv
+from crv.trace.lookalikes import watched
 from crv.trace.options import TraceOptions
 from crv.trace.reading import Reading
 from crv.trace.skeleton import SkeletonShortcut
@@ -76,7 +77,7 @@ def read_file(
 
         is_whole = file_size(path) is not None and not packing
         return read_parquet(path if is_whole else None, blocks, reading, shortcut)
-    return _events(format, blocks, reading, shortcut)
+    return _events(format, watched(blocks, reading), reading, shortcut)
 
 
 def _events(

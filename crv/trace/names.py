@@ -85,6 +85,11 @@ def telling(fields: Iterable[str]) -> set[str]:
     return {field for field in fields if len(field) > 1}
 
 
+def whole_word(word: str) -> str:
+    """A regular expression. One that starts with a letter is searched for many times faster."""
+    return r"{0}(?<!\w{0})(?!\w)".format(re.escape(word))
+
+
 def listed(names: Sequence[str]) -> str:
     shown = [f"'{name[:40]}'" for name in names[:MOST_SHOWN]]
     return ", ".join([*shown, "..."] if len(names) > MOST_SHOWN else shown)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from crv.model import Event, TraceError
 from crv.trace.blanks import BLANKS, COLOURS, ODD_BLANKS
-from crv.trace.names import EVENT, UNNAMED, field_key, fold
+from crv.trace.names import EVENT, UNNAMED, field_key, fold, whole_word
 from crv.trace.reading import Reading
 from crv.trace.text import Lines
 
@@ -69,15 +69,10 @@ def _signs(pattern: _Pattern, reading: Reading) -> list[re.Pattern[str]]:
     while count:
         fixed, count = re.subn(r"\([^()]*\)", " ", fixed)
     words = [] if "|" in fixed else re.findall(r"\b[^\W\d]{2,}\b(?![?*+{])", fixed.casefold())
-    signs = list(map(_whole_word, words))
+    signs = list(map(whole_word, words))
     if isinstance(pattern.name, int):
-        signs.append("|".join(_whole_word(fold(s.name)) for s in reading.alphabet) or "(?!)")
+        signs.append("|".join(whole_word(fold(s.name)) for s in reading.alphabet) or "(?!)")
     return list(map(re.compile, signs))
-
-
-def _whole_word(word: str) -> str:
-    """A search is many times faster if it starts with a letter than with a boundary."""
-    return r"{0}(?<!\w{0})(?!\w)".format(re.escape(word))
 
 
 def _is_near(line: str, signs: list[list[re.Pattern[str]]]) -> bool:

@@ -55,6 +55,7 @@ def test_an_odd_blank_within_a_value_is_kept_on_the_fast_path(spec, write, fed):
     events, (count, _) = doors.long(200)
     report = crv.check(spec, write(formats.named_csv(events).replace("-", "\xa0")))
     assert gist(report) == (count, [(count, {"door": "door\xa0é199"})])
+    assert not report.warnings
     assert fed.call_count < 10
 
 
@@ -77,6 +78,8 @@ def test_a_position_that_no_name_bears_out_gets_a_warning(write, text, first):
 
 
 DOUBTS = {
+    r"'d\xa01' and 'd 1' look the same": (last_door(CSV, "d\xa01").replace("d1", "d 1"), {}),
+    r"'e\u03011' and '\xe91' look the same": (last_door(CSV, "e\u03011").replace("d1", "é1"), {}),
     "line 1: 'Door log' counts as an event": ("Door log\n" + ROWS, {}),
     "line 1: 'type' counts as an event": ("type,gate,card\n" + ROWS, {}),
     "line 5: a # after a value": (CSV[:-2] + " # again\n", {}),

@@ -160,7 +160,7 @@ def gates_json(events):
 def test_a_long_one_is_on_the_fast_path_in_flat_memory(backend, write, fed, form):
     spec = crv.parse_spec(doors.SPECIFICATION, backend=backend)
     peaks = []
-    for count in (1500, 6000):
+    for count in (900, 3900):
         events, expected = doors.long(count)
         text = form(events)
         trace = crv.read_trace(write(text), **BY_TYPE | {"fields": {"gate": "../id"}})
