@@ -53,6 +53,7 @@ def _execute(path: str) -> ModuleType:
     module = ModuleType(f"<monitor {os.path.abspath(path)}>")
     module.__file__ = path
     sys.modules[module.__name__] = module  # Dataclasses look their module up.
+    sys.path.append(home := os.path.dirname(os.path.abspath(path)))  # Last, so it hides nothing.
     try:
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     except CrvError:
@@ -64,4 +65,7 @@ def _execute(path: str) -> ModuleType:
                 error.msg, error.filename, error.lineno, error.offset, excerpt
             ) from None
         raise fault("cannot load the monitor", error, path) from None
+    finally:
+        # By identity, since the program may have the same folder further up.
+        sys.path[:] = [entry for entry in sys.path if entry is not home]
     return module

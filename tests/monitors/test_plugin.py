@@ -132,6 +132,8 @@ def test_a_failed_assertion_reads_the_same(workplace):
                     assert text.read() == "b"
         """
     )
-    plain, *checked = (workplace.pytest(*flag).stdout for flag in ([], ["--crv"], ["--crv"]))
+    # The last run takes the rewritten module from its cache.
+    flags = ([], ["--crv"], ["--crv"])
+    plain, *checked = (workplace.pytest(*flag, PYTHONDONTWRITEBYTECODE="").stdout for flag in flags)
     told = [re.findall(r"(?m)^E.*", re.sub(r"0x\w+", "", text)) for text in (plain, *checked)]
     assert told[0] and told == [told[0]] * 3

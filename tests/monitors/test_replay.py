@@ -1,6 +1,7 @@
 """Monitors on stored traces."""
 
 import json
+import sys
 
 import pytest
 
@@ -90,6 +91,14 @@ def test_what_only_a_history_has_is_a_known_event(check):
     assert check("checkout,b\n") == (0, [], "")
     assert "'chekout', which nearly matches 'checkout'" in check("chekout,b\nadd,b,tea,3\n")[2]
     assert "from both 'a' and 'b'" in check("event,a,b\ncheckout,x,\ncheckout,,x\n")[2]
+
+
+def test_a_monitor_imports_what_is_beside_it(check, workplace):
+    workplace.write(price_limits_py="LEAST = 5")
+    rules = "\n    from price_limits import LEAST" + RULES.replace("< 0", "< LEAST")
+    path = list(sys.path)
+    assert check("add,b,tea,3\n", rules=rules)[1] == [("wrong", 1, 1)]
+    assert sys.path == path
 
 
 def test_a_long_slice_says_what_it_omits(check):
