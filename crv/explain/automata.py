@@ -4,23 +4,26 @@ from collections.abc import Generator, Sequence
 from functools import partial
 
 from crv.engine.replay.evaluation import FAULTS
-from crv.engine.slicing.entries import Entry
+from crv.engine.slicing.entries import Entry, budget
 from crv.engine.slicing.follower import Follower, Manner, Trail
 from crv.engine.slicing.rereading import Harvest, Request
 from crv.explain.replay import Replayer
 from crv.explain.steps import Moment, Narrator
-from crv.explain.subject import LOST, Inquiry, no_witness
+from crv.explain.subject import COSTLY, LOST, Inquiry, no_witness
 from crv.explain.witness import Explanation, Witness
 from crv.model import Violation
 
 # What the interpreter may replay for all the bindings together, and for each.
 REPLAYED_EVENTS, NARROWEST_WINDOW, WIDEST_WINDOW = 10_000, 12, 250
-SEARCHED_EVENTS, LEAST_SEARCH = 100_000, 200
+SEARCHED_EVENTS, LEAST_SEARCH = 100_000, 30
 MOST_VISITS = 20_000_000  # Bindings times events. Beyond it, shared events must move a run.
 
 FRUGAL = "shared events that could not move the run are left out"
 CUT_SHORT = "not every candidate was tried"
 PARTIAL = "earlier events of the pipe were not kept; the states assume that the slice begins here"
+CROWDED = "the run has too many branches for its states to be shown"
+ALOOF = "events that do not name the whole binding may be left out"
+LATE = "the run had failed before event {}, which brought the last of the binding's values"
 
 Binding = dict[str, str]
 
@@ -48,7 +51,8 @@ class AutomatonSubject:
         for number, violation in enumerate(violations):
             binding, trail = bindings.get(number), trails.get(number)
             witness = self._witness(violation, binding, trail)
-            if own := [*doubts[number], *(notes if witness["steps"] else ())]:
+            own = [*doubts[number], *(notes if witness["steps"] else ())]
+            if own := own + witness.get("notes", []):
                 witness["notes"] = own
             explanations.append(self._placed(violation, trail, marked)._replace(witness=witness))
         return explanations
@@ -65,9 +69,9 @@ class AutomatonSubject:
         wanted = [(list(violation.binding.values()), self._events) for violation in violations]
         harvest = yield Request(wanted, (), partial(Gatherer, bindings=len(wanted)))
         search, bindings = Search(self._replayer, harvest.collected), {}
-        budget = max(SEARCHED_EVENTS // len(violations), LEAST_SEARCH)
+        share = max(SEARCHED_EVENTS // len(violations), LEAST_SEARCH)
         for number, violation in enumerate(violations):
-            closest, is_thorough = search.closest(violation.binding, budget)
+            closest, is_thorough = search.closest(violation.binding, share)
             doubts[number] += [] if is_thorough else [CUT_SHORT]
             if closest is not None:
                 bindings[number] = closest
@@ -84,7 +88,7 @@ class AutomatonSubject:
         is_frugal = len(wanted) > 1 and len(wanted) * self._events > MOST_VISITS
         triggers = ((v.trigger.values, v.binding.values()) for v in violations if v.trigger)
         topics = {value for values, bound in triggers for value in values if value not in bound}
-        manner = Manner(window, is_frugal, not self._is_whole, sorted(topics))
+        manner = Manner(window, budget(self._events), is_frugal, not self._is_whole, sorted(topics))
         marks = {violation.event for violation in violations if violation.event}
         harvest = yield Request([*wanted.values()], marks, partial(Follower, manner=manner))
         has_shared = any(s.shape != self._replayer.variables for s in self._replayer.graph.patterns)
@@ -97,9 +101,10 @@ class AutomatonSubject:
         """What is owed at the end is placed where the run entered its last state."""
         if trigger := marked.get(violation.event or 0):
             return Explanation(self._narrator.text(trigger), trigger.place, trigger.test)
-        if not violation.event and trail and (entry := trail.entered or [None, *trail.queue][-1]):
-            return Explanation(None, entry.place, entry.test)
-        return Explanation()
+        if violation.event or not trail:
+            return Explanation()
+        entry = (not trail.is_given_up and trail.entered) or [None, *trail.queue][-1]
+        return Explanation(None, entry.place, entry.test) if entry else Explanation()
 
     def _witness(
         self, violation: Violation, binding: Binding | None, trail: Trail | None
@@ -107,6 +112,11 @@ class AutomatonSubject:
         replayer = self._replayer
         if binding is None or trail is None:
             witness = self._without_run(violation, binding)
+        elif trail.is_given_up:
+            reason = CROWDED if trail.is_favoured else COSTLY
+            witness = self._remnant(binding, trail, reason if self._is_whole else LOST)
+            if not trail.is_favoured:
+                witness["notes"] = [ALOOF]
         else:
             try:
                 run = replayer.replay(binding, trail)
@@ -116,8 +126,10 @@ class AutomatonSubject:
                 steps = self._narrator.steps(run.moments, set(binding.values()))
                 witness = Witness(reason=run.reason, length=run.length, steps=steps)
                 witness["start"], witness["expected"] = replayer.names[0], run.expected
+                if violation.event and violation.event not in (s["event"] for s in steps[-1:]):
+                    witness["notes"] = [LATE.format(violation.event)]
             elif not self._is_whole:
-                return self._remnant(binding, trail)
+                return self._remnant(binding, trail, LOST)
             elif binding != violation.binding:
                 return self._without_run(violation, None)
             else:
@@ -141,9 +153,9 @@ class AutomatonSubject:
         reason = reason if binding is None else f"the trace has no value that '{name}' may take"
         return Witness(reason=reason, length=0, steps=[])
 
-    def _remnant(self, binding: Binding, trail: Trail) -> Witness:
+    def _remnant(self, binding: Binding, trail: Trail, reason: str) -> Witness:
         """The events that were kept, without their states."""
         moments = [Moment(position, entry) for position, entry, _ in trail.milestones]
         moments += [Moment(*pair) for pair in enumerate(trail.queue, trail.passed)]
         steps = self._narrator.steps(moments, set(binding.values()))
-        return Witness(reason=LOST, length=trail.passed + len(trail.queue), steps=steps)
+        return Witness(reason=reason, length=trail.passed + len(trail.queue), steps=steps)

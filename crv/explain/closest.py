@@ -4,20 +4,25 @@ The closest is the one with the fewest failing bindings beneath it. Among equals
 fewest transitions from passing, and then the one that went furthest.
 """
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import cache
 from itertools import chain
 from math import inf
 from typing import NamedTuple
 
 from crv.engine import numbers
-from crv.engine.analysis.graph import Shape
+from crv.engine.analysis.graph import Shape, Symbol
 from crv.engine.replay.evaluation import FAULTS, Journal
 from crv.engine.slicing.gatherer import Gathering
 from crv.explain.replay import Replayer
 
 Binding = dict[str, str]
 Key = tuple[str, ...]
+
+PATIENCE = 500  # What it may spend beyond its budget, while it has found no failing binding.
+LONGEST_OVERRUN = 50  # What it may spend to finish a run.
 
 
 class Shortfall(NamedTuple):
@@ -31,25 +36,28 @@ class Shortfall(NamedTuple):
 class Search:
     def __init__(self, replayer: Replayer, gathering: Gathering) -> None:
         self._replayer, self._gathering = replayer, gathering
-        self._slices: dict[Shape, dict[Key, list[int]]] = {}
+        self._slices: dict[Shape, dict[Key, None]] = {}
+        self._events: dict[Symbol, dict[Key, list[int]]] = {}
         self._relations: dict[tuple[Shape, Shape, str], dict[Key, list[str]]] = {}
-        self._budget = 0
+        self._budget = self._loan = 0
+        self._moving = cache(self._find_moving)
         for number, entry in enumerate(gathering.entries):
             for symbol in replayer.graph.symbols[entry.name]:
                 given = {name: numbers.text(entry.values[i]) for i, name in symbol.places}
                 key = tuple(given[name] for name in symbol.shape)
-                self._slices.setdefault(symbol.shape, {}).setdefault(key, []).append(number)
+                self._slices.setdefault(symbol.shape, {})[key] = None
+                self._events.setdefault(symbol, {}).setdefault(key, []).append(number)
 
     def closest(self, binding: Mapping[str, str], budget: int) -> tuple[Binding | None, bool]:
         """And whether every candidate was tried. The budget is in events replayed."""
-        self._budget = budget
+        self._budget, self._loan = budget + PATIENCE, PATIENCE
         found = self._exists(dict(binding), inf, is_known_to_fail=True)
         return found.binding if found else None, self._budget > 0 and self._gathering.is_whole
 
     def _shortfall(self, binding: Binding, limit: float) -> Shortfall | None:
         """None if it holds. It stops counting failures above the limit."""
         automaton = self._replayer.automaton
-        if len(binding) == len(automaton.variables):
+        if len(binding) == len(self._replayer.variables):
             return self._run(binding)
         if automaton.quantifiers[len(binding)].universal == automaton.negated:
             return self._exists(binding, limit, is_known_to_fail=False)
@@ -77,13 +85,15 @@ class Search:
     def _extensions(self, binding: Binding) -> Iterator[Binding]:
         """Values that share most events with the binding's come first."""
         name = self._replayer.variables[len(binding)]
-        related = Counter[str]()
+        relatives: list[list[str]] = []
         others: list[list[str]] = []
         for shape in (shape for shape in self._slices if name in shape):
             if known := tuple(x for x in shape if x in binding):
-                related.update(self._related(shape, known, name).get(_key(binding, known), ()))
+                relatives.append(self._related(shape, known, name).get(_key(binding, known), []))
             others.append(self._related(shape, (), name).get((), []))
-        ranked = (value for value, _ in related.most_common())
+        # A value that meets every other has more relatives than could ever be tried.
+        nearest = (values[: max(self._budget, 0)] for values in sorted(relatives, key=len))
+        ranked = (value for value, _ in Counter(chain.from_iterable(nearest)).most_common())
         seen = set()
         for value in chain(ranked, *others, self._gathering.domains[name]):
             if self._budget <= 0:
@@ -110,23 +120,32 @@ class Search:
         return self._relations[shape, known, name]
 
     def _run(self, binding: Binding) -> Shortfall | None:
+        """It leaps over the events that cannot move the run."""
         replayer, journal = self._replayer, Journal()
-        lists = (keys.get(_key(binding, shape), ()) for shape, keys in self._slices.items())
-        run, moves = replayer.begin(binding), 0
+        own = {s: keys.get(_key(binding, s.shape), []) for s, keys in self._events.items()}
+        run, moves, number = replayer.begin(binding), 0, -1
         try:
-            for number in sorted(set(chain.from_iterable(lists))):
-                if replayer.is_decided(run):
+            while not replayer.is_decided(run):
+                lists = map(own.__getitem__, self._moving(frozenset(state for state, _ in run)))
+                due = [one[bisect_right(one, number)] for one in lists if one and one[-1] > number]
+                if not due:
                     break
-                entry, before = self._gathering.entries[number], run
+                if self._budget < -LONGEST_OVERRUN:  # A guess, which its witness will test.
+                    return Shortfall(1, (inf, 0), binding)
+                entry, before = self._gathering.entries[number := min(due)], run
                 run = replayer.step(run, (entry.name, entry.values), journal, [])
                 moves += run is not before
-                self._budget -= 1
+                self._budget -= len(before)
         except FAULTS:  # The check had no need of this binding.
             return None
         if not replayer.fails(run):
             return None
+        self._budget, self._loan = self._budget - self._loan, 0
         distance = min((replayer.distances[state] for state, _ in run), default=inf)
         return Shortfall(1, (distance, -moves), binding)
+
+    def _find_moving(self, states: frozenset[int]) -> list[Symbol]:
+        return [symbol for symbol in self._events if self._replayer.graph.moved(states, [symbol])]
 
 
 def _key(binding: Binding, shape: Shape) -> Key:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from crv.engine.slicing.entries import Entry
+from crv.engine.slicing.entries import FAVOURED, Entry
 from crv.engine.slicing.monitors import MonitorStep
 from crv.engine.slicing.rereading import Request
 from crv.explain.diagram import Diagram, DiagramState, DiagramTransition
 from crv.explain.steps import Moment, Narrator
-from crv.explain.subject import Inquiry, no_witness
+from crv.explain.subject import COSTLY, Inquiry, no_witness
 from crv.explain.witness import Explanation, Witness, value_text
 from crv.model import Violation
 from crv.spec.mop.model import FAIL, Finite, MopSpec
@@ -30,8 +30,8 @@ class MonitorSubject:
         wanted = [(self._wanted(violation), violation.event or 0) for violation in violations]
         trails, marked = yield Request(wanted, _marks(violations))
         return [
-            self._placed(violation, marked)._replace(witness=self._witness(violation, trail))
-            for violation, trail in zip(violations, trails, strict=True)
+            self._placed(violation, marked)._replace(witness=self._witness(violation, trail, n))
+            for n, (violation, trail) in enumerate(zip(violations, trails, strict=True))
         ]
 
     def _formula(self, violation: Violation) -> int:
@@ -50,8 +50,10 @@ class MonitorSubject:
         text = self._narrator.text(trigger)
         return Explanation(text, placed.place, placed.test, trigger.message, self._spec.severity)
 
-    def _witness(self, violation: Violation, trail: list[MonitorStep]) -> Witness:
+    def _witness(self, violation: Violation, trail: list[MonitorStep], rank: int) -> Witness:
         if not trail or trail[-1].entry.event != violation.event:
+            if self._is_whole and rank >= FAVOURED:
+                return Witness(reason=COSTLY, length=0, steps=[])
             return no_witness(self._is_whole)
         last, bound = trail[-1], set(violation.binding.values())
         finite = _drawn(self._spec) if self._formula(violation) == 0 else None

@@ -35,6 +35,7 @@ class Replayer(Interpreter):
         self.sorts, self._source = sorts, source
         self.names = [state.name for state in automaton.states]
         self._branches = {id(branch): number for number, branch in enumerate(automaton.branches())}
+        self._sources = [s.name for s in automaton.states for t in s.transitions for _ in t[1]]
         self._clauses: dict[int, list[_Clause]] = {}
         self._replayed: dict[tuple[str, ...], Replayed] = {}
         self._reads_only_names = (
@@ -88,6 +89,7 @@ class Replayer(Interpreter):
                 guards.extend(self._guards(branch.guard, holds, scope))
 
         journal, is_decided = Journal(), self.is_decided(run)
+        registers: dict[str, str] | None = None
         for entry in trail.queue:
             if is_decided:
                 break
@@ -97,19 +99,21 @@ class Replayer(Interpreter):
             if guards and any(self.graph.target(branch) != self._wrong for branch in fired):
                 guards = [guard for guard in guards if guard["holds"]]
             is_decided = self.is_decided(run)
+            if not is_decided and (fired or registers is None or len(run) != len(before)):
+                registers = self._registers(run, before)
             moments.append(
                 Moment(
                     length,
                     entry,
                     self._states(run or [(self.numbers[b.target], {}) for b in fired]),
-                    None if is_decided else self._registers(run),
+                    None if is_decided else registers,
                     sorted({self._branches[id(branch)] for branch in fired}),
                     guards,
                 )
             )
             length += 1
         last = moments[-1] if moments and is_decided else None
-        reason = self._cause(before, last, bool(fired)) if last else self._debt(run, length)
+        reason = self._cause(before, last, fired) if last else self._debt(run, length)
         expected = self._expected(
             frozenset(state for state, _ in (before if last else run)), not last
         )
@@ -123,8 +127,13 @@ class Replayer(Interpreter):
     def _states(self, configurations: list[Configuration]) -> list[str]:
         return [self.names[state] for state in sorted({state for state, _ in configurations})]
 
-    def _registers(self, configurations: list[Configuration]) -> dict[str, str]:
-        """Those that may be read again. A forked run has several values for each."""
+    def _registers(
+        self, configurations: list[Configuration], before: list[Configuration]
+    ) -> dict[str, str]:
+        """Those that may be read again. Of many branches, it shows those that have just moved."""
+        if len(configurations) > MOST_CONFIGURATIONS:
+            old = {id(scope) for _, scope in before}
+            configurations = sorted(configurations, key=lambda one: id(one[1]) in old)
         texts: dict[str, dict[str, None]] = {}
         for state, scope in configurations[:MOST_CONFIGURATIONS]:
             for name in self._live[state]:
@@ -133,16 +142,18 @@ class Replayer(Interpreter):
         more = ["..."] if len(configurations) > MOST_CONFIGURATIONS else []
         return {name: " or ".join([*own, *more]) for name, own in texts.items()}
 
-    def _cause(self, before: list[Configuration], last: Moment, has_fired: bool) -> str:
+    def _cause(self, before: list[Configuration], last: Moment, fired: list[Branch]) -> str:
         source, event = " or ".join(self._states(before)), f"'{last.entry.name}'"
-        if not has_fired and last.guards:
+        if not fired and last.guards:
             return f"in {source}, no guard of {event} holds"
-        if not has_fired:
+        if not fired:
             return f"{source} has no transition for {event}"
+        if self.automaton.negated:  # One branch is enough, whatever the others do.
+            fatal = min(fired, key=lambda branch: self.graph.target(branch) != self._wrong)
+            source = self._sources[self._branches[id(fatal)]]
+            return f"{event} leads from {source} to {fatal.target}, which the property forbids"
         targets = last.states or []
         text = f"{event} leads from {source} to {' or '.join(targets)}"
-        if self.automaton.negated:
-            return f"{text}, which the property forbids"
         return text if targets == [FAILURE] else f"{text}, from where nothing is accepted"
 
     def _debt(self, run: list[Configuration], length: int) -> str:

@@ -11,6 +11,7 @@ from crv.model import Violation
 Inquiry = Generator[Request, Harvest, list[Explanation]]
 
 LOST = "the history kept of the pipe does not reach back far enough to show why"
+COSTLY = "following every violation would take too long, so the states of this one are not shown"
 CHANGED = "a second reading of the trace did not lead to this violation; has the file changed?"
 
 

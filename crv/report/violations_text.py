@@ -12,7 +12,7 @@ from crv.report.document import (
 )
 from crv.report.terminal import counted, listed, printable
 
-MOST_WITNESSES = 10
+MOST_WITNESSES, MOST_OTHERS = 10, 5
 WIDEST_EVENT = 60  # A longer one does not push the others' states aside.
 
 
@@ -53,6 +53,7 @@ def _group(
     facts = {
         "event": first.get("trigger") if in_full else None,
         "binding": assignments_text(first["binding"]),
+        "others": _others(group),
         "place": first.get("place"),
         "tests": listed(tests_of(group)),
         "message": first.get("message"),
@@ -60,6 +61,15 @@ def _group(
     yield from (_fact(label, text) for label, text in facts.items() if text)
     if in_full and "witness" in first:
         yield from _witness(first["witness"], file)
+
+
+def _others(group: list[ReportedViolation]) -> str:
+    """The further bindings that fail at the same place."""
+    bindings = dict.fromkeys(tuple(violation["binding"].items()) for violation in group)
+    _, *others = bindings
+    shown = [assignments_text(dict(binding)) for binding in others[:MOST_OTHERS]]
+    more = f" and {len(others) - MOST_OTHERS:,} more" if len(others) > MOST_OTHERS else ""
+    return "; ".join(shown) + more
 
 
 def _witness(witness: Witness, file: str | None) -> Iterator[str]:

@@ -18,8 +18,9 @@ SPECIFICATIONS = int(os.environ.get("CRV_TEST_SPECIFICATIONS", 400)) // 16
 WHOLE = 10_000
 
 
-def cases(backend, path):
+def cases(path):
     for seed in range(SPECIFICATIONS):
+        backend = "python" if seed % 2 else None  # They share their plans, so they take turns.
         random = Random(seed)
         document = random.choice([generation, shapes]).document(random, False)
         specification = crv.parse_spec(str(document), backend=backend)
@@ -62,9 +63,9 @@ def check_against_the_definition(meaning, trace, violation, witness):
     return "candidate" if "candidate" in witness else "forall"
 
 
-def test_each_witness_is_its_bindings_slice_and_is_rejected(backend, tmp_path, monkeypatch):
+def test_each_witness_is_its_bindings_slice_and_is_rejected(tmp_path, monkeypatch):
     kinds, path = Counter(), tmp_path / "trace.csv"
-    for document, trace, checker, violations in cases(backend, path):
+    for document, trace, checker, violations in cases(path):
         meanings = {automaton.name: Meaning(automaton) for automaton in document.properties}
         whole = explain(checker, Trace(path), violations, longest=WHOLE)
         for violation, (*_, witness) in zip(violations, whole, strict=True):

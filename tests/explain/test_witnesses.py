@@ -137,6 +137,22 @@ def test_a_long_pipe_says_what_it_has_forgotten(crv, files, pipe, monkeypatch, s
     assert "line 4002  open(file=a)" in printed.err
 
 
+def test_a_run_that_faults_for_want_of_a_pipes_start_shows_its_events(
+    crv, write, pipe, monkeypatch
+):
+    monkeypatch.setattr("crv.cli.run.SHORT_HISTORY", 1000)
+    spec = "qea { Let d = 0 accept skip(A) { set(d) -> A  get(n) if [ n / d > 1 ] -> Failure } }"
+    told = crv("run", write(spec, "q.qea"), pipe("set,2\n" + "get,1\n" * 9000 + "get,3\n")).err
+    assert ("does not reach back" in told, "line 9002  get(3)" in told) == (True, True)
+
+
+def test_a_binding_that_is_completed_after_its_run_failed_says_so(reported, write):
+    spec = "qea { Forall(x, y) accept skip(A) { bad(x) -> Failure  use(x, y) -> A } }"
+    (violation,) = reported(write(spec, "q.qea"), write("bad,1\nuse,2,k\n"))
+    assert (violation["event"], texts(violation)) == (2, ["bad(1)"])
+    assert "had failed before event 2" in violation["witness"]["notes"][0]
+
+
 def test_violations_at_one_place_are_told_once_with_their_tests(crv, reported, files, write):
     rows = ["event,file,location,test", "close,a,io.py:7,one", "close,b,,", "close,c,io.py:7,two"]
     trace = write("\n".join([*rows, "open,d,main.py:3,two", "close,e,io.py:9,"]))
@@ -148,6 +164,7 @@ def test_violations_at_one_place_are_told_once_with_their_tests(crv, reported, f
     told = crv("run", files, trace, "--all").err
     assert "violated 2 times, first at event 1" in told
     assert "tests:   one, two" in told
+    assert "others:  f = c\n" in told
 
 
 def test_a_field_that_the_specification_reads_is_no_place(reported, write):

@@ -26,6 +26,8 @@ from crv.model import Signature
 from crv.spec.automaton import Document
 
 KIND, FIRST_VALUE = 0, 6  # In an entry's record.
+# Following many bindings has a budget, in steps. Those of the first few bindings are free.
+WORK, WORK_FOR_AN_EVENT, FAVOURED = 4_000_000, 2, 10
 
 
 class Entry(NamedTuple):
@@ -143,6 +145,10 @@ class Collecting(DocumentLowering):
             if event in strategy.graph.symbols:
                 code += strategy.observe(Occurrence(strategy.graph, self.translator, event, shown))
         return code
+
+
+def budget(events: int) -> int:
+    return WORK + WORK_FOR_AN_EVENT * events
 
 
 def keep_last(most: int, table: Term, key: Term, value: Term) -> Code:

@@ -28,16 +28,25 @@ from crv.engine.plan import (
     store,
     when,
 )
-from crv.engine.slicing.entries import Entry, entry_record, keep_last, read_entry, text_handler
+from crv.engine.slicing.entries import (
+    FAVOURED,
+    Entry,
+    budget,
+    entry_record,
+    keep_last,
+    read_entry,
+    text_handler,
+)
 from crv.engine.slicing.passes import Context
 from crv.engine.slicing.tree import PrefixTree
 from crv.spec.mop.model import MopSpec
 from crv.spec.mop.symbols import Says, Symbol
 
 # After the fields that a logic uses, a monitor has these, its binding, and its registers.
-SINCE, UNTIL, LENGTH, FIRST_STEPS, CHANGES, LAST_STEPS, FIRST_VALUE = range(3, 10)
+SINCE, UNTIL, RANK, LENGTH, FIRST_STEPS, CHANGES, LAST_STEPS, FIRST_VALUE = range(3, 11)
 NODE, TEST, VIOLATES = "@node", "@test", "@violates"
 KEPT = {FIRST_STEPS: 2, CHANGES: 6, LAST_STEPS: 20}
+VISITS_FOR_A_STEP = 25  # A visit to a monitor that is not due costs that much less.
 
 
 class MonitorStep(NamedTuple):
@@ -50,12 +59,16 @@ class MonitorStep(NamedTuple):
 
 
 class MonitorFollower(MopLowering):
-    """Steps only the monitors that it has been given, each from the event that created it."""
+    """Steps only the monitors that it has been given, each from the event that created it.
+
+    Once the budget is spent, it steps only the favoured ones. The others' trails then end early.
+    """
 
     keeps_all = True
 
-    def __init__(self, spec: MopSpec, first_site: int, context: Context) -> None:
+    def __init__(self, spec: MopSpec, first_site: int, context: Context, events: int) -> None:
         self._context = context
+        self._work, self._budget = Slot("work", kept=True), VISITS_FOR_A_STEP * budget(events)
         self.collected = Slot("collected", kept=True)
         self._entry, self._target, self._category = (Slot(n) for n in ("entry", "to", "category"))
         self._followed = {
@@ -67,7 +80,8 @@ class MonitorFollower(MopLowering):
 
     def setup(self) -> Code:
         tables = [move(table, apply(Op.TABLE)) for table in self._followed.values()]
-        return [*super().setup(), *tables, move(self.collected, apply(Op.LIST))]
+        tables += [move(self.collected, apply(Op.LIST)), move(self._work, 0)]
+        return [*super().setup(), *tables]
 
     def want(self) -> Handler:
         """It takes the number of a formula, that of the creating event, and each parameter."""
@@ -78,7 +92,8 @@ class MonitorFollower(MopLowering):
             monitor = self._view(slicing.logic)
             kept = [apply(Op.TABLE) for _ in KEPT]
             times = (apply(Op.NUMBER, since), self._context.event)
-            first = (0, None, slicing.logic.configuration, *times, 0, *kept)
+            rank = apply(Op.SIZE, self.collected)
+            first = (0, None, slicing.logic.configuration, *times, rank, 0, *kept)
             record = apply(Op.RECORD, *first, *values.values(), *[None] * len(self.sorts))
             code: Code = [move(monitor.record, record), *slicing.registers.start(monitor)]
             trail = apply(Op.RECORD, *(field(monitor.record, place) for place in KEPT))
@@ -153,10 +168,16 @@ class MonitorFollower(MopLowering):
             body.append(
                 move(listed, apply(Op.GET, self._followed[number, symbol.event.binds], key, None))
             )
-            body += when(
-                present(listed), [For(monitor.record, Op.ITEMS, listed, when(is_due, take))]
-            )
+            take = self._pay(monitor, VISITS_FOR_A_STEP) + take
+            visit = when(is_due, take, self._pay(monitor, 1))
+            body += when(present(listed), [For(monitor.record, Op.ITEMS, listed, visit)])
         return Handler(Procedure("on", slots.values(), body), (Reading.TEXT,) * len(slots))
+
+    def _pay(self, monitor: Monitor, work: int) -> Code:
+        """A list has the favoured monitors first."""
+        spend: Code = [move(self._work, apply(Op.PLUS, self._work, work))]
+        pay = when(apply(Op.BELOW, self._budget, self._work), [apply(Op.BREAK)], spend)
+        return when(apply(Op.BELOW, field(monitor.record, RANK), FAVOURED), [], pay)
 
 
 class MonitorCensus(MopLowering):

@@ -53,7 +53,7 @@ def reread(
         else:
             from crv.engine.slicing import monitors
 
-            follower = monitors.MonitorFollower(document, first_site, context)
+            follower = monitors.MonitorFollower(document, first_site, context, checker.events)
             parts[file] = collectors[document.name] = follower
     marks = {
         file: Marks(context, routes.alphabets[file], parts.get(file))
