@@ -31,7 +31,6 @@ def _compare(options: argparse.Namespace) -> int:
     *benchmark, first, second = options.paths
     runs = load_runs(benchmark[0] if benchmark else None, [[first], [second]], options)
     comparison = Comparison(*runs)
-    tell(f"note: {note}" for note in comparison.notes)
     if not benchmark and any(one.violating is None for run in runs for one in run.slices):
         tell(["note: to see which slices violate, name their specifications before the runs"])
     lines = difference_lines(comparison, options.limit)

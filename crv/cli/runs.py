@@ -9,9 +9,11 @@ from crv.cli.outcome import progress_bar
 from crv.cli.streams import tell
 from crv.cli.trace_options import add_trace_options, open_trace
 from crv.engine.specification import Specification, read_sources
-from crv.explain.slices import Run, slice_trace
+from crv.explain.alignment import aligned
+from crv.explain.slices import Run, UniqueSlice, slice_trace
 from crv.explain.tracemop import read_tracemop, tracemop_folders
 from crv.model import CrvError, suggestion
+from crv.report.terminal import counted
 
 LIMIT = 20
 
@@ -34,15 +36,38 @@ def load_runs(
     specification = None if benchmark is None else Specification(read_sources(benchmark), None)
     tell(specification.warnings if specification else ())
     loaded = [_load(paths, benchmark, specification, options, most) for paths in runs]
+    # Aligning comes first, so that the same events are judged and chosen alike in both runs.
+    loaded = aligned(loaded) if len(loaded) > 1 else loaded
+    if specification:
+        loaded = [_judged(run, specification) for run in loaded]
+    if names := options.property:
+        known = {name for run in loaded for one in run.slices for name in _names(one)}
+        known.update(specification.properties if specification else ())
+        for name in names:
+            if name not in known:
+                raise CrvError(f"there is no property '{name}'{suggestion(name, known)}")
+        loaded = [_chosen(run, set(names)) for run in loaded]
     tell(f"{run.name}: warning: {warning}" for run in loaded for warning in run.warnings)
-    if not (names := options.property):
-        return loaded
-    known = {one.property for run in loaded for one in run.slices if one.property}
-    known.update(specification.properties if specification else ())
-    for name in names:
-        if name not in known:
-            raise CrvError(f"there is no property '{name}'{suggestion(name, known)}")
-    return [run._replace(slices=[s for s in run.slices if s.property in names]) for run in loaded]
+    return loaded
+
+
+def _judged(run: Run, specification: Specification) -> Run:
+    if all(one.violating is not None for one in run.slices):
+        return run
+    from crv.explain.judging import judged
+
+    return judged(run, specification)
+
+
+def _chosen(run: Run, names: set[str]) -> Run:
+    slices, warnings = [one for one in run.slices if names & _names(one)], run.warnings
+    if nameless := sum(one.property is None for one in run.slices):
+        warnings = [*warnings, f"left out {counted(nameless, 'unique slice')} of no known property"]
+    return run._replace(slices=slices, warnings=warnings)
+
+
+def _names(one: UniqueSlice) -> set[str]:
+    return {one.property, *one.properties()} if one.property else set()
 
 
 def _load(
@@ -53,15 +78,13 @@ def _load(
     most: int | None,
 ) -> Run:
     if len(paths) == 1 and (run := _stored(Path(paths[0]))):
-        if specification and any(one.violating is None for one in run.slices):
-            from crv.explain.judging import judged
-
-            return judged(run, specification)
         return run
     if specification is None:
         if not os.path.exists(paths[0]):
             raise CrvError("there is no such saved run or TraceMOP folder", paths[0])
         message = "this is no saved run or TraceMOP folder; before a trace, name its specification"
+        if paths[0].lower().endswith((".qea", ".mop")):
+            message = "a trace or a run is missing after this specification"
         raise CrvError(message, paths[0])
     with progress_bar(paths[0]) as progress:
         trace = open_trace(options, paths, benchmark, progress)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from heapq import nsmallest
 from typing import NamedTuple
 
-from crv.explain.slices import Events, Run, Stretch, UniqueSlice, joined, merged
+from crv.explain.slices import Events, Run, Stretch, UniqueSlice
 
 CANDIDATES, COMPARED_STRETCHES = 40, 40
 # What it costs to turn one slice into another.
@@ -44,15 +44,11 @@ class Parting(NamedTuple):
 
 
 class Comparison:
-    """What only one run records, be it specifications or places, plays no part."""
+    """Of two runs that have been aligned."""
 
     def __init__(self, first: Run, second: Run) -> None:
         self.names = first.name, second.name
-        self.notes: list[str] = []
-        sides = [first.slices, second.slices]
-        if all(sides):
-            sides = self._aligned(sides)
-        known = [{(one.property, one.events): one for one in side} for side in sides]
+        known = [{(one.property, one.events): one for one in run.slices} for run in (first, second)]
         self.pairs = [
             Pair(*key, (known[0].get(key), known[1].get(key))) for key in known[0] | known[1]
         ]
@@ -108,24 +104,6 @@ class Comparison:
         alike = (pair for pair in self.pairs if pair.property == bad.property)
         return (pair for pair in alike if pair.passing(0) or pair.passing(1))
 
-    def _aligned(self, sides: list[list[UniqueSlice]]) -> list[list[UniqueSlice]]:
-        placed = [any(s.place for one in side for s in one.events) for side in sides]
-        if placed[0] != placed[1]:
-            self.notes.append(f"{self.names[placed[0]]} has no places, so only events are compared")
-            sides = [merged(map(_unplaced, side)) for side in sides]
-        # The specifications of a sequence count only if both runs always name them.
-        nameless = {one.events for side in sides for one in side if one.property is None}
-        names: dict[Events, set[str]] = {}
-        for one in (one for side in sides for one in side if one.events in nameless):
-            names.setdefault(one.events, set()).update([one.property] if one.property else [])
-
-        def named(one: UniqueSlice) -> UniqueSlice:
-            if one.events not in nameless:
-                return one
-            return one._replace(property=", ".join(sorted(names[one.events])) or None)
-
-        return [merged(map(named, side)) for side in sides] if nameless else sides
-
 
 def parting(violating: Events, passing: Events) -> Parting:
     shared = _shared(violating, passing)
@@ -157,7 +135,3 @@ def _change(one: Stretch, other: Stretch) -> int:
     if one.event != other.event:
         return 2 * LACKING
     return OTHER_PLACE if one.place != other.place else OTHER_TIMES * (one.times != other.times)
-
-
-def _unplaced(one: UniqueSlice) -> UniqueSlice:
-    return one._replace(events=joined(stretch._replace(place=None) for stretch in one.events))

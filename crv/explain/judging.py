@@ -22,12 +22,14 @@ def judged(run: Run, specification: Specification) -> Run:
 
     def judge(one: UniqueSlice) -> UniqueSlice:
         used = {stretch.event for stretch in one.events}
-        fitting = [n for n, own in alphabets.items() if used <= own and one.property in (n, None)]
-        if one.violating is not None or not fitting:
+        named = one.properties()
+        fitting = [name for name in named or specs if name in specs and used <= alphabets[name]]
+        if one.violating is not None or not fitting or len(fitting) < len(named):
             return one
         violates, *others = {_violates(one, specs[name], alone(name)) for name in fitting}
         violating = None if violates is None or others else one.bindings * violates
-        return one._replace(property=fitting[0] if len(fitting) == 1 else None, violating=violating)
+        name = fitting[0] if len(fitting) == 1 else one.property
+        return one._replace(property=name, violating=violating)
 
     slices = merged(map(judge, run.slices))
     is_idle = slices and all(one.violating is None for one in slices)

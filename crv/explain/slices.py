@@ -12,6 +12,8 @@ from crv.engine.slicing.tree import Edges, Tally
 from crv.engine.specification import Specification
 from crv.trace import Trace
 
+POOLED = ", "  # Between the names of properties.
+
 
 class Stretch(NamedTuple):
     """One event at one place, some times over."""
@@ -30,6 +32,10 @@ class UniqueSlice(NamedTuple):
     bindings: int
     violating: int | None  # Of those bindings; None where that is not known.
     tests: dict[str, int]
+
+    def properties(self) -> list[str]:
+        """Several, if their slices have been pooled."""
+        return self.property.split(POOLED) if self.property else []
 
 
 class Totals(NamedTuple):

@@ -14,7 +14,8 @@ UNNAMED = "(no specification named)"
 class _Branch(NamedTuple):
     slices: list[UniqueSlice]
     start: int  # They agree up to here.
-    depth: int
+    margin: str  # The lines of the branches above it.
+    is_last: bool
 
 
 def tree_lines(run: Run, limit: int | None) -> Iterator[str]:
@@ -61,32 +62,33 @@ def _totals(slices: Sequence[UniqueSlice], rest: Totals) -> str:
 
 
 def _tree(slices: list[UniqueSlice]) -> Iterator[str]:
-    """A line that has a count ends a slice. A dash starts a branch of the one above it."""
+    """A line that has a count ends a slice."""
     rows: list[tuple[str, str, str]] = []
-    pending = _branches(slices, 0, 0)
+    pending = _branches(slices, 0, "")
     while pending:
-        own, start, depth = pending.pop()
-        end = start + 1
+        own, start, margin, is_last = pending.pop()
+        fork, below = (margin + mark for mark in (("`- ", "   ") if is_last else ("|- ", "|  ")))
+        end = start + 1 if len(own) > 1 else len(own[0].events)
         while all(end < len(one.events) and one.events[end] == own[0].events[end] for one in own):
             end += 1
         chain = enumerate(_chain(own[0].events[start:end]))
-        rows += [("", "", f"{'  ' * depth}{'  ' if n else '- '}{line}") for n, line in chain]
+        rows += [("", "", (below if n else fork) + line) for n, line in chain]
         for one in (one for one in own if len(one.events) <= end):
             rows[-1] = (f"{one.bindings:,}", _verdict(one), rows[-1][2])
             if one.tests:
-                rows.append(("", "", f"{'  ' * depth}  (tests: {listed(list(one.tests))})"))
-        pending += _branches([one for one in own if len(one.events) > end], end, depth + 1)
+                rows.append(("", "", f"{below}(tests: {listed(list(one.tests))})"))
+        pending += _branches([one for one in own if len(one.events) > end], end, below)
     left, middle = (max(len(row[column]) for row in rows) for column in range(2))
     for count, verdict, text in rows:
         yield f"  {count:>{left}}  {verdict:{middle}}{'  ' * bool(middle)}{text}"
 
 
-def _branches(slices: list[UniqueSlice], start: int, depth: int) -> list[_Branch]:
+def _branches(slices: list[UniqueSlice], start: int, margin: str) -> list[_Branch]:
     """The last comes first."""
     alike: dict[Events, list[UniqueSlice]] = {}
     for one in slices:
         alike.setdefault(one.events[start : start + 1], []).append(one)
-    return [_Branch(own, start, depth) for own in reversed(alike.values())]
+    return [_Branch(own, start, margin, not n) for n, own in enumerate(reversed(alike.values()))]
 
 
 def _verdict(one: UniqueSlice) -> str:
@@ -97,12 +99,12 @@ def _verdict(one: UniqueSlice) -> str:
 
 def _chain(events: Events, empty: str = "(no events)") -> list[str]:
     """A line for each stretch if they have places, and otherwise one for all."""
-    texts = list(map(_stretch, events))
     if len(events) > LONGEST_CHAIN:
         half = LONGEST_CHAIN // 2
-        texts[half:-half] = [
-            f"... {counted(sum(s.times for s in events[half:-half]), 'more event')}"
-        ]
+        gap = f"... {counted(sum(s.times for s in events[half:-half]), 'more event')}"
+        texts = [*map(_stretch, events[:half]), gap, *map(_stretch, events[-half:])]
+    else:
+        texts = list(map(_stretch, events))
     return texts if any(stretch.place for stretch in events) else [", ".join(texts) or empty]
 
 

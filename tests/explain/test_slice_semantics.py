@@ -41,9 +41,10 @@ def names_everything(meaning):
     return is_uniform and all(wanted <= set(pattern.arguments) for pattern in meaning.patterns)
 
 
-def test_slices_violate_just_when_the_definition_says(backend, tmp_path):
+def test_slices_violate_just_when_the_definition_says(tmp_path):
     path, seen = tmp_path / "trace.csv", Counter()
     for seed in range(SPECIFICATIONS):
+        backend = "python" if seed % 2 else None  # They share their plans, so they take turns.
         random = Random(seed)
         document = random.choice([generation, shapes]).document(random, False)
         specification = crv.parse_spec(str(document), backend=backend)

@@ -47,10 +47,10 @@ def test_the_slices_are_shown_as_a_prefix_tree(crv, files, write, backend, monke
     rows = "open,a open,b read,a,1 read,a,1 close,b close,a open,c close,c open,d read,d,1 read,d,0"
     assert crv("traces", files, write(rows.replace(" ", "\n") + "\nclose,d")).out == (
         "Files: 4 slices, 3 unique, 1 violating\n"
-        "                - open\n"
-        "  1  violating    - read x2\n"
-        "  1                 - close\n"
-        "  2               - close\n"
+        "                `- open\n"
+        "  1  violating     |- read x2\n"
+        "  1                |  `- close\n"
+        "  2                `- close\n"
     )
 
 
@@ -85,6 +85,24 @@ def test_values_that_live_apart_get_a_joint_slice_when_they_meet(slices, write):
     rows = "login,u open,f access,u,f login,v logout,v access,v,f"
     found = slices(ROOT / "docs/examples/access.qea", write(rows.replace(" ", "\n")))
     assert (found["login open access"], found["login logout open access"]) == ((1, 0), (1, 1))
+
+
+def test_finished_bindings_do_not_take_the_shared_events_that_follow(slices, write):
+    spec = """qea { Forall(u, r) accept skip(Out) { login(u) -> In }
+      accept skip(In) { logout(u) -> Out  ask(u, r) -> Asked }
+      skip(Asked) { answer(u, r) -> In  logout(u) -> Failure } }"""
+    rows = "".join(f"login,u\nask,u,{n}\nanswer,u,{n}\nlogout,u\n" for n in range(3))
+    assert slices(write(spec, "s.qea"), write(rows + "login,u\nask,u,0\nlogout,u\n")) == {
+        "login ask answer": (3, 0),
+        "login ask logout": (1, 1),
+        " ".join(["login logout"] * 4): (1, 0),
+    }
+
+
+def test_a_joint_slice_has_only_the_last_round_of_each_value(slices, write):
+    rows = "".join(f"login,u\nopen,{n}\naccess,u,{n}\nlogout,u\n" for n in range(3))
+    found = slices(ROOT / "docs/examples/access.qea", write(rows + "access,u,1\n"))
+    assert (found["login open access"], found["login logout open access"]) == ((3, 0), (1, 1))
 
 
 def test_under_alternation_a_slice_is_of_the_leading_variable(slices, write):
@@ -215,6 +233,15 @@ def test_a_place_that_only_one_run_has_is_a_difference(crv, tracemop):
     assert "name their specifications" in printed.err
 
 
+@pytest.mark.parametrize("options", [[], ["Java"], ["--property", "Other"]])
+def test_a_run_that_names_no_specification_is_treated_as_the_other(crv, tracemop, options):
+    """A bundled specification has these events too, and they would violate it."""
+    named = "=== UNIQUE TRACES WITH ID ===\n1 2 [close~1, use~2]\n"
+    tracemop("a", named, frequency="1 {OtherMonitor=2}\nOK\n")
+    tracemop("b", "=== UNIQUE TRACES ===\n2 [close~1, use~2]\n")
+    assert crv("diff", *options, "a", "b")[:2] == (0, "no differences in 1 unique slice\n")
+
+
 def test_a_specification_tells_which_of_tracemops_slices_violate(slices, tracemop, write):
     write("UseAfterClose,close,1\nUseAfterClose,use,2\n", "events_encoding_id.txt")
     tracemop("all/jvm1", "=== UNIQUE TRACES ===\n2 [e1~1, e2~2]\n3 [e1~1]\n")
@@ -227,6 +254,7 @@ def test_a_specification_tells_which_of_tracemops_slices_violate(slices, tracemo
     ("arguments", "cause"),
     [
         (["diff", "a.csv", "a.csv"], "name its specification"),
+        (["diff", "files.qea", "a.csv"], "missing after this specification"),
         (["diff", "a.csv"], "give two runs"),
         (["diff", "none", "none"], "no such saved run"),
         (["diff", "Tree", "a.csv", "a.csv"], "none of the trace's events"),

@@ -44,6 +44,8 @@ class Uniform(Strategy):
     that is `forced` it finds them all, and otherwise only those that it would move.
     """
 
+    sweeps = True  # Whether a sweep may drop the runs that are just like their origin.
+
     def __init__(
         self,
         stepper: Stepper,
@@ -89,7 +91,7 @@ class Uniform(Strategy):
         """Sweep a table only when it has doubled, so that a value may come and go cheaply."""
         code: Code = []
         for shape, table in self.tables.items():
-            origin = self.origin(table)
+            origin = self.origin(table) if self.sweeps else None
             work = table.sweep(origin)
             load: Term = apply(Op.PLUS, table.size(), table.listing.entries)
             if work or table.listing.triggers:
@@ -116,6 +118,9 @@ class Uniform(Strategy):
     def idle_states(self, table: RunTable, symbol: Symbol) -> set[int]:
         """Where a run that is just like its origin is dropped, to spare the symbol a step."""
         return set()
+
+    def expel(self, table: RunTable, run: Slot) -> Code:
+        return table.expel(run)
 
     def alarm(self, table: RunTable, run: Slot, state: int) -> Code:
         """For a complete binding that has just entered a state."""
@@ -306,7 +311,7 @@ class Uniform(Strategy):
         idle = self.idle_states(table, symbol).intersection(among)
         if idle and (origin := self.origin(table)):
             find, other = origin(table.binding(run))
-            expel = find + when(self.stepper.alike(run, other), table.expel(run))
+            expel = find + when(self.stepper.alike(run, other), self.expel(table, run))
             code = switch(self.stepper.state(run), [(idle, expel)]) + when(table.holds(run), code)
         return code
 

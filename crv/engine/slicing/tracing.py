@@ -2,7 +2,8 @@
 
 A run's slice has the events that name its whole binding. Of those that it shares with other runs,
 it has the ones that move it. Otherwise one `update(list)` would lengthen the slice of every
-iterator that the list has ever had.
+iterator that the list has ever had. For the same reason a slice ends once its run only does what
+any stranger's would, and a new run inherits only the last round of its partial binding.
 """
 
 from collections.abc import Iterable
@@ -19,7 +20,7 @@ from crv.engine.lowering.partial import PartialBindings
 from crv.engine.lowering.product import Product
 from crv.engine.lowering.steps import Enter, Stepper, enter_silently
 from crv.engine.lowering.strategy import Strategy
-from crv.engine.lowering.tables import Origin, RunTable
+from crv.engine.lowering.tables import RunTable
 from crv.engine.lowering.triggers import Triggers
 from crv.engine.lowering.uniform import Uniform
 from crv.engine.plan import (
@@ -30,6 +31,7 @@ from crv.engine.plan import (
     Op,
     Procedure,
     Slot,
+    Spread,
     Term,
     absent,
     apply,
@@ -46,13 +48,18 @@ from crv.engine.plan import (
 )
 from crv.engine.slicing.tree import PrefixTree
 
-NODE, TEST = "@node", "@test"  # Registers that no specification can name.
+# Registers that no specification can name. A partial binding's round is the end of its slice,
+# from when it was last in the initial state.
+NODE, TEST, ROUND = "@node", "@test", "@round"
 
 
 class TracingStepper(Stepper):
     def __init__(self, graph: Graph, translator: Translator, tree: PrefixTree) -> None:
         super().__init__(graph, translator)
-        self.registers += [NODE, TEST]
+        self._plain = Stepper(graph, translator)
+        self.has_rounds = any(s.shape != graph.automaton.variables for s in graph.patterns)
+        self._pointers = [NODE, TEST, *[ROUND] * self.has_rounds]
+        self.registers += self._pointers
         self.tree = tree
         self.site = translator.site(graph.automaton.at)
         self.wrong = graph.safe if graph.automaton.negated else graph.dead  # A slice ends here.
@@ -74,11 +81,17 @@ class TracingStepper(Stepper):
         else:
             counts = self.is_moved(occurrence, symbol, run, binding, among)
         is_first = negation(self.was_stepped(occurrence, symbol, binding))
-        extend = first_of([(conjunction([is_first, counts]), self.extend(run, symbol))])
+        extend = self.extend(run, symbol)
+        if len(binding) < len(self.graph.automaton.variables) and self.has_rounds:
+            own = self.homes(run)[ROUND]
+            extend += when(same(self.state(run), self.graph.initial), [store(own, None)])
+            extend += self.tree.extend(own, symbol.event, self.site)
+        extend = first_of([(conjunction([is_first, counts]), extend)])
         if self.graph.many not in states:
             return extend + code
         # Configurations that merge again bring back the registers that the run forked with.
-        homes, saved = [self.homes(run)[NODE], self.homes(run)[TEST]], [Slot("node"), Slot("test")]
+        homes = [self.homes(run)[name] for name in self._pointers]
+        saved = [Slot("pointer") for _ in homes]
         return [*extend, *map(move, saved, homes), *code, *map(store, homes, saved)]
 
     def extend(self, run: Term, symbol: Symbol) -> Code:
@@ -86,6 +99,14 @@ class TracingStepper(Stepper):
         return self.tree.extend(homes[NODE], symbol.event, self.site) + self.tree.credit(
             homes[TEST]
         )
+
+    def inherit(self, run: Term) -> Code:
+        """For a copy of a partial binding's run."""
+        homes = self.homes(run)
+        return [store(homes[NODE], homes[ROUND])] if self.has_rounds else []
+
+    def alike(self, run: Term, other: Term) -> Apply:
+        return self._plain.alike(run, other)
 
     def was_stepped(self, occurrence: Occurrence, symbol: Symbol, binding: Binding) -> Apply:
         earlier = occurrence.symbols[: occurrence.symbols.index(symbol)]
@@ -105,9 +126,10 @@ class TracingStepper(Stepper):
 
 
 class _Tracing(Uniform):
-    """It drops no run and reports nothing. At the end it counts the runs at each node."""
+    """It reports nothing, and counts the runs at each node."""
 
     stepper: TracingStepper
+    sweeps = False  # When a sweep comes would decide where slices end.
 
     def start_tracing(self) -> None:
         self.collects = False
@@ -127,11 +149,10 @@ class _Tracing(Uniform):
             *super().setup(),
         ]
 
-    def origin(self, table: RunTable) -> Origin | None:
-        return None
-
-    def idle_states(self, table: RunTable, symbol: Symbol) -> set[int]:
-        return set()
+    def expel(self, table: RunTable, run: Slot) -> Code:
+        homes = self.stepper.homes(run)
+        count = self.stepper.tree.count(self.automaton.name, homes[NODE], homes[TEST], None)
+        return count + super().expel(table, run)
 
     def settle(self, holds: bool, binding: Binding) -> Code:
         return []
@@ -141,7 +162,11 @@ class _Tracing(Uniform):
         for shape, owners in self._owners.items() if table.shape == self.complete else ():
             key = key_of(table.binding(run)[name] for name in shape)
             share, own = (apply(Op.PUT, owners, key, owner) for owner in (None, run))
-            code += when(apply(Op.HAS, owners, key), [share], [own])
+            earlier, gone = Slot("earlier"), self.graph.gone
+            is_over = conjunction([present(earlier), same(self.stepper.state(earlier), gone)])
+            is_shared = conjunction([apply(Op.HAS, owners, key), negation(is_over)])
+            code += [move(earlier, apply(Op.GET, owners, key, None))]
+            code += when(is_shared, [share], [own])
         return code
 
     def step_runs(self, occurrence: Occurrence, symbol: Symbol, own: Slot | None = None) -> Code:
@@ -151,9 +176,8 @@ class _Tracing(Uniform):
         run, stepper, table = Slot("owner"), self.stepper, self.tables[self.complete]
         key = key_of(occurrence.binding(symbol)[name] for name in symbol.shape)
         is_moved = stepper.is_moved(occurrence, symbol, run, table.binding(run), table.states)
-        is_idle = negation(
-            disjunction([absent(run), same(stepper.state(run), stepper.wrong), is_moved])
-        )
+        is_over = (same(stepper.state(run), state) for state in (stepper.wrong, self.graph.gone))
+        is_idle = negation(disjunction([absent(run), *is_over, is_moved]))
         find = move(run, apply(Op.GET, self._owners[symbol.shape], key, None))
         return [find, *first_of([(is_idle, stepper.extend(run, symbol))]), *code]
 
@@ -180,6 +204,17 @@ class _Tracing(Uniform):
 
 
 class _Partial(_Tracing, PartialBindings):
+    def idle_states(self, table: RunTable, symbol: Symbol) -> set[int]:
+        """A slice that ends early must be sure to pass."""
+        may_end = table.shape == self.complete and not self.needs_domains
+        return super().idle_states(table, symbol) if may_end else set()
+
+    def copy(
+        self, source: Slot, states: Iterable[int], table: RunTable, run: Slot, binding: Binding
+    ) -> Code:
+        code = super().copy(source, states, table, run, binding)
+        return code if isinstance(source, Spread) else code + self.stepper.inherit(run)
+
     def blame(self, table: RunTable, run: Slot, violates: Slot) -> Code:
         """It is a violation only if it stands for some complete binding."""
         if not self.needs_domains:
@@ -197,9 +232,10 @@ class _Apart(_Partial, Apart):
 
 class _Independent(_Apart, Independent):
     def derive(self, binding: Binding, at_any_cost: bool) -> Code:
-        """A joint slice starts with those of its parts, one after another."""
+        """A joint slice starts with the rounds of its parts, one after another."""
         code, stepper, part = super().derive(binding, at_any_cost), self.stepper, Slot("part")
-        nodes = stepper.homes(self.joint)[NODE], stepper.homes(part)[NODE]
+        nodes = stepper.homes(self.joint)[NODE], stepper.homes(part)[ROUND]
+        code += stepper.inherit(self.joint)
         for shape in self.parts[1:]:
             code.append(move(part, self.tables[shape].get(binding)))
             code += when(present(part), stepper.tree.graft(*nodes, stepper.site))

@@ -1,0 +1,43 @@
+"""Makes two runs comparable. What only one records, be it places or properties, plays no part."""
+
+from crv.explain.slices import POOLED, Events, Run, UniqueSlice, joined, merged
+
+
+def aligned(runs: list[Run]) -> list[Run]:
+    return _named_alike(_placed_alike(runs)) if all(run.slices for run in runs) else runs
+
+
+def _placed_alike(runs: list[Run]) -> list[Run]:
+    placed = [any(s.place for one in run.slices for s in one.events) for run in runs]
+    if len(set(placed)) == 1:
+        return runs
+    warning = "it has no places, so only events are compared"
+    return [
+        run._replace(slices=merged(map(_unplaced, run.slices)))
+        if has_places
+        else run._replace(warnings=[*run.warnings, warning])
+        for run, has_places in zip(runs, placed, strict=True)
+    ]
+
+
+def _named_alike(runs: list[Run]) -> list[Run]:
+    """Where a run does not say whose some events are, all the slices with those are pooled."""
+    slices = [one for run in runs for one in run.slices]
+    names = {one.events: set[str]() for one in slices if one.property is None}
+    for one in slices:
+        if one.property and one.events in names:
+            names[one.events].update(one.properties())
+    return [run._replace(slices=_pooled(run, names)) for run in runs] if names else runs
+
+
+def _pooled(run: Run, names: dict[Events, set[str]]) -> list[UniqueSlice]:
+    return merged(
+        one._replace(property=POOLED.join(sorted(names[one.events])) or None)
+        if one.events in names
+        else one
+        for one in run.slices
+    )
+
+
+def _unplaced(one: UniqueSlice) -> UniqueSlice:
+    return one._replace(events=joined(stretch._replace(place=None) for stretch in one.events))
