@@ -20,6 +20,7 @@ CELL, LEADING, MARGIN, INCH = 7.3, 15, 12, 72  # A character of 12 points is 7.2
 STYLE = """
 .automaton { font: 12px ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace; }
 .automaton text { fill: var(--ink, #1c2430); white-space: pre; }
+.automaton .edge text { stroke: var(--paper, #fff); stroke-width: 4; paint-order: stroke; }
 .automaton .state text { font-weight: 700; text-anchor: middle; }
 .automaton rect, .automaton .curve { fill: none; stroke: var(--faint, #5d6878); stroke-width: 1.2; }
 .automaton .head { fill: var(--faint, #5d6878); }
@@ -110,7 +111,8 @@ def _drawn(name: str, diagram: Diagram) -> Drawing:
         return _arrow(curve, tip)
 
     parts = [arrow("start", 0)]
-    for (source, target), label in edges.items():
+    # Graphviz may lead an arrow through a loop's label, so those are painted last.
+    for (source, target), label in sorted(edges.items(), key=lambda edge: len(set(edge[0])) == 1):
         x, y = point(graph.get_edge(ids[source], ids[target]).attr["lp"])
         width, height = _size(label)
         x, y = x - width / 2 + 5, y - height / 2 + LEADING - 2

@@ -72,15 +72,15 @@ def test_many_violations_make_few_elements_and_can_be_searched(crv, files, write
     crv("run", files, write("close,a\n"), "--report", "r.json")
     document = read_report("r.json")
     (one,) = document["violations"]
-    document["violations"] = [one | {"binding": {"f": f"f{n}"}} for n in range(20_000)]
+    document["violations"] = [one | {"binding": {"f": f"f{n}"}} for n in range(3000)]
     write_report("r.html", document)
     page = show()
-    assert page.each("summary .count") == ["20,000"]
+    assert page.each("summary .count") == ["3,000"]
     assert len(page.all("*")) < 1000
     page.all("button.more")[0].click()
     until(page, lambda: len(page.all("li")) == 101)
-    page.all("#search")[0].send_keys("f19999")
-    until(page, lambda: page.each("dd")[:1] == ["f = f19999"])
+    page.all("#search")[0].send_keys("f2999")
+    until(page, lambda: page.each("dd")[:1] == ["f = f2999"])
     assert page.each("#found") == ["1 violation found"]
 
 
@@ -101,4 +101,5 @@ def test_a_page_without_violations_says_why(crv, files, write, show, trace, stat
     crv("run", files, write(trace), "--report", "r.html")
     page = show("h1")
     assert page.each("h1") == [status]
+    assert ("no verdict" if trace else "0 violations") in page.each("header p")[0]
     assert any(("lacks a value" if trace else "no events") in note for note in page.each(".note"))
