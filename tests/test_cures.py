@@ -35,6 +35,8 @@ FAULTS = {
         "clock,0 ring,c ring,d clock,86400000 answer,c clock,86400001 answer,d",
         {"call": "d"},
     ),
+    "averages": ("read,s,0 read,s,0 read,s,1 read,s,50.34 read,t,0", {"sensor": "s"}),
+    "children": ("spawn,p,c spawn,q,d exit,c exit,p exit,q", {"parent": "q", "child": "d"}),
     "deliveries": ("post,s7,p deliver,c,p", {"shop": "s7"}),
     "degrees": ("enrol,s,d require,d,c", {"student": "s"}),
 }

@@ -1,9 +1,11 @@
 """The kernel packs small numbers into words. Near every edge it must agree with fractions."""
 
+import os
 import re
 from datetime import datetime, timedelta
 from decimal import Context, Decimal
 from fractions import Fraction
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -13,7 +15,7 @@ import crv
 
 EDGES = [0, 1, 10, 1 << 31, 1 << 55, 1 << 58, 1 << 61, 1 << 62, 1 << 63, 1 << 64, 10**18, 10**19]
 DIGITS = st.builds(int.__add__, st.sampled_from(EDGES), st.integers(-2, 2)) | st.integers(0, 9999)
-WIDE = Context(prec=500)
+WIDE = Context(prec=1000)
 
 
 @st.composite
@@ -65,6 +67,46 @@ def test_arithmetic_is_exact(specification, left, right):
         if y or expression not in ("x / y", "x % y"):
             result = result_of(specification, f"e{number}", left, right)
             assert result == format(decimal(expected(x, y)), "f"), expression
+
+
+def long_numeral(random):
+    """Of about the digits that 64 or 128 bits hold, and often on a tie for rounding."""
+    length = random.choice([1, 2, 9, 17, 18, 19, 20, 27, 28, 29, 30, 36, 37, 38, 39])
+    digits = "".join(random.choices(random.choice(["0123456789", "9", "05", "0001"]), k=length))
+    digits = random.choice([digits, digits, "1" + digits, digits + "5", "2", "8", "3", "0"])
+    places = random.choice([0, 0, 1, 17, 28, 37, 399, 401, -1, -20, -37])
+    value = WIDE.scaleb(Decimal(random.choice("+-") + digits), -places)
+    return format(value, random.choice(["f", "f", "+f", "e", "E"]))
+
+
+def test_long_numbers_are_exact_within_an_expression(backend, tmp_path):
+    """Each row brings its own answers. A set holds a result only if it is the very same value."""
+    formulas = {
+        **RESULTS,
+        "abs(x - y)": lambda x, y: abs(x - y),
+        "(x + y) / 2 - x / 3": lambda x, y: quotient(x + y, Fraction(2)) - quotient(x, Fraction(3)),
+        "x / 7 + y / 7": lambda x, y: quotient(x, Fraction(7)) + quotient(y, Fraction(7)),
+    }
+    transitions = " ".join(
+        f"""e{n}(x, y) do [ s = {{ {e} }} ] -> A
+        o{n}(x, y, r, sign) if [ r + 0 in s and {e} = r and ({e}) * 1 = r
+          and (sign < 0 and {e} < x or sign = 0 and {e} = x or sign > 0 and {e} > x) ] -> A"""
+        for n, e in enumerate(formulas)
+    )
+    text = f"qea {{ Let s = {{}} accept next(A) {{ {transitions} }} }}"
+    random, rows = Random(backend), []
+    for _ in range(int(os.environ.get("CRV_TEST_NUMBERS", 400))):
+        left, right = long_numeral(random), long_numeral(random)
+        x, y = Fraction(left), Fraction(right)
+        for n, (expression, formula) in enumerate(formulas.items()):
+            if y or expression not in ("x / y", "x % y"):
+                result = formula(x, y)
+                values = f"{n},{left},{right},{decimal(result)},{(result > x) - (result < x)}"
+                rows += ["e" + values, "o" + values]
+    (tmp_path / "t.csv").write_text("\n".join(rows))
+    report = crv.check(crv.parse_spec(text, backend=backend), tmp_path / "t.csv")
+    assert not report.violations, rows[report.events - 1]
+    assert report.events == len(rows)
 
 
 @st.composite

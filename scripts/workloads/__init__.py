@@ -120,6 +120,19 @@ def timers(random: Random, events: int) -> Rows:
     return interleaved(random, events, life)
 
 
+def averages(random: Random, events: int) -> Rows:
+    return (f"read,s{random.randrange(LIVE)},{random.randrange(400) / 10}" for _ in range(events))
+
+
+def children(random: Random, events: int) -> Rows:
+    def life(number: int) -> Rows:
+        parent, child = 2 * number, 2 * number + 1
+        works = [f"write,{parent},{child}"] * random.randrange(4)
+        return iter([f"spawn,{parent},{child}", *works, f"exit,{child}", f"exit,{parent}"])
+
+    return interleaved(random, events, life)
+
+
 def deliveries(random: Random, events: int) -> Rows:
     """A quarter as many parcels as events. Each is delivered by its shop's courier and two more."""
 
@@ -156,6 +169,8 @@ GENERATORS = [
     tokens,
     regions,
     timers,
+    averages,
+    children,
     deliveries,
     degrees,
 ]

@@ -164,6 +164,7 @@ def keyed(random, careless):
     start = Transition("def"[len(bound)], (*bound, W), (opening,))
     patterns = [("b", (U,)), ("c", (U,)), ("h", (*bound[:1], U)), ("i", (U, ("string", "1")))]
     patterns += [(random.choice("eh"), (Y, U))] * 3 * joins
+    patterns += [("c", (X,)), ("c", (Y,))] * 2 * (names == "xy" and random.random() < 0.4)
     patterns += [(start.event, (*[None] * len(bound), U))] * (random.random() < 0.2)
     good = random.random() < 0.7
     states = {"S0": State(good, True, (start,))}

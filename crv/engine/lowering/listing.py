@@ -193,7 +193,8 @@ class Listing:
         binding = self._binding(run)
         code: Code = []
         for group in self.triggers.values():
-            own: dict[Slot, Term] = {slot: binding[name] for name, slot in group.binding.items()}
+            stand_ins = group.binding | group.named
+            own: dict[Slot, Term] = {slot: binding[name] for name, slot in stand_ins.items()}
             values = [binding[name] for name in group.variables]
             for trigger, states in group.states.items():
                 if members := self._members.get((group, trigger)):

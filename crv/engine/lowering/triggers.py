@@ -6,14 +6,25 @@ and a side that the event brings.
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from crv.engine.analysis.graph import Shape, Symbol
 from crv.engine.lowering.expressions import may_fault
 from crv.engine.lowering.keys import Key, Knower, Relation, Splitter
 from crv.engine.lowering.occurrence import Occurrence
 from crv.engine.lowering.steps import Stepper
-from crv.engine.plan import FALSE, TRUE, Apply, Op, Slot, Term, apply, conjunction, disjunction
+from crv.engine.plan import (
+    FALSE,
+    TRUE,
+    Apply,
+    Op,
+    Slot,
+    Term,
+    apply,
+    conjunction,
+    disjunction,
+    substitute,
+)
 
 MOST_TRIGGERS = 8  # In one state.
 
@@ -56,6 +67,7 @@ class Triggers:
         self.variables = tuple(name for name in symbol.shape if name in shape)
         self.run = Slot("run")
         self.binding = {name: Slot(name) for name in shape if name not in symbol.shape}
+        self.named = {name: Slot(name) for name in self.variables}  # As the run has them.
         self.values = [Slot("value") for _ in range(graph.arity(symbol.event))]
         self.states: dict[Trigger, set[int]] = {}
         self.covered: set[int] = set()  # Where nothing happens to a run unless a trigger fires.
@@ -63,7 +75,7 @@ class Triggers:
         self.loose: set[int] = set()  # Where a trigger may find the same unmoved runs again.
         self._may_fork = graph.many in graph.reachable(graph.patterns)
         given = [*self.values, *stepper.shared.values()]
-        self._splitter = Splitter([self.run, *self.binding.values()], given)
+        self._splitter = Splitter([self.run, *self.binding.values(), *self.named.values()], given)
         occurrence = Occurrence(graph, stepper.translator, symbol.event, self.values)
         binding = occurrence.binding(symbol) | self.binding
         # A run that matches several symbols takes its one step with the first of them.
@@ -71,12 +83,17 @@ class Triggers:
         rivals = (
             rivals[rivals.index(symbol) :] if rivals and self.variables == symbol.shape else rivals
         )
+        # Whether a run matches a rival too is often the run's own affair, as when its x is its y.
+        as_own: dict[Slot, Term] = {
+            self.values[i]: self.named[name] for i, name in symbol.places if name in self.named
+        }
         for state in sorted(filter(graph.is_proper, states)):
             moves = stepper.moves(occurrence, symbol, self.run, binding, state)
             if moves in (TRUE, occurrence.is_active(symbol)):
                 continue
             others = (s for s in rivals if s != symbol and not graph.is_inert(state, s))
             agrees = disjunction(occurrence.agrees(other, binding) for other in others)
+            agrees = cast(Apply, substitute(agrees, as_own))
             own, more = ([] if way == FALSE else self._cover([way]) for way in (moves, agrees))
             if own is None or more is None:
                 self.blind.add(state)

@@ -26,6 +26,9 @@ from crv.engine.plan import (
 
 LEAST_BUDGET = 1 << 20  # Bytes between collections; 0 collects after every event that allocates.
 VARIADIC = (Op.TUPLE, Op.RECORD, Op.TABLE, Op.PICK)
+ARITHMETIC = (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MODULO, Op.ABSOLUTE)
+COMPARISONS = (Op.LESS, Op.AT_MOST, Op.EQUAL)
+NO_SCRATCH = -1
 TARGET = 4  # The place of `d` in an instruction.
 
 Hint = tuple[int, tuple[int, ...]]  # A collection's slot, and which arguments are the key.
@@ -132,6 +135,21 @@ class Assembly:
             self.slots.append(None if isinstance(term, Slot) else term)
         return self._numbers[term]
 
+    def _number(self, term: Term) -> int:
+        """The same for a term whose identity is not wanted, which saves interning it."""
+        if isinstance(term, Apply) and term.op in ARITHMETIC:
+            return self._calculate(self._temporary(), term, scratch=self._temporary())
+        return self._term(term)
+
+    def _calculate(self, slot: int, term: Apply, scratch: int = NO_SCRATCH) -> int:
+        name = term.op.name
+        match term:
+            case Apply(Op.ABSOLUTE, (Apply(Op.SUBTRACT) as difference,)):
+                name, term = "DISTANCE", difference
+        slots = list(map(self._number, term.operands))
+        self._emit(name, slot, slots[0], slots[-1], scratch, site=term.site)
+        return slot
+
     def _operands(self, term: Apply) -> list[int]:
         if term.op not in (Op.FIELD, Op.SET_FIELD):
             return list(map(self._term, term.operands))
@@ -150,8 +168,8 @@ class Assembly:
                 self._emit("ITEM", slot, self._term(items), self._term(position), offset)
             case Apply(Op.ROSTER, (int(first), int(count))):
                 self._emit("ROSTER", slot, first, count)
-            case Apply(Op.ABSOLUTE, (Apply(Op.SUBTRACT, operands, site),)):
-                self._emit("DISTANCE", slot, *map(self._term, operands), site=site)
+            case Apply(op) if op in ARITHMETIC:
+                self._calculate(slot, term)
             case Apply(op, _, site):
                 self._emit(op.name, slot, *self._operands(term), site=site)
             case _:
@@ -194,13 +212,14 @@ class Assembly:
 
     def _compared(self, condition: Apply) -> list[int]:
         """A quotient is seldom exact, and slow to work out, but it is quick to compare."""
-        if condition.op in (Op.LESS, Op.AT_MOST, Op.EQUAL):
+        if condition.op in COMPARISONS:
             for way in (1, -1):
                 match condition.operands[::way]:
                     case (Apply(Op.DIVIDE, operands, site), other):
-                        sign, slots = self._temporary(), map(self._term, (*operands, other))
+                        sign, slots = self._temporary(), map(self._number, (*operands, other))
                         self._emit("COMPARE_QUOTIENT", sign, *slots, site=site)
                         return [sign, self._term(0)][::way]
+            return list(map(self._number, condition.operands))
         return self._operands(condition)
 
     def _open_loop(self, collection: Term) -> tuple[int, int, _Label, _Label]:

@@ -67,8 +67,7 @@ cdef class BatchChecker:
                 word = value.word
                 # A text that `prefetch` found may have been collected since.
                 if is_object(word) and (word == ALL_BITS or collections != self.machine.heap.collections):
-                    word = read_text(&self.machine.heap, value, self.machine.slots[argument.slot])
-                    word = word if argument.reading == AS_TEXT else number_if_any(&self.machine.heap, word)
+                    word = read_value(&self.machine.heap, value, argument, self.machine.slots[argument.slot])
                 self.machine.slots[argument.slot] = word
             if self.machine.handle(event.route.address, self.events, event.line):
                 return number
@@ -143,6 +142,15 @@ cdef inline Word read_text(Heap *heap, Value *value, Word previous) except ALL_B
     if heap.interned_alive <= CACHED and is_object(previous) and spells(as_object(previous), value):
         return previous
     return padded_text(heap, value.text, value.length)
+
+
+cdef inline Word read_value(Heap *heap, Value *value, Argument *argument, Word previous) except ALL_BITS nogil:
+    cdef Wide number
+    if argument.reading == AS_TEXT:
+        return read_text(heap, value, previous)
+    if parse_wide(value.text, value.length, &number):
+        return narrow(heap, number, NULL)
+    return number_if_any(heap, read_text(heap, value, previous))
 
 
 cdef inline void prefetch_lookups(Probe *probes, int count) noexcept nogil:

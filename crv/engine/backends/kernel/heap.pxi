@@ -163,7 +163,7 @@ cdef size_t mark(Word word, int depth, Unscanned *unscanned) noexcept nogil:
 cdef size_t mark_fields(Object *item, int depth, Unscanned *unscanned) noexcept nogil:
     cdef Word *words = fields_of(item)
     cdef size_t i, count = item.size
-    if item.kind == LONG_TEXT or item.kind == LONG_NUMBER:
+    if item.kind < TUPLE:
         return 48 + count
     if item.kind == LIST or item.kind == ROSTER:
         words = (<List *> item).items

@@ -22,18 +22,21 @@ include "pool.pxi"
 include "heap.pxi"
 include "collections.pxi"
 include "times.pxi"
+include "decimals.pxi"
+include "wide.pxi"
 include "values.pxi"
 include "runs.pxi"
 include "trees.pxi"
 
 # An operation of the plan has the instruction of its name. Operands are slots, unless said here.
 cpdef enum Opcode:
+    # a = f(b, c). Unless d is negative, a wide result is not interned, but kept in the slot d.
+    OP_ADD, OP_SUBTRACT, OP_MULTIPLY, OP_DIVIDE, OP_MODULO, OP_ABSOLUTE
+    OP_DISTANCE  # abs(b - c)
     # a = f(b, c, d)
-    OP_MOVE, OP_NUMBER, OP_ADD, OP_SUBTRACT, OP_MULTIPLY, OP_DIVIDE, OP_MODULO, OP_ABSOLUTE
-    OP_ASSURE, OP_NUMBER_IF_ANY, OP_TEXT, OP_PLUS, OP_GET, OP_LIST, OP_SIZE, OP_COPY
+    OP_MOVE, OP_NUMBER, OP_ASSURE, OP_NUMBER_IF_ANY, OP_TEXT, OP_PLUS, OP_GET, OP_LIST, OP_SIZE, OP_COPY
     OP_FREEZE, OP_RENEW, OP_FIND, OP_LEAST, OP_DEQUEUE
     OP_ITEM  # d is added to the position
-    OP_DISTANCE  # abs(b - c)
     OP_COMPARE_QUOTIENT  # The sign of b / c - d.
     OP_ROSTER  # b and c are numbers
     OP_FIND_LISTED  # in the roster d, by the c slots listed from b
@@ -200,6 +203,24 @@ cdef class Machine:
             self.slots[failed.fault] = from_python(&self.heap, parts)
         return failed.handler
 
+    cdef Word widely(self, const Instruction *i, const char *function, int arity) except ALL_BITS nogil:
+        """Arithmetic that did not fit in a word."""
+        cdef Wide a, b
+        cdef bint fits = widen(self.slots[i.b], &a) and (arity == 1 or widen(self.slots[i.c], &b))
+        if fits and i.op in (OP_ADD, OP_SUBTRACT, OP_DISTANCE):
+            fits = add_wide(&a, b, 1 if i.op == OP_ADD else -1)
+        elif fits and i.op == OP_DIVIDE:
+            fits = divide_wide(&a, b)
+        elif fits and i.op == OP_MULTIPLY:
+            fits = multiply_wide(&a, b)
+        elif fits and i.op == OP_MODULO:
+            fits = modulo_wide(&a, b)
+        if fits and i.op in (OP_ABSOLUTE, OP_DISTANCE):
+            a.digits = magnitude(a.digits)
+        cdef Word *scratch = self.slots + i.d if i.op <= OP_DISTANCE and i.d >= 0 else NULL
+        cdef Word result = narrow(&self.heap, a, scratch) if fits else NONE
+        return result if result != NONE else self.slowly(i, function, arity)
+
     cdef Word slowly(self, const Instruction *i, const char *function, int arity) except ALL_BITS with gil:
         self.faulted_at = i - self.instructions
         operands = [to_python(self.slots[slot]) for slot in (i.b, i.c)[:arity]]
@@ -213,9 +234,12 @@ cdef class Machine:
         """Numbers that fit in words cannot be so close that rounding to 28 digits would matter."""
         cdef Word *s = self.slots
         cdef Decimal divisor, a, b
+        cdef Wide x, y
         if (unpack(s[i.c], &divisor) and divisor.digits
                 and align(s[i.b], quick_product(s[i.c], s[i.d]), &a, &b)):
             return ((a.digits > b.digits) - (a.digits < b.digits)) * (1 if divisor.digits > 0 else -1)
+        if widen(s[i.b], &x) and widen(s[i.c], &y) and divide_wide(&x, y) and widen(s[i.d], &y):
+            return compare_wide(x, y)
         return compare(self.slowly(i, "divide", 2), s[i.d], i.site)
 
     cdef int rarely(self, const Instruction *i) except -1 with gil:
@@ -226,10 +250,7 @@ cdef class Machine:
             return re.fullmatch(to_python(s[i.b]), to_python(s[i.a])) is not None
         if i.op == OP_ASSURE:
             raise Fault(Cause.UNSET, i.site, to_python(s[i.c]))
-        if i.op == OP_RAISE:
-            raise Fault(*to_python(s[i.a]))
-        s[i.a] = from_python(&self.heap, numbers.text(to_python(s[i.b])))
-        return 0
+        raise Fault(*to_python(s[i.a]))
 
     cdef int execute(self, int address) except -1 nogil:
         cdef Heap *heap = &self.heap
@@ -402,43 +423,40 @@ cdef class Machine:
                 x = s[i.b] + s[i.c] - ZERO
                 if not likely(is_whole(s[i.b]) and is_whole(s[i.c]) and is_whole(x)):
                     x = quick_sum(s[i.b], s[i.c], 1)
-                s[i.a] = x if x != NONE else self.slowly(i, "add", 2)
+                s[i.a] = x if x != NONE else self.widely(i, "add", 2)
             elif i.op == OP_SUBTRACT:
                 x = s[i.b] - s[i.c] + ZERO
                 if not likely(is_whole(s[i.b]) and is_whole(s[i.c]) and is_whole(x)):
                     x = quick_sum(s[i.b], s[i.c], -1)
-                s[i.a] = x if x != NONE else self.slowly(i, "subtract", 2)
+                s[i.a] = x if x != NONE else self.widely(i, "subtract", 2)
             elif i.op == OP_ABSOLUTE:
                 x = max(s[i.b], ZERO + ZERO - s[i.b])
                 if not likely(is_whole(s[i.b]) and is_whole(x)):
                     x = quick_absolute(s[i.b])
-                s[i.a] = x if x != NONE else self.slowly(i, "absolute", 1)
+                s[i.a] = x if x != NONE else self.widely(i, "absolute", 1)
             elif i.op == OP_DISTANCE:
                 x = max(s[i.b], s[i.c]) - min(s[i.b], s[i.c]) + ZERO
                 if not likely(is_whole(s[i.b]) and is_whole(s[i.c]) and is_whole(x)):
                     x = quick_absolute(quick_sum(s[i.b], s[i.c], -1))
-                s[i.a] = x if x != NONE else self.slowly(i, "distance", 2)
+                s[i.a] = x if x != NONE else self.widely(i, "distance", 2)
             elif i.op == OP_MULTIPLY:
                 x = quick_product(s[i.b], s[i.c])
-                s[i.a] = x if x != NONE else self.slowly(i, "multiply", 2)
+                s[i.a] = x if x != NONE else self.widely(i, "multiply", 2)
             elif i.op == OP_DIVIDE:
                 x = quick_quotient(s[i.b], s[i.c])
-                s[i.a] = x if x != NONE else self.slowly(i, "divide", 2)
+                s[i.a] = x if x != NONE else self.widely(i, "divide", 2)
             elif i.op == OP_COMPARE_QUOTIENT:
                 s[i.a] = from_whole(self.order_quotient(i))
             elif i.op == OP_MODULO:
                 x = quick_modulo(s[i.b], s[i.c])
-                s[i.a] = x if x != NONE else self.slowly(i, "modulo", 2)
+                s[i.a] = x if x != NONE else self.widely(i, "modulo", 2)
             elif i.op == OP_NUMBER:
                 x = quick_number(s[i.b])
-                s[i.a] = x if x != NONE else self.slowly(i, "number", 1)
+                s[i.a] = x if x != NONE else self.widely(i, "number", 1)
             elif i.op == OP_NUMBER_IF_ANY:
                 s[i.a] = number_if_any(heap, s[i.b])
             elif i.op == OP_TEXT:
-                if is_text(s[i.b]):
-                    s[i.a] = s[i.b]
-                else:
-                    self.rarely(i)
+                s[i.a] = s[i.b] if is_text(s[i.b]) else spelled(heap, s[i.b])
             elif i.op == OP_ASSURE:
                 if s[i.b] == NONE:
                     self.rarely(i)

@@ -5,10 +5,12 @@
 #   111  the address of an object, or None
 
 cdef extern from "intrinsics.h" nogil:
+    ctypedef long long int128 "__int128"
     uint64_t load_word(const char *at) noexcept
     uint64_t mix(uint64_t a, uint64_t b) noexcept
     uint64_t find_either(const char *at, char one, char other) noexcept
     int lowest_bit "__builtin_ctzll" (uint64_t bits) noexcept
+    int leading_zeros "__builtin_clzll" (uint64_t bits) noexcept
     bint add_overflows "__builtin_add_overflow" (int64_t a, int64_t b, int64_t *result) noexcept
     bint times_overflows "__builtin_mul_overflow" (int64_t a, int64_t b, int64_t *result) noexcept
     void prefetch "__builtin_prefetch" (const void *address) noexcept
@@ -32,7 +34,7 @@ cdef enum:
     MOST_PLACES = 18
 
 cdef enum Kind:
-    LONG_TEXT, LONG_NUMBER, TUPLE  # Interned, so that equal ones have one address.
+    LONG_TEXT, WIDE_NUMBER, LONG_NUMBER, TUPLE  # Interned, so that equal ones have one address.
     RECORD, LIST, ROSTER, TABLE
 
 cdef struct Object:

@@ -1,0 +1,129 @@
+# Numbers in words. Each quick function returns NONE where a number does not fit in a word or is
+# not plainly written. So nothing wraps or rounds here.
+
+cdef int64_t[MOST_PLACES + 1] POWERS = [
+    1, 10, 100, 1000, 10**4, 10**5, 10**6, 10**7, 10**8, 10**9, 10000000000, 100000000000,
+    1000000000000, 10000000000000, 100000000000000, 1000000000000000, 10000000000000000,
+    100000000000000000, 1000000000000000000,
+]
+
+
+cdef inline Word pack(int64_t digits, int places) noexcept nogil:
+    while places and digits % 10 == 0:
+        digits //= 10
+        places -= 1
+    if places == 0:
+        return from_whole(digits) if -WHOLE_LIMIT <= digits < WHOLE_LIMIT else NONE
+    if places > MOST_PLACES or not -DIGITS_LIMIT <= digits < DIGITS_LIMIT:
+        return NONE
+    return FRACTION | <Word> places << 56 | <Word> (digits + DIGITS_LIMIT)
+
+
+cdef Word packed_time(const char *text, size_t length) noexcept nogil:
+    cdef Decimal time
+    return pack(time.digits, time.places) if parse_time(text, length, &time) else NONE
+
+
+cdef inline Word parse(const char *text, size_t length) noexcept nogil:
+    if length >= SHORTEST_TIME and text[4] == c'-':
+        return packed_time(text, length)
+    cdef bint negative = length > 0 and text[0] == c'-'
+    cdef size_t at, point = length
+    cdef int64_t digits = 0
+    cdef uint8_t digit
+    if not <size_t> negative < length <= 19 + <size_t> negative:
+        return NONE
+    for at in range(<size_t> negative, length):
+        digit = text[at] - c'0'
+        if likely(digit <= 9 and digits < WHOLE_LIMIT // 8):
+            digits = digits * 10 + digit
+        elif text[at] == c'.' and point == length and at > <size_t> negative:
+            point = at
+        else:
+            return NONE
+    return pack(-digits if negative else digits, 0 if point == length else length - point - 1)
+
+
+cdef inline Word parse_padded(const char *text, size_t length) noexcept nogil:
+    """Up to eight digits take no branch. Eight bytes may be read, whatever the length."""
+    if not 0 < length <= 8:
+        return parse(text, length)
+    cdef uint64_t digits = (load_word(text) ^ EACH_BYTE * 0x30) << (64 - 8 * length)
+    if (digits | digits + EACH_BYTE * 0x76) & EACH_BYTE * 0x80:
+        return parse(text, length)
+    digits = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FFull
+    digits = (digits * 100 + (digits >> 16)) & 0x0000FFFF0000FFFFull
+    return from_whole(<uint32_t> (digits * 10000 + (digits >> 32)))
+
+
+cdef inline Word quick_number(Word word) noexcept nogil:
+    if is_whole(word) or is_fraction(word):
+        return word
+    if is_short_text(word):
+        return parse_padded(<char *> &word, short_length(word))
+    if is_kind(word, LONG_TEXT):
+        return parse(bytes_of(as_object(word)), as_object(word).size)
+    return NONE
+
+
+cdef inline bint unpack(Word word, Decimal *number) noexcept nogil:
+    word = quick_number(word)
+    if word == NONE:
+        return False
+    if is_whole(word):
+        number.digits, number.places = as_whole(word), 0
+    else:
+        number.digits = <int64_t> (word << 8 >> 8) - DIGITS_LIMIT
+        number.places = (word >> 56) & 31
+    return True
+
+
+cdef inline bint align(Word left, Word right, Decimal *a, Decimal *b) noexcept nogil:
+    """Unpack two numbers with the same places."""
+    if not (unpack(left, a) and unpack(right, b)):
+        return False
+    if a.places > b.places:
+        a, b = b, a
+    cdef int shift = b.places - a.places
+    a.places = b.places
+    return not times_overflows(a.digits, POWERS[shift], &a.digits)
+
+
+cdef Word quick_sum(Word left, Word right, int sign) noexcept nogil:
+    cdef Decimal a, b
+    if (not align(left, right, &a, &b) or times_overflows(b.digits, sign, &b.digits)
+            or add_overflows(a.digits, b.digits, &a.digits)):
+        return NONE
+    return pack(a.digits, a.places)
+
+
+cdef Word quick_product(Word left, Word right) noexcept nogil:
+    cdef Decimal a, b
+    if not (unpack(left, &a) and unpack(right, &b)) or times_overflows(a.digits, b.digits, &a.digits):
+        return NONE
+    return pack(a.digits, a.places + b.places)
+
+
+cdef Word quick_quotient(Word left, Word right) noexcept nogil:
+    """Only one that comes out exactly within a few places."""
+    cdef Decimal a, b
+    if not align(left, right, &a, &b) or b.digits == 0:
+        return NONE
+    if a.digits % b.digits == 0:
+        return pack(a.digits // b.digits, 0)
+    if times_overflows(a.digits, POWERS[6], &a.digits) or a.digits % b.digits:
+        return NONE
+    return pack(a.digits // b.digits, 6)
+
+
+cdef Word quick_modulo(Word left, Word right) noexcept nogil:
+    cdef Decimal a, b
+    if not align(left, right, &a, &b) or b.digits == 0:
+        return NONE
+    cdef int64_t rest = a.digits % b.digits
+    return pack(rest + b.digits if rest and (rest < 0) != (b.digits < 0) else rest, a.places)
+
+
+cdef Word quick_absolute(Word word) noexcept nogil:
+    cdef Decimal a
+    return pack(-a.digits if a.digits < 0 else a.digits, a.places) if unpack(word, &a) else NONE
