@@ -24,7 +24,7 @@ PROBES = ROOT / "tests/recording"
 SPECIFICATIONS = str(PROBES / "specifications")
 QUICK = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # These JVMs are too brief to gain from more.
 # With its advice, this method would pass the JVM's limit of 64 KB.
-HUGE = f"class Huge {{ static int knock(Probe.Door d) {{ {'d.knock(0);' * 1500} return 42; }} }}"
+HUGE = f"class Huge {{ static int knock(Probe.Door d) {{ {'d.knock(0);' * 700} return 42; }} }}"
 OWN_ASPECT = """<aspectj><aspects><aspect name="Probe$Own"/></aspects>
 <weaver><include within="Probe"/><include within="Probe.Own"/></weaver></aspectj>"""
 SAVED_UID = -8999045069369298615  # What `java Probe serialise` prints without a recorder.
@@ -97,9 +97,9 @@ def line_of(text):
 
 
 def test_events_of_every_kind(probe, capfd, monkeypatch):
-    actions = "leave-open shut-in-a-hook many knock share parse parse-null seed isolate record"
+    actions = "leave-open shut-in-a-hook knock share parse parse-null seed isolate record"
     first = f"Probe {actions} settings serialise optional 7"
-    assert probe(first, f"-javaagent:{find_aspectj().weaver} Probe seed call-nobody 3") == 3
+    assert probe(first, f"-javaagent:{find_aspectj().weaver} Probe seed many call-nobody 3") == 3
     said = capfd.readouterr()
     assert said.out.splitlines() == [
         "still a NumberFormatException",
@@ -114,6 +114,7 @@ def test_events_of_every_kind(probe, capfd, monkeypatch):
     found = [(v["property"], v["place"], v.get("message")) for v in report["violations"]]
     default = f"Probe$Parser.parse(Probe.java:{line_of('parseInt(numeral)')})"
     padded = f"Probe$Numeral.value(Probe.java:{line_of('parseInt(text)')})"
+    assert found.pop(4)[::2] == ("Versioned", "no UID")
     assert found[1][0] == "Owned"
     assert re.fullmatch(rf"Probe.lambda\S+\(Probe.java:{line_of('append(2)')}\)", found[1][1])
     assert found[:1] + found[2:] == [
@@ -129,10 +130,11 @@ def test_events_of_every_kind(probe, capfd, monkeypatch):
     assert "an isolated java.net.URLClassLoader" in warnings
     assert "AspectJ" not in warnings + said.err
     assert not list(Path().glob("ajcore*"))
-    rows = gzip.decompress(Path("recording/1.csv.gz").read_bytes()).decode().splitlines()
-    assert len({row.rpartition(",")[2] for row in rows if row.startswith("Shut.open")}) == 80_002
+    rows = gzip.decompress(Path("recording/2.csv.gz").read_bytes()).decode().splitlines()
+    assert len({row.rpartition(",")[2] for row in rows if row.startswith("Shut.open")}) == 80_000
+    report = checked("recording/1.csv.gz")
     monkeypatch.setenv("CRV_BACKEND", "python")
-    assert checked() == report
+    assert checked("recording/1.csv.gz") == report
 
 
 def test_a_jvm_that_was_killed_or_not_all_woven_is_never_satisfied(probe, capfd):

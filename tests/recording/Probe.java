@@ -144,7 +144,8 @@ public class Probe {
                 System.setProperty("java.util.logging.manager", Manager.class.getName());
                 System.out.println(TimeZone.getDefault().getID() + ", " + LogManager.getLogManager().getClass());
             }
-            case "serialise" -> System.out.println(ObjectStreamClass.lookup(Saved.class).getSerialVersionUID());
+            case "serialise" -> System.out.println(
+                    ObjectStreamClass.lookup(new Saved().getClass()).getSerialVersionUID());
             case "optional" -> Optional.skip();
             case "call-nobody" -> {
                 door.call(null);

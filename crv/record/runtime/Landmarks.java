@@ -1,6 +1,6 @@
 package crv.recorder;
 
-/** Follows tests and shutdown hooks, whatever is being recorded. */
+/** The advice that every recording has. It follows tests and shutdown hooks. */
 public aspect Landmarks implements Unwatched {
     // The wildcards keep these from needing any test framework at compile time.
     pointcut test():
@@ -33,5 +33,13 @@ public aspect Landmarks implements Unwatched {
     after(Thread hook) returning: call(* Runtime.removeShutdownHook(Thread)) && args(hook)
             && !within(Unwatched+) {
         Shutdown.forget(hook);
+    }
+
+    // A specification that asks whether a class declares its UID must not find the weaver's.
+    after() returning(java.lang.reflect.Field field) throws NoSuchFieldException:
+            call(* Class.getDeclaredField(String)) && within(Unwatched+) {
+        if (field.isSynthetic() && field.getName().equals("serialVersionUID")) {
+            throw new NoSuchFieldException(field.getName());
+        }
     }
 }
