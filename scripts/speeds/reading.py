@@ -1,25 +1,18 @@
-"""Runs crv-run on traces as people have them, beside the plainest way to read each.
+"""Traces as people have them, beside the plainest way to read each."""
 
-Run it with the Python of an environment that has crv's test dependencies, on an idle machine.
-"""
-
-import argparse
 import gzip
 import json
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import zstandard
 
+from speeds import CRV_RUN, SATISFIED, Bench
 from timing import Entrant, heading, race, row
 
-ROOT = Path(__file__).resolve().parent.parent
-CRV_RUN = Path(sys.executable).with_name("crv-run")
-SATISFIED = "STATUS: Satisfied\n"
 ITERPARSE = (
     "import sys, lxml.etree\n"
     "for _, frame in lxml.etree.iterparse(sys.argv[1], tag='message'): frame.clear()"
@@ -35,18 +28,18 @@ START = datetime(2025, 1, 1, tzinfo=UTC)
 Record = tuple[str, str, str]  # A name, a job and a time.
 
 
-def nested(data: Path, folder: Path, rounds: int) -> None:
+def nested(bench: Bench) -> None:
     """The frames of one game, ten times over."""
-    with open(trace := folder / "pingus.xml", "wb") as file:
+    with open(trace := bench.folder / "pingus.xml", "wb") as file:
         file.write(b"<trace>\n")
         for _ in range(10):
-            with gzip.open(data / "data/pingus/all-ok-010.xml.gz") as game:
+            with gzip.open(bench.data / "data/pingus/all-ok-010.xml.gz") as game:
                 file.writelines(line for line in game if b"trace>" not in line)
         file.write(b"</trace>\n")
     heading("Benchmark", "crv s", "iterparse s", "Time ratio", "crv MB")
     names = ["PinguCreation", "EndlessBashing", "TurnAround"]
     ours = (Entrant([CRV_RUN, name, trace], SATISFIED) for name in names)
-    bare, *costs = race(rounds, Entrant([sys.executable, "-c", ITERPARSE, trace], ""), *ours)
+    bare, *costs = race(bench.rounds, Entrant([sys.executable, "-c", ITERPARSE, trace], ""), *ours)
     for name, cost in zip(names, costs, strict=True):
         row(name, cost.seconds, bare.seconds, cost.seconds / bare.seconds, cost.megabytes)
 
@@ -56,8 +49,9 @@ def records(events: int, spell: Callable[[int], str]) -> Iterator[Record]:
         yield "end" if n // LIVE_JOBS % 2 else "start", f"job{n % LIVE_JOBS}", spell(n)
 
 
-def forms(events: int, folder: Path, rounds: int) -> None:
+def forms(bench: Bench) -> None:
     """One trace in each form, against the same trace as plain CSV."""
+    folder, events = bench.folder, bench.events // 5
 
     def saved(name: str, lines: Iterable[str]) -> Path:
         with open(folder / name, "w", encoding="utf-8", newline="") as file:
@@ -105,26 +99,6 @@ def forms(events: int, folder: Path, rounds: int) -> None:
         ["sh", "-c", 'cat "$0" | "$@" -', plain, *command], SATISFIED
     )
     heading("Form", "crv s", "Time ratio")
-    costs = race(rounds, *entrants.values())
+    costs = race(bench.rounds, *entrants.values())
     for name, cost in zip(entrants, costs, strict=True):
         row(name, cost.seconds, cost.seconds / costs[0].seconds)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["nested", "forms"])
-    parser.add_argument("--events", type=int, default=1_000_000, help="for the forms")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared", help="has data/pingus")
-    options = parser.parse_args()
-    if options.only != "forms" and not (options.data / "data/pingus").is_dir():
-        parser.error(f"there is no data/pingus in {options.data}; give --data")
-    with tempfile.TemporaryDirectory() as folder:
-        if options.only != "forms":
-            nested(options.data, Path(folder), options.rounds)
-        if options.only != "nested":
-            forms(options.events, Path(folder), options.rounds)
-
-
-if __name__ == "__main__":
-    main()
