@@ -71,7 +71,13 @@ class Deferred(Apart):
 
     def derive(self, binding: Binding, at_any_cost: bool) -> Code:
         limit = NEVER if at_any_cost else SHORT_REPLAY
-        return [Call(self.replay, (limit, *(binding[name] for name in self.complete)))]
+        # Look-ups are prefetched only outside a call.
+        histories = (
+            apply(Op.GET, self.histories[shape], _key(shape, binding), None)
+            for shape, symbols in self.logged_symbols.items()
+            if symbols
+        )
+        return [Call(self.replay, (limit, *(binding[name] for name in self.complete), *histories))]
 
     def was_costly(self) -> Apply:
         return apply(Op.BELOW, SHORT_REPLAY, self.steps)
@@ -110,10 +116,9 @@ class Deferred(Apart):
         body: Code = [*stepper.start(joint), move(now, 0), move(self.steps, 0)]
         choose: Code = [move(soonest, NEVER)]
         cases: list[tuple[list[int], Code]] = []
-        for shape, symbols in self.logged_symbols.items():
-            history = Slot("history")
-            found = apply(Op.GET, self.histories[shape], _key(shape, binding), None)
-            body += [move(history, found)] if symbols else []
+        histories: list[Slot] = []
+        for symbols in filter(None, self.logged_symbols.values()):
+            histories.append(history := Slot("history"))
             for number, symbol in enumerate(symbols):
                 time = apply(Op.ITEM, entries, at)
                 is_sooner = [
@@ -146,7 +151,7 @@ class Deferred(Apart):
         body.append(Forever(loop))
         if any(self.replayed_place(s) for symbols in self.logged_symbols.values() for s in symbols):
             body = frame.returning(body)
-        return Procedure("replay", (limit, *binding.values()), body)
+        return Procedure("replay", (limit, *binding.values(), *histories), body)
 
 
 def _key(shape: tuple[str, ...], binding: Binding) -> Term:

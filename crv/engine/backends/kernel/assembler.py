@@ -195,10 +195,18 @@ class Assembly:
             self._close_loop(loop, Op.KEYS, member)
             if not sense:
                 self._emit("JUMP", d=label)
+        elif op is Op.SAME:
+            name = "SAME" if sense else "DIFFERENT"
+            match operands:
+                case (Apply(Op.FIELD, (record, int(at))) as read, other) if (
+                    read not in self._loaded
+                ):
+                    self._emit(f"FIELD_{name}", self._term(record), self._term(other), at, label)
+                case _:
+                    self._emit(name, *map(self._term, operands), d=label)
         elif op not in (Op.AND, Op.OR):
             left, right = self._compared(condition)
-            name = "DIFFERENT" if op is Op.SAME and not sense else op.name
-            self._emit(name, left, right, sense, label, site=site)
+            self._emit(op.name, left, right, sense, label, site=site)
         elif sense == (op is Op.OR):
             for operand in operands:
                 self._jump(operand, sense, label)

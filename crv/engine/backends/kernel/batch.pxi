@@ -154,7 +154,7 @@ cdef inline Word read_value(Heap *heap, Value *value, Argument *argument, Word p
 
 
 cdef inline void prefetch_lookups(Probe *probes, int count) noexcept nogil:
-    """A roster's cell and run; or a table's cell, its entry, a list there, and that list's run."""
+    """A roster's cell and run; or a table's cell, its entry, what is there, and what that holds."""
     cdef Entry *entries[BATCH * MOST_HINTS]
     cdef Roster *roster
     cdef Table *table
@@ -176,7 +176,7 @@ cdef inline void prefetch_lookups(Probe *probes, int count) noexcept nogil:
             while roster.cells[at] and roster.cells[at] ^ hashed > ADDRESS_BITS:
                 at = (at + 1) & roster.mask
             prefetch(<char *> <uintptr_t> (roster.cells[at] & ADDRESS_BITS))
-            prefetch(<char *> <uintptr_t> ((roster.cells[at] & ADDRESS_BITS) + 8 * roster.first + 16))
+            prefetch(<char *> <uintptr_t> ((roster.cells[at] & ADDRESS_BITS) + max(8 * roster.first + 16, 56)))
         else:
             index, mask = index_of(table), 2 * table.room - 1
             at = hashed & mask
@@ -189,9 +189,12 @@ cdef inline void prefetch_lookups(Probe *probes, int count) noexcept nogil:
     count = 0
     for i in range(found):
         if is_object(entries[i].value):
-            prefetch(as_object(entries[i].value))
+            prefetch_run(entries[i].value)
             entries[count] = entries[i]
             count += 1
     for i in range(count):
         if is_kind(entries[i].value, LIST):
-            prefetch(as_object((<List *> as_object(entries[i].value)).first))
+            prefetch_run((<List *> as_object(entries[i].value)).first)
+        elif is_kind(entries[i].value, RECORD):
+            for at in range(min(as_object(entries[i].value).size, 3)):
+                prefetch(as_object(fields_of(as_object(entries[i].value))[at]))

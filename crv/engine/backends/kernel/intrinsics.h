@@ -32,7 +32,7 @@ crv_inline uint64_t mix(uint64_t a, uint64_t b) {
 #include <sys/mman.h>
 crv_inline void prefer_huge_pages(void *memory, size_t size) {
     uintptr_t into_page = (uintptr_t)memory % 4096;
-    if (size >= (4 << 20))
+    if (size >= (2 << 20))
         madvise((char *)memory - into_page, size + into_page, MADV_HUGEPAGE);
 }
 #else

@@ -6,8 +6,9 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawMalloc, PyMem_RawRealloc
 from cpython.pythread cimport *
 from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
-from libc.stdlib cimport qsort
+from libc.stdlib cimport free, qsort
 from libc.string cimport memchr, memcmp, memcpy, memset
+from posix.stdlib cimport posix_memalign
 
 cimport cython
 
@@ -51,6 +52,7 @@ cpdef enum Opcode:
     # Jump to d if f(a, b) is c, which is 0 or 1.
     OP_BELOW, OP_EQUAL, OP_LESS, OP_AT_MOST, OP_HAS, OP_MATCHES
     OP_SAME, OP_DIFFERENT  # The commonest test has an instruction for each sense.
+    OP_FIELD_SAME, OP_FIELD_DIFFERENT  # The same, of b and the field c of a.
     # Put the next of b in a, advance the raw cursor c, and jump to d; or go on, if there is none.
     OP_KEYS, OP_VALUES, OP_ITEMS
     OP_START  # Begin a loop over b: a = b, c = 0, and jump to d.
@@ -277,6 +279,12 @@ cdef class Machine:
             elif i.op == OP_DIFFERENT:
                 if s[i.a] != s[i.b]:
                     i = before(code, i.d)
+            elif i.op == OP_FIELD_SAME:
+                if fields_of(as_object(s[i.a]))[i.c] == s[i.b]:
+                    i = before(code, i.d)
+            elif i.op == OP_FIELD_DIFFERENT:
+                if fields_of(as_object(s[i.a]))[i.c] != s[i.b]:
+                    i = before(code, i.d)
             elif i.op == OP_BELOW:
                 if (s[i.a] < s[i.b]) == i.c:
                     i = before(code, i.d)
@@ -399,6 +407,8 @@ cdef class Machine:
             elif i.op == OP_ITEMS:
                 item, k = as_object(s[i.b]), s[i.c]
                 if k < item.size:
+                    if k + AHEAD < item.size:
+                        prefetch_run((<List *> item).items[k + AHEAD])
                     s[i.a], s[i.c] = (<List *> item).items[k], k + 1
                     i = before(code, i.d)
 

@@ -7,6 +7,12 @@ cdef extern from *:
     const uint64_t ADDRESS_BITS "0xFFFFFFFFFFFFull"
 
 
+cdef inline void prefetch_run(Word run) noexcept nogil:
+    """Most runs lie across two cache lines. Any other word is harmless."""
+    prefetch(<void *> <uintptr_t> (run - NONE))
+    prefetch(<void *> <uintptr_t> (run - NONE + 56))
+
+
 cdef Word new_roster(Heap *heap, int first, int count) except ALL_BITS nogil:
     cdef Roster *made = <Roster *> allocate(heap, ROSTER, 0, sizeof(Roster))
     made.runs.room, made.runs.items, made.cells = 1, &made.runs.first, NULL
@@ -79,6 +85,7 @@ cdef int purge(Heap *heap, Roster *roster, Word state) except -1 nogil:
     cdef size_t i, kept = 0, room = 16
     cdef Word *runs = roster.runs.items
     for i in range(roster.runs.head.size):
+        prefetch(as_object(runs[min(i + AHEAD, roster.runs.head.size - 1)]))
         runs[kept] = runs[i]
         kept += fields_of(as_object(runs[i]))[0] != state
     if kept == roster.runs.head.size:

@@ -82,6 +82,8 @@ cdef int plant(Heap *heap, List *tree, Word x, Word y, Word item) except -1 nogi
     cdef Node *above
     while link[0] != NONE and as_node(link[0]).priority > node.priority:
         above = as_node(link[0])
+        prefetch_run(above.children[0])
+        prefetch_run(above.children[1])
         if is_below(y, above.least, 0):
             above.least = y
         link = above.children + (not is_below(x, above.x, 0))
@@ -99,6 +101,8 @@ cdef int holds_any(Word root, Corner *corner) except -1 nogil:
     cdef Node *node
     while may_hold(root, corner):
         node = as_node(root)
+        prefetch_run(node.children[0])
+        prefetch_run(node.children[1])
         if not is_below(node.x, corner.x, corner.x_too != ZERO):
             root = node.children[0]
         elif is_below(node.y, corner.y, corner.y_too != ZERO) or may_hold(node.children[0], corner):
