@@ -203,7 +203,8 @@ class Assembly:
                 ):
                     self._emit(f"FIELD_{name}", self._term(record), self._term(other), at, label)
                 case _:
-                    self._emit(name, *map(self._term, operands), d=label)
+                    left, right = map(self._term, operands)
+                    self._emit(name, left, right, d=label)
         elif op not in (Op.AND, Op.OR):
             left, right = self._compared(condition)
             self._emit(op.name, left, right, sense, label, site=site)
