@@ -20,8 +20,17 @@ class Cost(NamedTuple):
     megabytes: float
 
 
+def warm(path: Path) -> None:
+    """Otherwise whoever reads a trace first would pay for the disk, and its rival would not."""
+    with open(path, "rb") as file:
+        while file.read(1 << 16):
+            pass
+
+
 def measure(entrant: Entrant) -> Cost:
     command, expected, environment = entrant
+    for path in (part for part in command if isinstance(part, Path) and part.is_file()):
+        warm(path)
     start = time.perf_counter()
     with subprocess.Popen(
         command,
