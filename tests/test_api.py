@@ -52,6 +52,12 @@ def test_after_bad_input_a_monitor_gives_no_verdict(lease):
         monitor.report()
 
 
+def test_an_int_of_any_length_is_its_digits():
+    monitor = crv.Monitor(crv.parse_spec("qea { Forall(x) accept skip(A) { e(x) -> Failure } }"))
+    monitor.step("e", 10**4500)
+    assert monitor.report().violations[0].binding == {"x": "1" + "0" * 4500}
+
+
 def test_misuse_is_a_type_error(lease):
     with pytest.raises(TypeError, match="by position or by name"):
         crv.Monitor(lease).step("book", "g1", nights=1)

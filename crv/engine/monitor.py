@@ -157,7 +157,10 @@ def _text(value: Field) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     if not isinstance(value, Field):
-        raise TypeError(f"an event's value must be text or a number, not {type(value).__name__}")
+        kinds = "a str, int, float, Decimal or None"
+        raise TypeError(f"an event's value must be {kinds}, not {type(value).__name__}")
+    if isinstance(value, int) and value.bit_length() > 64:
+        value = Decimal(value)  # `str` refuses a very long int.
     return "" if value is None else str(value)
 
 
