@@ -52,7 +52,17 @@ def test_an_event_that_names_a_property_reaches_only_that(folder, backend, write
     trace = write(HEADER + "Users.close,u,,4\n" * 2 + "Other.close,u,a,9\n")
     report, found = check_all(crv.load_spec(folder, backend=backend), trace)
     assert found == [("Users", 2, 3, "u")]
-    assert report.warnings == ("the trace has no event for Files",)
+    assert report.warnings == (
+        "the trace has no event for Files",
+        "passed over 'Other.close', which nearly matches 'Close'",
+    )
+
+
+def test_a_recordings_other_properties_are_no_slips(folder, backend, write):
+    rows = "event,@message,user,cost @begin,1,, Users.@start,,, Users.close,,u,4 Other.close,,u,9"
+    trace = write("\n".join([*rows.split(), "@end,,,"]))
+    report = crv.check(crv.load_spec(folder / "more", backend=backend), trace)
+    assert (report.verdict, report.warnings) == (crv.Verdict.SATISFIED, ())
 
 
 def test_a_fault_names_its_own_file(folder, backend, write):

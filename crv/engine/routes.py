@@ -157,7 +157,8 @@ class Router:
             self._strangers.require_a_match(path)
 
     def warnings(self) -> list[str]:
-        matchers = (*self._matchers, self._strangers)
+        # A recording's other events are those of other properties, and no slips.
+        matchers = self._matchers if self._markers else [*self._matchers, self._strangers]
         warnings = list(dict.fromkeys(w for matcher in matchers for w in matcher.warnings()))
         files = enumerate(self._routes.properties)
         idle = [name for file, names in files if file not in self._reached for name in names]
