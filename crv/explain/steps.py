@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from crv.engine.checker import Checker
 from crv.engine.slicing.entries import Entry
-from crv.explain.witness import Guard, Step, event_text
+from crv.explain.witness import Guard, Step, event_text, plain_step
 from crv.model import Signature
 
 LAST_EVENTS = 3
@@ -41,16 +41,9 @@ class Narrator:
         """`bound` has the binding's values, which do not tell one event from another."""
         steps, due, known = [], 0, dict[str, str]()
         for position, entry, states, registers, transitions, guards in self._chosen(moments, bound):
-            step = Step(event=entry.event, text=self.text(entry))
             file, line = self._locate(entry.line)
-            if file:
-                step["file"] = file
-            if line:
-                step["line"] = line
-            if entry.place:
-                step["place"] = entry.place
-            if position > due:
-                step["omitted"] = position - due
+            omitted = position - due
+            step = plain_step(entry.event, self.text(entry), file, line, entry.place, omitted)
             if states is not None:
                 step["states"] = states
             if changed := {r: v for r, v in (registers or {}).items() if known.get(r) != v}:

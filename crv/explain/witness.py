@@ -76,3 +76,19 @@ def value_text(value: Any) -> str:
 
         text = numbers.text(value)
     return text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "..."
+
+
+def plain_step(
+    event: int, text: str, file: str | None, line: int | None, place: str | None, omitted: int
+) -> Step:
+    """An event and where it is, with no key for what is not known."""
+    step = Step(event=event, text=text)
+    if file:
+        step["file"] = file
+    if line:
+        step["line"] = line
+    if place:
+        step["place"] = place
+    if omitted > 0:
+        step["omitted"] = omitted
+    return step

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from crv.explain.witness import Explanation, Step, Witness
+from crv.explain.witness import Explanation, Witness, plain_step
 from crv.model import CrvError, Report, Verdict, Violation
 from crv.monitors.findings import Finding
 from crv.report.document import ReportDocument, report_document
@@ -24,18 +24,10 @@ def findings_document(
 
 
 def _explanation(finding: Finding) -> Explanation:
-    steps = []
-    for event, text, place, file, line, omitted in finding.steps:
-        step = Step(event=event, text=text)
-        if place:
-            step["place"] = place
-        if file:
-            step["file"] = file
-        if line:
-            step["line"] = line
-        if omitted:
-            step["omitted"] = omitted
-        steps.append(step)
+    steps = [
+        plain_step(event, text, file, line, place, omitted)
+        for event, text, place, file, line, omitted in finding.steps
+    ]
     reason = finding.reason or f"{finding.property} reports it"
     return Explanation(
         trigger=finding.call if finding.event else None,

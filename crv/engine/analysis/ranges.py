@@ -44,11 +44,13 @@ def find_range(graph: Graph, level: int, given: Symbol | None = None) -> Range |
 
 def narrower_range(graph: Graph, level: int, found: Range | None) -> tuple[Symbol, Range] | None:
     """An event of the outer values alone, such as `join(v, p)`, after which fewer values matter."""
+    if not found or len(graph.symbols) != len(graph.patterns):
+        return None
     outer = set(graph.automaton.variables[:level])
-    for symbol in graph.patterns if found and len(graph.symbols) == len(graph.patterns) else ():
+    for symbol in graph.patterns:
         if symbol.shape and outer.issuperset(symbol.shape):
             narrow = find_range(graph, level, symbol)
-            if found and narrow and len(narrow.relating) < len(found.relating):
+            if narrow and len(narrow.relating) < len(found.relating):
                 return symbol, narrow
     return None
 
@@ -123,9 +125,10 @@ def _others_are_alike(
     graph: Graph, variable: str, relating: list[Symbol], given: Symbol | None
 ) -> bool:
     remaining = [symbol for symbol in graph.patterns if symbol not in relating]
-    states, final = _final_states(graph, remaining, None), _final_states(graph, remaining, given)
+    final = _final_states(graph, remaining, given)
     if final <= graph.accepting or not final & graph.accepting:
         return True
+    states = _final_states(graph, remaining, None) if given else final
     return all(
         graph.is_inert(state, symbol)
         if variable in symbol.shape
