@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterator
+from contextlib import closing
 from functools import partial
 
 from crv.model import Event, TraceError
@@ -107,11 +108,12 @@ class _Reader(XmlParser):
     def _replay(
         self, tags: tuple[tuple[str, str], ...], keys: Carried, text: str, carried: list[str]
     ) -> list[Event]:
-        reader = _Reader(self._reading, self._aliases)
         met = {name: f' {key[1]}="{key[2]}"' for key, name in self._aliases.items()}
-        list(reader.feed("".join(f"<{tag}{met.get(name, '')}>" for tag, name in tags).encode()))
-        reader.picker.carry(keys, carried)
-        events = list(reader.feed(text.encode()))
+        opening = "".join(f"<{tag}{met.get(name, '')}>" for tag, name in tags)
+        with closing(_Reader(self._reading, self._aliases)) as reader:
+            list(reader.feed(opening.encode()))
+            reader.picker.carry(keys, carried)
+            events = list(reader.feed(text.encode()))
         if (state := reader.context()) is None or state[1] != (tags, keys):
             raise TraceError("this text does not end where it began")
         carried[:] = state[2]

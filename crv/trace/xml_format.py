@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from contextlib import closing
 
 from crv.model import Event, TraceError
 from crv.trace.limits import MOST_FIELDS, TOO_WIDE
@@ -33,7 +34,8 @@ class XmlReader(XmlParser):
         return Syntax(HOLES, ODD, self._replay), ROOT, []
 
     def _replay(self, text: str, carried: list[str]) -> list[Event]:
-        return list(XmlReader(self._reading).feed(f"<log>{text}".encode()))
+        with closing(XmlReader(self._reading)) as reader:
+            return list(reader.feed(f"<log>{text}".encode()))
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         name = tag.rpartition(":")[2].lower() if self._open else ROOT

@@ -59,6 +59,10 @@ class XmlParser:
     def carry(self, values: list[str]) -> None:
         """The carried values, after a shortcut has taken some events."""
 
+    def close(self) -> None:
+        """Expat's handlers lead back here, so that both would otherwise wait for a collection."""
+        del self._parser
+
     def line(self) -> int:
         return self._parser.CurrentLineNumber + self._lines_unseen
 
