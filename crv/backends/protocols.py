@@ -11,6 +11,7 @@ from crv.model.tuples import NamedTuple
 
 # How far a scan got: an offset, the line in which it lies, and whether only more bytes are lacking.
 Progress = tuple[int, int, bool]
+Receiver = Callable[[list[Any]], None]
 
 
 class StampCell(NamedTuple):
@@ -135,8 +136,12 @@ class Machine(Protocol):
     def feed(self, handler: int, values: Sequence[str], event: int, line: int) -> bool:
         """Run a handler, with a value for each of its readings. Return whether the plan stopped."""
 
-    def conclude(self) -> None:
-        """Run the plan's `conclude` procedure."""
+    def conclude(self, receiver: Receiver | None = None) -> None:
+        """Run the plan's `conclude` procedure.
+
+        A receiver gets the record of each OUTPUT at once, in the form that `drain` would give it.
+        It must not use the machine. What it raises ends the procedure.
+        """
 
     def drain(self, most: int | None = None) -> list[Any]:
         """Take the items out of the plan's output list: all, or at most so many of the first.

@@ -84,6 +84,9 @@ class Op(Enum):
     # a loop may still visit it.
     INDEX_REMOVE = auto()
     PUSH = auto()  # (list, items...)
+    # (the plan's output, fields...): push a record of them. In `conclude`, it goes straight to the
+    # caller's receiver, if there is one, and takes none of the plan's memory.
+    OUTPUT = auto()
     HEAP_PUSH = auto()  # (list, number, counter that breaks ties, item)
     TREE_INSERT = auto()  # (list, number x, number y, item): add a point to the tree
     MULTISET_ADD = auto()  # (list, value): its values are all numbers, or all texts

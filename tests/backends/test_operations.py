@@ -24,7 +24,7 @@ from crv.plan import (
 )
 from crv.plan.faults import Cause, Fault
 from crv.plan.printer import listing
-from plans import EVENT, LINE, STOP, VALUE, emit, plan_of
+from plans import EVENT, LINE, OUTPUT, STOP, VALUE, emit, plan_of
 
 do = SimpleNamespace(**{op.name: partial(apply, op) for op in Op})
 A, B, X = Slot("a"), Slot("b"), Slot("x")
@@ -240,6 +240,7 @@ CASES = {
         ],
         [[[2, 1]], [5, None]],
     ),
+    Op.OUTPUT: ([*LIST, do.OUTPUT(OUTPUT, LONG, None, A)], [[LONG, None, ["a", "b", "c"]]]),
     Op.SET_ITEM: ([*LIST, do.SET_ITEM(A, 1, 0), emit(A)], [["a", 0, "c"]]),
     Op.TRUNCATE: ([*LIST, do.TRUNCATE(A, 1), emit(A)], [["a"]]),
     Op.RAISE: ([caught(do.RAISE(do.TUPLE("why", 0, "what", 1, 1)), emit(0))], ["why", "what"]),
@@ -273,6 +274,24 @@ def test_a_switch_runs_one_case(state, expected, backend):
     machine = prepare(plan_of(Switch(state, cases, [emit("else")]), move(STOP, 1)), backend)()
     assert machine.feed(0, [""], 1, 1)
     assert machine.drain() == [expected]
+
+
+def test_a_receiver_gets_the_output_of_one_conclusion_at_once(backend):
+    code = [*LIST, For(X, Op.ITEMS, A, [do.OUTPUT(OUTPUT, X, do.TUPLE(LONG, 1 << 70), None)])]
+    machine = prepare(plan_of()._replace(conclude=Procedure("conclude", (), code)), backend)()
+    expected, received = [[item, (LONG, 1 << 70), None] for item in "abc"], []
+
+    def take_two(record):
+        received.append(record)
+        if len(received) == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        machine.conclude(take_two)
+    machine.conclude(received.append)
+    assert (received, machine.drain()) == (expected[:2] + expected, [])
+    machine.conclude()
+    assert machine.drain() == expected
 
 
 def test_a_fault_that_is_not_caught_has_its_site_event_and_line(backend):

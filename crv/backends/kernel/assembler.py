@@ -306,6 +306,8 @@ class Assembly:
                     self._emit(op.name, self._term(index), self._term(run))
                 case Apply(Op.PUSH, (items, *values)) if len(values) > 1:
                     self._emit("APPEND", self._term(items), *self._list(map(self._term, values)))
+                case Apply(Op.OUTPUT, (output, *fields)):
+                    self._emit("OUTPUT", self._term(output), *self._list(map(self._term, fields)))
                 case Apply(Op.RETAIN_STATES, (runs, int(flag), *states)):
                     last = max(state for state in states if isinstance(state, int))
                     stays = self._list(state in states for state in range(last + 1))

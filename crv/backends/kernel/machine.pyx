@@ -60,6 +60,7 @@ cpdef enum Opcode:
     OP_MULTISET_ADD, OP_MULTISET_REMOVE, OP_DROP_FIRST
     OP_HEAP_PUSH, OP_TREE_INSERT  # f(a, b, c, d)
     OP_APPEND  # Push the c slots listed from b.
+    OP_OUTPUT  # Push a record of them, or give it to the receiver.
     OP_RETAIN_STATES  # Whether each of c states stays is listed from b; d is the flag's position.
     OP_SET_FIELD  # b is a position
     # Jump to d if f(a, b) is c, which is 0 or 1.
@@ -136,6 +137,7 @@ cdef class Machine:
     cdef int depth, faulted_at
     cdef uint32_t calls
     cdef bint is_concluding  # Otherwise the caller looks for signals, between events.
+    cdef object receiver  # Of the output, during `conclude`.
     cdef int tidy, tidy_period, until_tidy
     cdef int event_slot, line_slot, stop_slot
     cdef Executor other_executor
@@ -174,12 +176,12 @@ cdef class Machine:
             self.slots[slot] = word if reading == AS_TEXT else number_if_any(&self.heap, word)
         return <bint> self.handle(address, event, line)
 
-    def conclude(self):
-        self.is_concluding = True
+    def conclude(self, receiver=None):
+        self.is_concluding, self.receiver = True, receiver
         try:
             self.run(self.assembly.conclude)
         finally:
-            self.is_concluding = False
+            self.is_concluding, self.receiver = False, None
 
     def drain(self, most=None):
         cdef List *output = <List *> as_object(self.slots[self.assembly.output])
@@ -312,6 +314,18 @@ cdef class Machine:
         self.faulted_at = i - self.instructions
         operands = [to_python(self.slots[self.lists[i.b + k]]) for k in range(i.c)]
         return from_python(&self.heap, call(i.site, *operands))
+
+    cdef inline Word new_record(self, const Instruction *i) except ALL_BITS nogil:
+        cdef Object *item = allocate(&self.heap, RECORD, i.c, sizeof(Object) + payload(RECORD, i.c))
+        cdef size_t k
+        for k in range(<size_t> i.c):
+            fields_of(item)[k] = self.slots[self.lists[i.b + k]]
+        return from_object(item)
+
+    cdef int hand_over(self, const Instruction *i) except -1 with gil:
+        self.faulted_at = i - self.instructions
+        self.receiver([export(self.slots[self.lists[i.b + k]]) for k in range(i.c)])
+        return 0
 
     cdef int execute(self, int address) except -1 nogil:
         """Execute instructions from an address until its procedure returns."""
@@ -465,7 +479,6 @@ cdef class Machine:
         cdef Heap *heap = &self.heap
         cdef Word *s = self.slots
         cdef Word x, y
-        cdef Object *item
         cdef size_t k
         if i.op == OP_DELETE:
             delete(<Table *> as_object(s[i.a]), s[i.b])
@@ -492,10 +505,12 @@ cdef class Machine:
                 put(heap, <Table *> as_object(x), s[self.lists[i.b + k]], NONE)
             s[i.a] = x
         elif i.op == OP_RECORD:
-            item = allocate(heap, RECORD, i.c, sizeof(Object) + payload(RECORD, i.c))
-            for k in range(<size_t> i.c):
-                fields_of(item)[k] = s[self.lists[i.b + k]]
-            s[i.a] = from_object(item)
+            s[i.a] = self.new_record(i)
+        elif i.op == OP_OUTPUT:
+            if self.receiver is None:
+                push(heap, <List *> as_object(s[i.a]), self.new_record(i))
+            else:
+                self.hand_over(i)
         elif i.op == OP_TUPLE:
             for k in range(<size_t> i.c):
                 self.scratch[k] = s[self.lists[i.b + k]]

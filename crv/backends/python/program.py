@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from crv.backends.protocols import Receiver
 from crv.backends.python import runtime
 from crv.backends.python.source import PythonSource, compound
 from crv.plan import Plan, Procedure, Reading, Slot
@@ -80,11 +81,15 @@ class Execution:
         self.tidy(event)
         return stop
 
-    def conclude(self) -> None:
+    def conclude(self, receiver: Receiver | None = None) -> None:
+        if receiver:
+            self.globals["output"] = lambda _, record: receiver(record)
         try:
             self._value(self.program.plan.conclude)()
         except Fault as fault:
             raise self.locate(fault, 0, 0) from None
+        finally:
+            self.globals["output"] = runtime.NAMES["output"]
 
     def drain(self, most: int | None = None) -> list[Any]:
         output = self._value(self.program.plan.output)

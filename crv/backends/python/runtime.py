@@ -83,6 +83,7 @@ NAMES: dict[str, Any] = {
             tree_take_below,
         )
     },
+    "output": list.append,
     "insort": bisect.insort,
     "heappush": heapq.heappush,
     "heappop": heapq.heappop,

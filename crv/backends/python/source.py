@@ -81,6 +81,7 @@ TEMPLATES = {
     Op.INDEX_ADD: "{0}[{last}] = {1}",
     Op.INDEX_REMOVE: "del {0}[{last}]",
     Op.PUSH: "{0}.extend(({rest},))",
+    Op.OUTPUT: "output({0}, [{rest}])",
     Op.HEAP_PUSH: "heappush({0}, ({rest}))",
     Op.TREE_INSERT: "tree_insert({all})",
     Op.INDEX_PURGE: "index_purge({0}, {1})",
