@@ -9,7 +9,7 @@ from crv.acceptance.baseline import Baseline, BaselineEntry
 from crv.acceptance.sources import Sources
 from crv.files.report import ReportDocument, ReportedViolation
 from crv.model import CrvError, Verdict
-from crv.model.places import parse_place
+from crv.model.places import frame_place, parse_place
 from crv.model.recording import BASELINE, MARKS
 from crv.rank.alarms import Alarm
 from crv.rank.marks import FALSE_ALARM, Sites, load_marks
@@ -72,9 +72,11 @@ class Acceptance:
             if alarm and (alarm.line == mark.line or mark.method or mark.lines.get(mark.line or 0)):
                 marked.add(replace(alarm, code=""))
             elif mark.line:  # As for a baseline, a mark on an opening function is for one caller.
-                place = f"{mark.path}:{mark.line}"
                 callers = (
-                    v for v in found if v["property"] == mark.property and place in _openers(v)
+                    v
+                    for v in found
+                    if v["property"] == mark.property
+                    and (mark.path, mark.line) in (parse_place(p)[:2] for p in _openers(v))
                 )
                 marked.update(list(map(_alarm, callers))[:1])
         return marked
@@ -102,7 +104,7 @@ class Acceptance:
 
 def _openers(violation: ReportedViolation) -> list[str]:
     """Return the places within the blamed one, in the functions that opened what it leaked."""
-    places = [frame.rpartition(" in ")[0] for frame in violation.get("stack", ())]
+    places = list(map(frame_place, violation.get("stack", ())))
     place = violation.get("place", "")
     return places[: places.index(place)] if place in places else []
 

@@ -14,21 +14,26 @@ from crv.model.recording import BEGIN, MESSAGE, START
 from crv.trace import Trace
 
 SUPERSEDED = os.path.join(os.path.dirname(languages.__file__), "mop", "superseded")
+# A recording with one of these digests was made when no other property was bundled.
+FIRST_BUNDLE = {
+    "ChangedDuringIteration": "87eacfbcaafd",
+    "NextWithoutHasNext": "68bda87622dd",
+    "UseAfterClose": "6dd04d20a0df",
+}
 
 
 def recorded_editions(paths: list[str], traces: Sequence[str]) -> list[str]:
     """Return bundled files, each replaced by an earlier edition if a recording needs that.
 
-    For such a recording, the properties that were bundled later are left out.
+    The properties that were bundled after the recording was made are left out.
     """
     digests = recorded_digests(traces)
     by_name = {os.path.basename(path).removesuffix(".mop"): path for path in paths}
     candidates = {n: os.path.join(SUPERSEDED, f"{n}.{digests.get(n)}.mop") for n in by_name}
     earlier = {name: path for name, path in candidates.items() if os.path.isfile(path)}
-    if not earlier:
-        return paths
-    existed = {*digests, *(file.partition(".")[0] for file in os.listdir(SUPERSEDED))}
-    return [earlier.get(name, path) for name, path in by_name.items() if name in existed]
+    if FIRST_BUNDLE.items() & digests.items():
+        by_name = {name: path for name, path in by_name.items() if name in digests | FIRST_BUNDLE}
+    return [earlier.get(name, path) for name, path in by_name.items()]
 
 
 def recorded_digests(traces: Sequence[str]) -> dict[str, str]:

@@ -10,6 +10,8 @@ from crv.model.recording import (
     EVENTS,
     INCOMPLETE,
     MESSAGE,
+    OWNER,
+    PLACE,
     START,
     THREW,
     UNSEEN,
@@ -28,6 +30,7 @@ class Markers:
     def __init__(self, digests: Mapping[str, str]) -> None:
         self.warnings: dict[str, None] = {}
         self.events = Counter[str]()  # By property, for those whose recorder counted them.
+        self.owners: dict[str, str] = {}  # The place that was to release each leaked object.
         self._digests = digests
         self._open: Event | None = None
         self._break: TraceError | None = None
@@ -35,9 +38,10 @@ class Markers:
     def read(self, event: Event) -> bool:
         """Take note of an event if it is a marker, and return whether it is."""
         owner, _, name = event.name.strip().rpartition(".")
-        if name not in (BEGIN, END, INCOMPLETE, UNSEEN, START, THREW, EVENTS):
+        if name not in (BEGIN, END, INCOMPLETE, UNSEEN, START, THREW, EVENTS, OWNER):
             return False
-        message = dict(zip(event.fields, event.values, strict=False)).get(MESSAGE, "")
+        cells = dict(zip(event.fields, event.values, strict=False))
+        message = cells.get(MESSAGE, "")
         if name == BEGIN:
             if message != str(VERSION):
                 problem = f"this recording has version '{message}', and this crv reads {VERSION}"
@@ -52,6 +56,8 @@ class Markers:
         elif name == START and self._digests.get(owner, message) != message:
             problem = f"the events of {owner} have changed since this was recorded; record it again"
             raise TraceError(problem, event.file, event.line)
+        elif name == OWNER:
+            self.owners[message] = cells.get(PLACE, "")
         elif name == EVENTS:
             self.events[owner] += int(message) if message.isdecimal() and len(message) < 20 else 0
         elif len(self.warnings) < MOST_WARNINGS:

@@ -222,6 +222,10 @@ class Router:
         """Return the counts of events that a recorder took in place of writing the events."""
         return self._markers.events if self._markers else {}
 
+    def recorded_owners(self) -> Mapping[str, str]:
+        """Return the places to which a recorded program handed on what it never released."""
+        return self._markers.owners if self._markers else {}
+
     def require_whole(self, path: str | None) -> None:
         """Raise a TraceError if the trace is a recording that was cut short."""
         if self._markers:

@@ -7,6 +7,7 @@ from crv.checking.plan_session import PlanSession
 from crv.explain.history import History
 from crv.explain.passes import has_places
 from crv.explain.rereading import reread
+from crv.explain.stacks import add_stacks
 from crv.languages.explaining.steps import Narrator
 from crv.languages.explaining.subject import Inquiry, Subject
 from crv.model import Violation
@@ -22,7 +23,7 @@ def explain(
     most_places: int | None = None,
     longest: int = LONGEST_WITNESS,
 ) -> list[Violation]:
-    """Return the violations with their places, tests and witnesses.
+    """Return the violations with their places, stacks, tests and witnesses.
 
     With `most_places`, only the first violation at each of so many places gets a witness.
     A violation that has no place counts as a place of its own.
@@ -61,6 +62,8 @@ def explain(
         if most is None or seen[place] <= most:
             chosen.append(number)
     inquire(chosen, lambda subject, own: subject.explain(own))
+    if isinstance(source, Trace) and source.can_reread:
+        add_stacks(source.paths, explained)
     return explained
 
 
@@ -81,6 +84,7 @@ def _subjects(
             spell,
             sources.spell_time,
             specification.options,
+            session.router.recorded_owners(),
         )
         for name in names.intersection(one.name for one in file.properties):
             subjects[name] = file.subject(name, narrator)

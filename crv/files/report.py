@@ -22,6 +22,7 @@ class ReportedViolation(TypedDict):
     brief_trigger: NotRequired[str]
     place: NotRequired[str]
     stack: NotRequired[list[str]]
+    stack_note: NotRequired[str]
     tests: NotRequired[list[str]]
     handler: NotRequired[str]
     message: NotRequired[str]
@@ -179,6 +180,7 @@ def reported(violation: Violation) -> ReportedViolation:
         "brief_trigger": brief != trigger and brief,
         "place": place,
         "stack": violation.stack,
+        "stack_note": violation.stack_note,
         "tests": violation.test and [violation.test],
         "handler": violation.handler,
         "message": violation.message,

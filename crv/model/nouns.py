@@ -123,17 +123,18 @@ class Violation(_Comparable):
     The keyword arguments explain it. `place` is in the monitored program's source, `test` is the
     test that was running, and `trigger_text` shows the violating event or call. `time` is the
     clock's reading, and `cause` says in a few words how it failed, alike for all that failed so.
-    `stack` has a Python program's own frames, innermost first, each as `PLACE in FUNCTION`.
+    `stack` has the program's own frames, innermost first: `PLACE in FUNCTION` for Python, and a
+    place for Java. `stack_note` says that it is a sample or is missing.
     `after_event` says that it came when time passed after `event`, with no further event.
     """
 
     __slots__ = (
         *("property", "binding", "event", "line", "trigger", "file", "handler", "since"),
         *("message", "place", "test", "severity", "trigger_text", "witness", "time", "cause"),
-        *("stack", "after_event"),
+        *("stack", "after_event", "stack_note"),
     )
     _shown_if_set = __slots__[8:]
-    _uncompared = ("time", "cause", "stack", "after_event")
+    _uncompared = ("time", "cause", "stack", "after_event", "stack_note")
 
     def __init__(
         self,
@@ -156,6 +157,7 @@ class Violation(_Comparable):
         cause: str | None = None,
         stack: list[str] | None = None,
         after_event: bool = False,
+        stack_note: str | None = None,
     ) -> None:
         self.property = property
         self.binding = binding
@@ -174,6 +176,7 @@ class Violation(_Comparable):
         self.time = time
         self.cause = cause
         self.stack = stack
+        self.stack_note = stack_note
         self.after_event = after_event
 
     def __str__(self) -> str:

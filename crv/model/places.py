@@ -30,6 +30,11 @@ def parse_place(text: str) -> Place:
     return Place(text.replace("\\", "/"))
 
 
+def frame_place(frame: str) -> str:
+    """Return the place in one frame of a violation's stack. A Java frame is only its place."""
+    return frame if frame.endswith(")") else frame.rpartition(" in ")[0]
+
+
 def _frame(names: list[str], file: str, line: int | None) -> Place:
     classes = [name.partition("$")[0] for name in names]
     # Nothing but convention tells `pkg.Class` from `Class.method`.

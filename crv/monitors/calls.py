@@ -38,7 +38,7 @@ class Frame(NamedTuple):
     offset: int = 0  # Of the instruction that was running.
 
     def __str__(self) -> str:
-        return f"{self.place} in {self.function}"
+        return f"{self.place} in {self.function}" if self.function else self.place
 
 
 Stack = tuple[Frame, ...]  # The innermost comes first.

@@ -24,6 +24,7 @@ UNWATCHED = (
 )
 # These aspects answer questions for the specifications that import them.
 HELPERS = ("crv.recorder.Sizes", "crv.recorder.Wrappers")
+OWNERS = "crv.recorder.Owners"  # If this class is imported, methods tell it what they return.
 MANIFEST = "Premain-Class: crv.recorder.Agent\nCan-Retransform-Classes: true\n"
 
 
@@ -66,6 +67,7 @@ class Agent:
             "runtime": [self.aspectj.runtime],
             "weaver": [jar, self.aspectj.weaver, self.aspectj.runtime],
             "aspects": [*self._own_aspects(), *(a.qualified_name for a in self.aspects)],
+            "owners": [str(OWNERS in self._imports()).lower()],
             "include": include,
             "exclude": [*UNWATCHED, *exclude],
         }
@@ -83,8 +85,10 @@ class Agent:
 
     def _own_aspects(self) -> list[str]:
         """Return the recorder's own aspects that this recording needs."""
-        imported = {path for aspect in self.aspects for path in aspect.spec.imports}
-        return ["crv.recorder.CommonAdvice", *(name for name in HELPERS if name in imported)]
+        return ["crv.recorder.CommonAdvice", *(name for name in HELPERS if name in self._imports())]
+
+    def _imports(self) -> set[str]:
+        return {path for aspect in self.aspects for path in aspect.spec.imports}
 
     def _compile(self, classpath: Sequence[Path], on_compile: Callable[[], None]) -> bool:
         """Compile the aspects, add those that fail to `refusals`, and return whether none did."""

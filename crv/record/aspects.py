@@ -22,10 +22,10 @@ from crv.languages.mop.symbols import (
 )
 from crv.languages.mop.variables import registers
 from crv.model import SpecError
-from crv.model.recording import MESSAGE, PLACE, TEST, THREAD
+from crv.model.recording import FIRST_JAVA_COLUMNS, THREAD
+from crv.record.suspects import suspect_after
 from crv.trace.names import EVENT, fold
 
-FIRST_COLUMNS = (EVENT, PLACE, TEST, THREAD, MESSAGE)
 RECORDER = "crv.recorder.Recorder"
 HOOKS = ("startThread", "endProgram")
 CONDITIONS = ("condition", "if")
@@ -66,6 +66,8 @@ class _AdviceCode(NamedTuple):
     conditions: list[str]
     columns: str
     values: str
+    event_number: int
+    blame: str
     body: str
 
 
@@ -82,6 +84,7 @@ class Aspect:
             raise self._registers.obstacle
         self._symbols = symbols(spec, self._registers)
         self.digest = digest(spec, self._symbols)
+        self._suspects = suspect_after(spec)
         self.name = f"{spec.name}$Crv"
         self.qualified_name = ".".join(filter(None, (spec.package, self.name)))
         self.fields = [f for s in self._symbols if s.advice for f in s.fields if f != THREAD]
@@ -192,8 +195,18 @@ class Aspect:
             conditions + list(map(_java, tests)),
             _listed(str(columns[fold(field)]) for field in values),
             _listed(f"(Object) ({value})" for value in values.values()),
+            self.spec.events.index(symbol.event),
+            self._blame(symbol.event.name),
             _java(advice.body),
         )
+
+    def _blame(self, event: str) -> str:
+        """Return the Java expression that says how likely an event is to be blamed."""
+        if event not in self._suspects:
+            return f"{RECORDER}.Blame.NEVER"
+        before = (n for n, one in enumerate(self.spec.events) if one.name in self._suspects[event])
+        is_likely = " || ".join(f"crv$latest == {number}" for number in before) or "false"
+        return f"{is_likely} ? {RECORDER}.Blame.LIKELY : {RECORDER}.Blame.POSSIBLE"
 
 
 def header_row(aspects: Iterable[Aspect]) -> list[str]:
@@ -203,7 +216,7 @@ def header_row(aspects: Iterable[Aspect]) -> list[str]:
     """
     spellings: dict[str, str] = {}
     counts = Counter(spellings.setdefault(fold(f), f) for aspect in aspects for f in aspect.fields)
-    return [*FIRST_COLUMNS, *(field for field, _ in counts.most_common())]
+    return [*FIRST_JAVA_COLUMNS, *(field for field, _ in counts.most_common())]
 
 
 @cache

@@ -210,6 +210,7 @@ class Misspelt:
         for number, line in enumerate((HERE / "Misuse.java").read_text().splitlines(), 1)
         if (mark := re.search(r"// violates (\w+)", line))
     ]
+    assert all(v["stack"] == [v["place"]] for v in here.violations())
 
 
 def test_every_specification_is_recorded_and_a_script_prints_only_its_own(workplace):

@@ -16,6 +16,7 @@ import pytest
 from crv import CrvError, load_spec
 from crv.checking import editions
 from crv.model.places import parse_place
+from crv.model.recording import STACK_SAMPLED
 from crv.record.folder import finish
 from crv.record.installations import find_aspectj
 from test_docs import run_console
@@ -29,8 +30,8 @@ HUGE = f"class Huge {{ static int knock(Probe.Door d) {{ {'d.knock(0);' * 700} r
 OWN_ASPECT = """<aspectj><aspects><aspect name="Probe$Own"/></aspects>
 <weaver><include within="Probe"/><include within="Probe.Own"/></weaver></aspectj>"""
 DIGESTS = """
-e72905 b81503 69b4ea e94a76 697707 d4b204 05c805 d1abf7 f6b375
-36274c 968beb 0b1863 631010 6b1d6c cde896 cdc164 3089ca f186cf
+e72905 b81503 017daf e94a76 697707 d4b204 05c805 d1abf7 f6b375
+36274c 968beb 0b1863 e61416 6b1d6c cde896 cdc164 3089ca f186cf
 """
 SAVED_UID = -8999045069369298615  # What `java Probe serialise` prints without a recorder.
 
@@ -218,14 +219,47 @@ def test_each_bundled_property_finds_its_misuses_and_no_correct_code(sample, com
     run = [str(recent or "java"), "-cp", "classes", "Misuses"]
     printed = command("record", "--report", "report.json", "--", *run)
     report = json.loads(Path("report.json").read_text())
-    lines = enumerate(source.read_text().splitlines(), 1)
-    marked = {(found[1], n) for n, line in lines if (found := re.search(r"// (\w+)$", line))}
+    marked = marked_lines(source)
     assert {name for name, _ in marked} == set(load_spec("Java").properties)
     violations = report["violations"]
     assert {(v["property"], parse_place(v["place"]).line) for v in violations} == marked
     assert all(v["message"] and v["severity"] for v in violations)
     assert (printed.status, report["warnings"]) == (1, [])
     assert "ConfusedDatePattern=7, " in printed.err  # Four of these events have no row.
+
+
+def marked_lines(source):
+    """Returns the property and the number of each line that ends in a property's name."""
+    lines = enumerate(source.read_text().splitlines(), 1)
+    return {(found[1], n) for n, line in lines if (found := re.search(r"// (\w+)$", line))}
+
+
+@pytest.mark.slow
+def test_a_leak_is_laid_to_the_method_that_keeps_it_and_each_violation_has_a_stack(sample, command):
+    source = Path(shutil.copy(PROBES / "Blame.java", "."))
+    subprocess.run(["javac", "-d", "classes", source], check=True)
+    reports = ["--report", "report.json", "--report", "report.sarif"]
+    printed = command("record", *reports, "--", "java", "-cp", "classes", "Blame")
+    violations = json.loads(Path("report.json").read_text())["violations"]
+    found = {(v["property"], parse_place(v["place"]).line) for v in violations}
+    assert found == marked_lines(source)
+
+    def methods(violation):
+        return [parse_place(frame).method for frame in violation["stack"]]
+
+    leaks = [v for v in violations if v["property"] == "ResourceLeaked"]
+    assert ["reader", "reader", "array", "main"] in map(methods, leaks)
+    assert all(v["place"] in v["stack"] and "stack_note" not in v for v in leaks)
+    # A thousand correct calls at this place have not used up the stacks of the wrong ones.
+    first, *_, last = (v for v in violations if v["property"] == "NextWithoutHasNext")
+    assert methods(first) == methods(last) == ["first", "careless", "main"]
+    assert ("stack_note" in first, last["stack_note"]) == (False, STACK_SAMPLED)
+    assert f"  stack:   {' < '.join(first['stack'])}\n" in printed.err
+    results = json.loads(Path("report.sarif").read_text())["runs"][0]["results"]
+    frames = [frame["location"]["physicalLocation"] for frame in results[0]["stacks"][0]["frames"]]
+    lines = [parse_place(frame).line for frame in first["stack"]]
+    assert [frame["region"]["startLine"] for frame in frames] == lines
+    assert gzip.decompress(Path("recording/1.csv.gz").read_bytes()).count(b" < ") < 500
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,9 @@ class Narrator:
         spell: Callable[[str | None, str, int, str], str] | None = None,
         spell_time: Callable[[str | None, str], str] = lambda file, seconds: seconds,
         options: CheckOptions = NO_OPTIONS,
+        owners: Mapping[str, str] | None = None,
     ) -> None:
+        self.owners = owners or {}  # The place that was to release each leaked object.
         self._spell_time = spell_time
         self.options = options  # Those of the check.
         self._spell = spell

@@ -9,15 +9,15 @@ from collections.abc import Callable
 from typing import Any
 
 from crv.model import Violation
+from crv.model.recording import FRAME_SEPARATOR
 from crv.model.witness import Witness, plain_step
-from crv.monitors.calls import Object
+from crv.monitors.calls import Frame, Object, Stack
 
 # The first has every name under which the call is selected, parted by blanks.
 COLUMNS = CALL, RECEIVER, ARGUMENTS, KEYWORDS, RESULT, EXCEPTION = (
     *("@call", "@receiver", "@arguments", "@keywords", "@result", "@exception"),
 )
 NEW, LIBRARY = "constructor", "library"  # A row's message may say what is called, and by whom.
-STACK = "@stack"  # A Python program's `before` rows have this column too.
 VIOLATION = "@violation"
 COUNTS = "@counts"  # This row has the events and objects of each monitor that ran in the process.
 LONGEST_TEXT = 1 << 16  # characters. Longer text and bytes are cut.
@@ -43,6 +43,13 @@ def decoded(cell: str, identify: Callable[[str], Object]) -> Any:
         return _READERS[kind](content) if kind != "object" else identify(content)
 
     return rich(json.loads(cell)) if cell else None
+
+
+def decoded_stack(cell: str) -> Stack:
+    """Return the frames in the `@stack` of a `before` row, from a Python or a Java program."""
+    if cell.startswith("["):
+        return tuple(Frame(*frame) for frame in json.loads(cell))
+    return tuple(Frame(place, "") for place in cell.split(FRAME_SEPARATOR) if place)
 
 
 def encoded_violation(violation: Violation) -> str:

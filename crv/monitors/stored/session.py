@@ -10,9 +10,21 @@ from crv.checking.markers import Markers
 from crv.checking.session import Session
 from crv.model import Event, SpecError, TraceError, Violation
 from crv.model.coverage import Coverage
-from crv.model.recording import BEGIN, END, MESSAGE, PLACE, START, TEST, THREAD, THREW
+from crv.model.recording import (
+    BEGIN,
+    END,
+    FIRST_JAVA_COLUMNS,
+    MESSAGE,
+    PLACE,
+    STACK,
+    STACK_MISSING,
+    START,
+    TEST,
+    THREAD,
+    THREW,
+)
 from crv.model.wording import listed
-from crv.monitors.calls import Call, Frame, Object, TextObject
+from crv.monitors.calls import Call, Object, TextObject
 from crv.monitors.definition import AFTER, BEFORE, Definition
 from crv.monitors.dispatcher import Dispatcher, Listeners, monitor_coverage
 from crv.monitors.loading import load_monitors
@@ -33,6 +45,7 @@ class MonitorSession(Session):
         # A bundled property's recording has only violations, which any edition of it can show.
         self._markers = Markers({d.name: d.digest for d in definitions if not d.is_bundled})
         self._is_recording = False
+        self._samples_stacks = False  # As Java's recorder does.
         self._started: set[str] = set()
         self._counts: dict[str, tuple[int, int]] = {}  # Events and objects, in earlier processes.
         self._dispatcher = Dispatcher(())
@@ -66,6 +79,9 @@ class MonitorSession(Session):
     def _new_violations(self) -> list[Violation]:
         new = self._pending[:] if self.exhaustive else self._pending[:1]
         self._pending.clear()
+        for violation in new:
+            if self._samples_stacks and violation.place and not violation.stack:
+                violation.stack_note = STACK_MISSING
         return new
 
     def _conclude(self) -> list[Violation]:
@@ -157,6 +173,7 @@ class MonitorSession(Session):
         owner, _, name = event.name.strip().rpartition(".")
         if name == BEGIN:
             self._is_recording = True
+            self._samples_stacks = event.fields[:5] == FIRST_JAVA_COLUMNS[1:]
             self._start_process()
         elif name == START:
             self._started.add(owner)
@@ -199,7 +216,7 @@ class MonitorSession(Session):
             )
             call._listeners = self._select(owner, names)
             call._file, call._line = event.file, event.line
-            call._stack = tuple(Frame(*frame) for frame in part(call_rows.STACK) or ())
+            call._stack = call_rows.decoded_stack(cells.get(STACK, ""))
             notes = cells.get(MESSAGE, "").split()
             call._is_new, call._is_own = call_rows.NEW in notes, call_rows.LIBRARY not in notes
             self._open.setdefault(key, []).append(call)

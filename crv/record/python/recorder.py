@@ -9,6 +9,7 @@ from crv.model.recording import (
     INCOMPLETE,
     MESSAGE,
     PLACE,
+    STACK,
     START,
     TEST,
     THREAD,
@@ -48,7 +49,7 @@ class Recorder:
         self.log = RecordingWriter(
             folder,
             [
-                [*heading, *((*call_rows.COLUMNS, call_rows.STACK) if definitions else ())],
+                [*heading, *((*call_rows.COLUMNS, STACK) if definitions else ())],
                 [BEGIN, "", "", "", str(VERSION)],
                 *([f"{name}.{START}", "", "", "", digest] for name, digest in starts),
             ],

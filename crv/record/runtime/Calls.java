@@ -43,7 +43,7 @@ public final class Calls implements Unwatched {
             for (Object argument : call.getArgs()) {
                 arguments.add(json(argument));
             }
-            recorder.write(isOver ? after : before,
+            recorder.write(isOver ? after : before, isOver ? Recorder.Blame.NEVER : Recorder.Blame.POSSIBLE,
                     cell(call.getSignature() instanceof ConstructorSignature ? "constructor" : ""),
                     cell(names.computeIfAbsent(call.getStaticPart(), at -> names(at.getSignature()))),
                     cell(call.getTarget() == null ? "" : json(call.getTarget())),

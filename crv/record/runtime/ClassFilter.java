@@ -7,6 +7,8 @@ import java.lang.instrument.Instrumentation;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.security.ProtectionDomain;
+import java.util.function.BiConsumer;
+import java.util.function.Predicate;
 
 /** Passes the included classes to the weaver, and notes each one that cannot be woven. */
 final class ClassFilter implements ClassFileTransformer, Unwatched {
@@ -21,15 +23,20 @@ final class ClassFilter implements ClassFileTransformer, Unwatched {
      * Installs the filter. AspectJ gets its own class loader, since the program may use another
      * release of it.
      */
+    @SuppressWarnings("unchecked")
     static void attach(Instrumentation instrumentation) throws IOException, ReflectiveOperationException {
         String[] paths = Agent.list("weaver");
         URL[] jars = new URL[paths.length];
         for (int i = 0; i < paths.length; i++) {
             jars[i] = new File(paths[i]).toURI().toURL();
         }
-        Object weaver = new URLClassLoader(jars, PLATFORM).loadClass("crv.recorder.Weaver")
-                .getConstructor(Instrumentation.class, String[].class)
-                .newInstance(instrumentation, Agent.list("aspects"));
+        ClassLoader loader = new URLClassLoader(jars, PLATFORM);
+        boolean hooksReturns = Boolean.parseBoolean(Agent.SETTINGS.getProperty("owners"));
+        Object weaver = loader.loadClass("crv.recorder.Weaver")
+                .getConstructor(Instrumentation.class, String[].class, boolean.class)
+                .newInstance(instrumentation, Agent.list("aspects"), hooksReturns);
+        Owners.search = (BiConsumer<Object, Predicate<Object>>) loader.loadClass("crv.recorder.ObjectSearch")
+                .getConstructor(Instrumentation.class).newInstance(instrumentation);
         // One that can retransform runs late, so JaCoCo and the like see the code as it was compiled.
         instrumentation.addTransformer(new ClassFilter((ClassFileTransformer) weaver), true);
     }
@@ -80,7 +87,7 @@ final class ClassFilter implements ClassFileTransformer, Unwatched {
      * Returns whether to weave a class. The longest prefix decides, so a package can be included
      * within an excluded one.
      */
-    private static boolean isChosen(String name) {
+    static boolean isChosen(String name) {
         boolean isGenerated = name.contains("$Proxy") || name.contains("$MockitoMock$")
                 || name.contains("CGLIB$$") || name.contains("$Crv");
         int included = longest(INCLUDED, name);

@@ -9,6 +9,7 @@ import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.Set;
+import java.util.regex.Pattern;
 import java.util.zip.Deflater;
 import java.util.zip.GZIPOutputStream;
 
@@ -25,6 +26,7 @@ final class Log implements Runnable, Unwatched {
     private static final int PAUSE_MS = 200;
     private static final int MOST_NOTES = 200;
     private static final int MOST_CELL_CHARS = 1000;
+    private static final Pattern CONTROLS = Pattern.compile("\\p{Cntrl}+");
     private static final Object WRITING = new Object();
     private static final Set<String> NOTED = new HashSet<>();
 
@@ -60,8 +62,12 @@ final class Log implements Runnable, Unwatched {
 
     /** Returns text as one CSV cell, shortened and without control characters. */
     static byte[] cell(String text) {
-        String line = text.substring(0, Math.min(text.length(), MOST_CELL_CHARS));
-        line = line.replaceAll("\\p{Cntrl}+", " ").trim();
+        return wholeCell(text.substring(0, Math.min(text.length(), MOST_CELL_CHARS)));
+    }
+
+    /** Returns text as one CSV cell, without control characters. */
+    static byte[] wholeCell(String text) {
+        String line = CONTROLS.matcher(text).replaceAll(" ").trim();
         boolean isPlain = line.indexOf(',') < 0 && line.indexOf('"') < 0;
         line = isPlain ? line : '"' + line.replace("\"", "\"\"") + '"';
         return line.getBytes(StandardCharsets.UTF_8);
@@ -158,8 +164,12 @@ final class Log implements Runnable, Unwatched {
         }
     }
 
-    static synchronized void mark(String name, String message) {
-        append(new byte[][] {cell(name), EMPTY, EMPTY, EMPTY, cell(message)}, 5);
+    static void mark(String name, String message) {
+        mark(name, "", message);
+    }
+
+    static synchronized void mark(String name, String place, String message) {
+        append(new byte[][] {cell(name), cell(place), EMPTY, EMPTY, cell(message)}, 5);
     }
 
     private static void flush() {

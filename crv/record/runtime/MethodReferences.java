@@ -47,7 +47,7 @@ final class MethodReferences extends ClassVisitor implements Unwatched {
     }
 
     /** Returns the newest API of AspectJ's copy of ASM. An older one refuses newer features. */
-    private static int newestApi() throws IllegalAccessException {
+    static int newestApi() throws IllegalAccessException {
         int api = 0;
         for (Field field : Opcodes.class.getFields()) {
             if (field.getName().matches("ASM\\d+")) {

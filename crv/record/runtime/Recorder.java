@@ -3,6 +3,8 @@ package crv.recorder;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.IdentityHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentSkipListMap;
@@ -26,7 +28,33 @@ public final class Recorder implements Unwatched {
         public Kind(String name, int... columns) {
             this.name = Log.cell(name);
             this.columns = columns;
-            this.width = Math.max(MESSAGE, Arrays.stream(columns).max().orElse(0)) + 1;
+            this.width = Math.max(STACK, Arrays.stream(columns).max().orElse(0)) + 1;
+        }
+    }
+
+    /**
+     * Says whether an event can be blamed for a violation. Likely ones have their own share of a
+     * place's stacks, which the others cannot use up.
+     */
+    public enum Blame implements Unwatched { NEVER, POSSIBLE, LIKELY }
+
+    /** Holds what is known of one join point. */
+    private static final class Site implements Unwatched {
+        final String place;
+        final byte[] cell;
+        final Map<Kind, Stacks.Sampler[]> samplers = new IdentityHashMap<>(2);
+
+        Site(String place) {
+            this.place = place;
+            this.cell = Log.cell(place);
+        }
+
+        Stacks.Sampler sampler(Kind kind, Blame blame) {
+            Stacks.Sampler[] pair = samplers.get(kind);
+            if (pair == null) {
+                samplers.put(kind, pair = new Stacks.Sampler[] {new Stacks.Sampler(), new Stacks.Sampler()});
+            }
+            return pair[blame == Blame.LIKELY ? 1 : 0];
         }
     }
 
@@ -41,10 +69,10 @@ public final class Recorder implements Unwatched {
 
     public static final String DEFAULT_MESSAGE = "\0";
 
-    private static final int PLACE = 1, TEST = 2, THREAD = 3, MESSAGE = 4;
+    private static final int PLACE = 1, TEST = 2, THREAD = 3, MESSAGE = 4, STACK = 5;
     private static final Text NULL = new Text("null");
     private static final WeakIdentityMap OBJECTS = new WeakIdentityMap();
-    private static final WeakIdentityMap PLACES = new WeakIdentityMap();
+    private static final WeakIdentityMap SITES = new WeakIdentityMap();
     private static final ThreadLocal<Recorder> OWN = ThreadLocal.withInitial(Recorder::new);
     private static final ClassValue<String> PREFIXES = new ClassValue<String>() {
         @Override
@@ -65,6 +93,7 @@ public final class Recorder implements Unwatched {
     private boolean hasStarted;
     private StaticPart point;
     private StaticPart enclosing;
+    private List<StackTraceElement> keptStack;
 
     public static Recorder own() {
         return OWN.get();
@@ -82,6 +111,7 @@ public final class Recorder implements Unwatched {
         recorder.printed.setLength(0);
         recorder.point = point;
         recorder.enclosing = enclosing;
+        recorder.keptStack = null;
         if (!recorder.hasStarted) {
             recorder.hasStarted = true;
             recorder.runHook("startThread");
@@ -137,8 +167,9 @@ public final class Recorder implements Unwatched {
         return point.getSignature();
     }
 
-    String enclosingMethod() {
-        return enclosing.getSignature().getName();
+    /** Returns at most so many frames of the current event's stack, which its row will have. */
+    List<StackTraceElement> keepStack(int most) {
+        return keptStack = Stacks.take(most);
     }
 
     public String place() {
@@ -146,12 +177,12 @@ public final class Recorder implements Unwatched {
             return "";
         }
         SourceLocation at = point.getSourceLocation();
-        return at.getWithinType().getName() + "." + enclosingMethod()
+        return at.getWithinType().getName() + "." + enclosing.getSignature().getName()
                 + "(" + at.getFileName() + ":" + Math.max(at.getLine(), 1) + ")";
     }
 
-    public void write(Kind kind, Object... values) {
-        row(kind, Log.EMPTY, values);
+    public void write(Kind kind, Blame blame, Object... values) {
+        row(kind, blame, Log.EMPTY, values);
     }
 
     /** Writes a row for each report in the text that a raw specification's body has printed. */
@@ -162,7 +193,7 @@ public final class Recorder implements Unwatched {
         String[] messages = printed.toString().split(DEFAULT_MESSAGE, -1);
         printed.setLength(0);
         for (int i = byDefaultMessage ? 1 : 0; i < messages.length; i++) {
-            row(kind, Log.cell(messages[i]), values);
+            row(kind, Blame.LIKELY, Log.cell(messages[i]), values);
         }
     }
 
@@ -211,7 +242,7 @@ public final class Recorder implements Unwatched {
         }
     }
 
-    private void row(Kind kind, byte[] message, Object[] values) {
+    private void row(Kind kind, Blame blame, byte[] message, Object[] values) {
         if (cells.length < kind.width) {
             cells = new byte[kind.width][];
         }
@@ -220,9 +251,15 @@ public final class Recorder implements Unwatched {
         cells[MESSAGE] = message;
         synchronized (Log.class) {
             if (point != null) {
-                WeakIdentityMap.Entry place = PLACES.of(point);
-                cells[PLACE] = place.cell = place.cell == null ? Log.cell(place()) : place.cell;
+                WeakIdentityMap.Entry entry = SITES.of(point);
+                Site site = (Site) (entry.value = entry.value == null ? new Site(place()) : entry.value);
+                cells[PLACE] = site.cell;
                 cells[TEST] = tests.current();
+                if (keptStack != null) {
+                    cells[STACK] = Stacks.cell(site.place, keptStack);
+                } else if (blame != Blame.NEVER && site.sampler(kind, blame).takes(cells[TEST])) {
+                    cells[STACK] = Stacks.cell(site.place, Stacks.take(Stacks.SHOWN_FRAMES));
+                }
             }
             cells[THREAD] = thread = thread == null ? cell(Thread.currentThread()) : thread;
             for (int i = 0; i < values.length; i++) {

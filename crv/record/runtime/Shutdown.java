@@ -39,6 +39,7 @@ final class Shutdown extends Thread implements Unwatched {
             // What those hooks still do is written after the end.
         }
         if (signal == null) {
+            Owners.writeAll();
             Recorder.own().runHook("endProgram");
         } else {
             Log.markIncomplete("the JVM was stopped by " + signal);

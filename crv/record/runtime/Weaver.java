@@ -45,8 +45,11 @@ public final class Weaver implements ClassFileTransformer, Unwatched {
     private final Definition definition = new Definition();
     private final Map<ClassLoader, Adaptor> adaptors = Collections.synchronizedMap(new WeakHashMap<>());
     private final boolean isOld = Version.getText().matches("(1\\.9\\.[0-7]\\b|\\D).*");
+    private final boolean hooksReturns;
 
-    public Weaver(Instrumentation instrumentation, String[] aspects) throws ReflectiveOperationException {
+    public Weaver(Instrumentation instrumentation, String[] aspects, boolean hooksReturns)
+            throws ReflectiveOperationException {
+        this.hooksReturns = hooksReturns;
         requireSql(instrumentation);
         startQuietly();
         Dump.setDumpOnException(false);
@@ -96,16 +99,8 @@ public final class Weaver implements ClassFileTransformer, Unwatched {
     private byte[] weaveReadable(ClassLoader loader, String path, byte[] compiled)
             throws IllegalClassFormatException {
         try {
-            byte[] code = MethodReferences.asLambdas(compiled);
-            ClassReader reader = new ClassReader(code);
-            if (!isOld || !isModern(reader, code)) {
-                return weave(loader, path, code);
-            }
-            @SuppressWarnings("unchecked")
-            BinaryOperator<byte[]> downgrader = (BinaryOperator<byte[]>)
-                    Class.forName("crv.recorder.ClassDowngrader").getDeclaredConstructor().newInstance();
-            byte[] woven = weave(loader, path, downgrader.apply(code, null));
-            return woven == null ? null : downgrader.apply(woven, code);
+            byte[] woven = weaveModern(loader, path, MethodReferences.asLambdas(compiled));
+            return hooksReturns ? ReturnHooks.add(woven == null ? compiled : woven) : woven;
         } catch (ReflectiveOperationException absent) {
             throw new IllegalClassFormatException(
                     "this release knows no records, sealed classes or dynamic constants");
@@ -114,6 +109,19 @@ public final class Weaver implements ClassFileTransformer, Unwatched {
         } finally {
             CompilationAndWeavingContext.resetForThread();
         }
+    }
+
+    /** Weaves a class, hiding the features of recent Java from an AspectJ that lacks them. */
+    private byte[] weaveModern(ClassLoader loader, String path, byte[] code)
+            throws IOException, IllegalClassFormatException, ReflectiveOperationException {
+        if (!isOld || !isModern(new ClassReader(code), code)) {
+            return weave(loader, path, code);
+        }
+        @SuppressWarnings("unchecked")
+        BinaryOperator<byte[]> downgrader = (BinaryOperator<byte[]>)
+                Class.forName("crv.recorder.ClassDowngrader").getDeclaredConstructor().newInstance();
+        byte[] woven = weave(loader, path, downgrader.apply(code, null));
+        return woven == null ? null : downgrader.apply(woven, code);
     }
 
     private static boolean isModern(ClassReader reader, byte[] code) {
@@ -158,17 +166,9 @@ public final class Weaver implements ClassFileTransformer, Unwatched {
         try {
             Class.forName("java.sql.SQLException", false, Weaver.class.getClassLoader());
         } catch (ClassNotFoundException absent) {
-            // By reflection, since this must also compile on Java 8.
-            Class<?> module = Class.forName("java.lang.Module");
-            Object base = Class.class.getMethod("getModule").invoke(Object.class);
-            Object own = Class.class.getMethod("getModule").invoke(Weaver.class);
-            Object exports = Collections.singletonMap("jdk.internal.module", Collections.singleton(own));
-            Instrumentation.class
-                    .getMethod("redefineModule", module, Set.class, Map.class, Map.class, Set.class, Map.class)
-                    .invoke(instrumentation, base, Collections.emptySet(), exports,
-                            Collections.emptyMap(), Collections.emptySet(), Collections.emptyMap());
-            Class.forName("jdk.internal.module.Modules")
-                    .getMethod("loadModule", String.class).invoke(null, "java.sql");
+            Class<?> modules = Class.forName("jdk.internal.module.Modules");
+            Modules.open(instrumentation, modules);
+            modules.getMethod("loadModule", String.class).invoke(null, "java.sql");
         }
     }
 

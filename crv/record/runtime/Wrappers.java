@@ -11,17 +11,11 @@ import java.util.zip.ZipFile;
  * the stream inside it are not seen. It is woven if a specification imports it.
  */
 public aspect Wrappers implements Unwatched {
-    /** Says who must close a resource. The resource shares it with everything that can close it. */
+    /** Stands for the need to close a resource, which shares it with everything that can close it. */
     private static final class Duty implements Unwatched {
-        String resource;
-        String method; // The one that opened the resource, or to which it was last returned.
-        int returns;
+        Object name;
+        Owners.Ownership ownership;
         boolean isEnded;
-        boolean isReturning;
-
-        Object name() {
-            return Recorder.text(returns == 0 ? resource : resource + "/" + returns);
-        }
     }
 
     /** Describes a stream, together with those inside it. */
@@ -94,10 +88,10 @@ public aspect Wrappers implements Unwatched {
     public static Object open(Object resource) {
         Layers own = new Layers();
         own.duty = new Duty();
-        own.duty.resource = Recorder.name(resource);
-        own.duty.method = Recorder.own().enclosingMethod();
+        own.duty.name = Recorder.text(Recorder.name(resource));
+        own.duty.ownership = Owners.of(resource);
         LAYERS.put(resource, own);
-        return own.duty.name();
+        return own.duty.name;
     }
 
     /** Ends the duty to close an object, and returns its name, or null if there is none. */
@@ -107,29 +101,10 @@ public aspect Wrappers implements Unwatched {
             return null;
         }
         duty.isEnded = true;
-        return duty.name();
-    }
-
-    /** Does as `endDuty`, if the method that has just returned the object had the duty. */
-    public static Object endDutyOfCallee(Object object) {
-        Duty duty = duty(object);
-        if (duty == null || duty.isEnded || !duty.method.equals(Recorder.own().signature().getName())) {
-            return null;
+        if (duty.ownership != null) {
+            duty.ownership.release();
         }
-        duty.isReturning = true;
-        return endDuty(object);
-    }
-
-    /** Gives the caller the duty that `endDutyOfCallee` has ended, and returns its name or null. */
-    public static Object beginDutyOfCaller(Object object) {
-        Duty duty = duty(object);
-        if (duty == null || !duty.isReturning) {
-            return null;
-        }
-        duty.isReturning = duty.isEnded = false;
-        duty.method = Recorder.own().enclosingMethod();
-        duty.returns++;
-        return duty.name();
+        return duty.name;
     }
 
     private static void shareDuty(Object source, Object derived) {

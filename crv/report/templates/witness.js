@@ -33,6 +33,7 @@ function stepTable({ steps }, file) {
 function describe(violation) {
   const { property, event, line, witness, pending } = violation;
   const when = event ? ` ${violation.after_event ? "after" : "at"} event ${event}` : witness || pending ? " at the end of the trace" : "";
+  const stack = [...(violation.stack ?? []), ...(violation.stack_note ? [`(${violation.stack_note})`] : [])];
   const facts = {
     Binding: assigned(violation.binding),
     Closest: assigned(witness?.candidate),
@@ -42,7 +43,7 @@ function describe(violation) {
     Line: line && `${violation.file ?? panel.dataset.trace}:${line}`,
     Place: violation.place,
     Source: violation.source,
-    Stack: violation.stack?.map((frame) => view("div", frame)),
+    Stack: stack.length > 0 && stack.map((line) => view("div", line)),
     Tests: violation.tests?.join(", "),
     Message: violation.message,
     Expected: witness?.expected?.join(" or "),

@@ -16,7 +16,7 @@ from crv.files.report import (
     tests_of,
 )
 from crv.model import Verdict
-from crv.model.places import parse_place
+from crv.model.places import frame_place, parse_place
 from crv.model.witness import Step
 from crv.model.wording import printable
 from crv.report.violations.repository import Repository
@@ -138,8 +138,10 @@ def _result(
         flow = [{"location": _step(step, source, location, repository)} for step in steps]
         result["codeFlows"] = [{"threadFlows": [{"locations": flow}]}]
     if stack := first.get("stack"):
-        places = (_in_program(frame.rpartition(" in ")[0], repository) for frame in stack)
+        places = (_in_program(frame_place(frame), repository) for frame in stack)
         result["stacks"] = [{"frames": [{"location": one} for own in places for one in own]}]
+        if note := first.get("stack_note"):
+            result["stacks"][0]["message"] = _message(note)
     if declared:
         result["relatedLocations"] = [declared[0] | {"message": _message("the property")}]
     if "probability" in first:

@@ -125,8 +125,10 @@ def guard_text(guard: Guard) -> str:
 
 def stack_text(violation: ReportedViolation) -> str:
     """Return a violation's call stack on one line, or nothing if it says no more than the place."""
-    stack = violation.get("stack", [])
-    return " < ".join(stack) if len(stack) > 1 else ""
+    stack, note = violation.get("stack", []), violation.get("stack_note")
+    if len(stack) > 1:
+        return " < ".join(stack) + (f" ({note})" if note else "")
+    return "" if stack else note or ""
 
 
 def step_outcome(step: Step) -> str:

@@ -48,10 +48,15 @@ class MonitorSubject(Subject):
         return [str(self._formula(violation)), str(violation.since), *values]
 
     def _placed(self, violation: Violation, marked: Mapping[int, Entry]) -> Violation:
-        """Add the violating event's source place, or the creation event's if it has none."""
+        """Add the violating event's source place, or the creation event's if it has none.
+
+        What the creation event opened may have been handed on, and then its owner is blamed.
+        """
         trigger = marked.get(violation.event or 0)
         creation = marked.get(violation.since or 0) if trigger and not trigger.place else None
         placed = self.placed(violation, trigger, creation)
+        owners = map(self.narrator.owners.get, violation.binding.values() if creation else ())
+        placed.place = next(filter(None, owners), placed.place)
         placed.severity = self._spec.severity
         if self._spec.formulas:
             handlers = self._spec.formulas[self._formula(violation)].handlers
