@@ -1,15 +1,20 @@
 """Checks one trace by running a specification's plan on a back end."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from decimal import Decimal
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
+from crv.backends.protocols import Receiver
 from crv.checking.linking import Executable
 from crv.checking.positions import Positions
 from crv.checking.routes import Router
 from crv.checking.scan_driver import ScanDriver
-from crv.checking.session import BATCH, Session
+from crv.checking.session import BATCH, Batch, Causes, Session, Sink
 from crv.checking.specification import LinkedSpec
 from crv.languages.part import Part
 from crv.model import CrvError, Event, TraceError, Violation
@@ -18,6 +23,35 @@ from crv.model.errors import OrderError
 from crv.plan.faults import Cause, Fault
 from crv.trace import Trace
 from crv.trace.matching import Match
+
+CONCLUSION_BATCH = 500  # So few violations stay in the processor's cache while they are passed on.
+Record = list[Any]  # One item of a plan's output.
+FILE, EVENT, LINE, DATA = range(4)  # Its fields. The part's own data start at the last.
+
+
+class _OutputBatch(Batch):
+    """The violations of a plan's output, which are made only if more than a count is wanted."""
+
+    def __init__(
+        self,
+        output: Sequence[Record],
+        parts: Sequence[Part],
+        read: Callable[[Sequence[Record]], Iterator[Violation]],
+    ) -> None:
+        super().__init__(read(output))
+        self._output, self._parts = output, parts
+
+    def causes(self) -> Causes:
+        causes = Causes()
+        for file, own in groupby(self._output, itemgetter(FILE)):
+            part, records = self._parts[file], list(own)
+            if part.kind_width is None:
+                return super().causes()
+            kinds = list(map(itemgetter(*range(DATA, DATA + part.kind_width)), records))
+            for kind, count in Counter(kinds).items():
+                sample = Batch(part.violations(records[kinds.index(kind)][DATA:]))
+                causes.update({cause: each * count for cause, each in sample.causes().items()})
+        return causes
 
 
 class PlanSession(Session):
@@ -42,7 +76,6 @@ class PlanSession(Session):
         self.unscanned = 0  # How many events of a file its reader has read, and not the scanner.
         self._driver: ScanDriver | None = None  # While a trace is being read.
         self._trace: Trace | None = None
-        self._is_concluding = False  # Whether the plan's output holds only if the trace ends here.
         self._executable = executable or specification.executable(exhaustive)
         self._final_event: Event | None = None  # The one that ended the check.
         self._is_between_events = False  # Whether the plan's output comes from `advance`.
@@ -67,11 +100,6 @@ class PlanSession(Session):
     def _end_time_point(self) -> None:
         if (handler := self._executable.plan.end_time_point) is not None and not self.is_over:
             self._run(handler, [], 0)
-
-    def cut_short(self, cause: CrvError) -> None:
-        while self._is_concluding and self.machine.drain(BATCH):
-            pass
-        super().cut_short(cause)
 
     def advance(self, time: int | Decimal) -> None:
         self._catch_up()
@@ -192,13 +220,26 @@ class PlanSession(Session):
             whole = (v for v in found if not (self._has_fault and v.event == self.events))
             yield from sorted(whole, key=lambda one: (one.event, ranks[one.property]))
 
-    def _conclude(self) -> Iterator[Violation]:
+    def _conclude(self, on_violations: Sink, on_pending: Sink | None) -> None:
         self.router.require_whole(self.path)
-        self._is_concluding = True
-        self._run_conclusion()
-        while output := self.machine.drain(BATCH):
-            yield from self._read_output(output, None)
-        self._is_concluding = False
+        output: list[Record] = []
+        parts, read = self._executable.parts, partial(self._read_output, usual_event=None)
+
+        def hand_over() -> None:
+            certain = [record for record in output if record[EVENT]] if on_pending else output
+            if on_pending and (owed := [record for record in output if not record[EVENT]]):
+                on_pending(_OutputBatch(owed, parts, read))
+            if certain:
+                on_violations(_OutputBatch(certain, parts, read))
+            output.clear()
+
+        def receive(record: Record) -> None:
+            output.append(record)
+            if len(output) == CONCLUSION_BATCH:
+                hand_over()
+
+        self._run_conclusion(receive)
+        hand_over()
 
     def _coverage(self) -> list[Coverage]:
         coverage = [one for part, data in self._measure() for one in part.coverage(data)]
@@ -224,14 +265,15 @@ class PlanSession(Session):
         self.machine.feed(handler, (), self.events, 0)
         return [(self._executable.parts[file], data) for file, *data in self.machine.drain()]
 
-    def _run_conclusion(self) -> None:
+    def _run_conclusion(self, receiver: Receiver | None = None) -> None:
         try:
-            self.machine.conclude()
+            self.machine.conclude(receiver)
         except Fault as fault:
-            self.machine.drain()
             raise self._error(fault) from None
 
-    def _read_output(self, output: list[Any], usual_event: int | None) -> Iterator[Violation]:
+    def _read_output(
+        self, output: Sequence[Record], usual_event: int | None
+    ) -> Iterator[Violation]:
         final = self._final_event
         for file, event, position, *data in output:
             for violation in self._executable.parts[file].violations(data):

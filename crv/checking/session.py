@@ -1,6 +1,7 @@
 """Defines a session: one check of one trace, by a plan or by monitors written in Python."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from decimal import Decimal
@@ -12,7 +13,24 @@ from crv.model.errors import OrderError
 from crv.trace import Trace
 
 BATCH = 10_000  # A session that streams makes only so many violations at a time.
-Sink = Callable[[list[Violation]], None]
+Causes = Counter[tuple[str, str | None]]  # How many violations have each property and cause.
+
+
+class Batch:
+    """Some violations, in order. A sink must read it before it returns."""
+
+    def __init__(self, violations: Iterable[Violation]) -> None:
+        self._violations = violations
+
+    def __iter__(self) -> Iterator[Violation]:
+        self._violations = list(self._violations)
+        return iter(self._violations)
+
+    def causes(self) -> Causes:
+        return Counter((one.property, one.cause or one.message) for one in self)
+
+
+Sink = Callable[[Batch], None]
 
 
 class Session(ABC):
@@ -89,15 +107,21 @@ class Session(ABC):
         is_violated = self._is_violated
         if not (self.is_over or self._bad_input):
             on_violations, on_pending = self._sinks or (final.extend, pending.extend)
+
+            def take(batch: Batch) -> None:
+                nonlocal is_violated
+                is_violated = True
+                on_violations(batch)
+
             try:
-                for batch in _batches(self._conclude()):
-                    if open_end:
-                        on_pending([one for one in batch if not one.event])
-                        batch = [one for one in batch if one.event]
-                    is_violated |= bool(batch)
-                    on_violations(batch)
+                self._conclude(take, on_pending if open_end else None)
             except CrvError as error:
                 self._stop_on_bad_input(error)
+                final, pending = [], []
+            except (KeyboardInterrupt, MemoryError):
+                if self._sinks:  # What has been handed over stands.
+                    self._is_violated = is_violated
+                raise
         warnings, coverage = self.warnings(), tuple(self._coverage())
         if self._bad_input:
             warnings.insert(0, ended_early(self._bad_input))
@@ -151,8 +175,12 @@ class Session(ABC):
         """Hand over the violations that have not yet been handed over, in order."""
 
     @abstractmethod
-    def _conclude(self) -> Iterable[Violation]:
-        """Return what is owed if the trace ends here. Raise a CrvError if it may not end here."""
+    def _conclude(self, on_violations: Sink, on_pending: Sink | None) -> None:
+        """Hand over what fails if the trace ends here, in batches of which none is empty.
+
+        What has no event goes to `on_pending`, if that is given. Raise a CrvError if the trace may
+        not end here.
+        """
 
     @abstractmethod
     def _require_a_match(self) -> None:
@@ -178,11 +206,11 @@ class Session(ABC):
 
     def _found(self) -> list[Violation]:
         """Take over the new violations, and return all that this session keeps."""
-        keep = self._sinks[0] if self._sinks else self._violations.extend
+        keep: Sink = self._sinks[0] if self._sinks else self._violations.extend
         for batch in _batches(self._new_violations()):
             self._is_violated = True
             self._is_strong = self._is_strong or any(violation.event for violation in batch)
-            keep(batch)
+            keep(Batch(batch))
         return self._violations
 
     def _untested(self, coverage: Sequence[Coverage]) -> list[str]:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, redirect_stdout
 from typing import TYPE_CHECKING
 
 from crv.checking.plan_session import PlanSession
-from crv.checking.session import Session
+from crv.checking.session import Batch, Session
 from crv.checking.specification import load
 from crv.cli.conclusion import conclude, give_up, warning_lines, write_lines
 from crv.cli.outcome import as_error, progress_bar
@@ -48,13 +48,16 @@ def check(options: argparse.Namespace) -> int:
                 if isinstance(session, PlanSession) and is_live:
                     session = _remembering(session, options)
                 session.path = path = trace.path
-                if options.all:
+                if options.all or options.open_end:  # Either can give any number of results.
                     from crv.cli.publishing import Publisher
+
+                    publisher = Publisher(session, options, is_live and options.all)
+                    resources.callback(publisher.close)
+                    session.stream(publisher.add, publisher.add_pending)
+                if publisher and options.all:
                     from crv.cli.streaming import StreamingCheck
 
                     trace.progress = None if is_live else progress  # Violations would break it up.
-                    publisher = Publisher(session, options, is_live)
-                    resources.callback(publisher.close)
                     report = StreamingCheck(session, trace, publisher, options, interruption).run()
                 else:
                     report = _check_once(session, trace, options)
@@ -63,14 +66,13 @@ def check(options: argparse.Namespace) -> int:
             notes = _coverage_lines(report) if options.coverage else []
             notes += _slow_reading_lines(session)
             if publisher is None:
-                if not (report.violations or report.pending or options.report or error):
+                if not (report.violations or options.report or error):
                     return conclude(report.verdict, [*warning_lines(report.warnings, path), *notes])
                 from crv.cli.publishing import Publisher
 
                 publisher = resources.enter_context(closing(Publisher(session, options, False)))
-                publisher.add(report.violations)
-                publisher.add_pending(report.pending)
-                report.violations = report.pending = ()
+                publisher.add(Batch(report.violations))
+                report.violations = ()
             return publisher.conclude(report, error, notes)
         except (Exception, KeyboardInterrupt) as failure:  # Python would exit with 1: Violated.
             if publisher and publisher.is_live and session and isinstance(failure, OrderError):

@@ -39,12 +39,17 @@ class Explainer:
 
     def can_afford(self, batches: int, size: int) -> bool:
         """Return whether a batch of violations gets witnesses, after so many that have."""
-        events = self._session.events
-        if batches * size < MOST_EXPLAINED and batches * events <= MOST_EVENTS_REREAD:
+        if self._is_affordable(batches, size):
             return True
         if isinstance(self._session, PlanSession):
             self.warnings["there are too many violations for each to have a witness"] = None
         return False
+
+    def may_add_to(self, batches: int, size: int) -> bool:
+        """Return whether `explain` may change a batch of violations that follows so many."""
+        if isinstance(self._session, PlanSession) and self._options.witness == "never":
+            return False
+        return self.has_places or self._is_affordable(batches, size)
 
     def explain(self, violations: list[Violation], most_witnesses: int | None) -> list[Violation]:
         """Return the violations with what can be found. If that fails, the verdict still stands."""
@@ -60,6 +65,10 @@ class Explainer:
         except (Exception, KeyboardInterrupt) as failure:
             self.warnings[f"there is no witness: {as_error(failure).lines()[0]}"] = None
             return violations
+
+    def _is_affordable(self, batches: int, size: int) -> bool:
+        events = self._session.events
+        return batches * size < MOST_EXPLAINED and batches * events <= MOST_EVENTS_REREAD
 
     def _read_again(
         self, session: PlanSession, violations: list[Violation], most: int | None

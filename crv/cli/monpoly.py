@@ -116,7 +116,9 @@ class _Session(PlanSession):
                 )
         return super()._feed(event)
 
-    def _read_output(self, output: list[Any], usual_event: int | None) -> Iterator[Violation]:
+    def _read_output(
+        self, output: Sequence[list[Any]], usual_event: int | None
+    ) -> Iterator[Violation]:
         self._reports += (data for _, _, _, *data in output)
         return iter(())
 

@@ -8,15 +8,15 @@ from contextlib import ExitStack
 from typing import IO
 
 from crv.checking.plan_session import PlanSession
-from crv.checking.session import Session
+from crv.checking.session import Batch, Session
 from crv.cli.conclusion import conclude, warning_lines, write_lines
 from crv.cli.explaining import Explainer
 from crv.cli.outcome import uncollected
 from crv.files.report import JSON_LINES, ReportedViolation, report_document, reported
-from crv.files.spool import BATCH, Spool
+from crv.files.spool import BATCH, Spool, from_json, to_json
 from crv.model import CrvError, Report, Verdict, Violation
 from crv.report.terminal import error_lines
-from crv.report.violations.text import MOST_LISTED, Listing, Tally, pending_lines
+from crv.report.violations.text import MOST_LISTED, MOST_WITNESSES, Listing, Tally, pending_lines
 
 # These are numbers of events.
 LONG_TRACE = 50_000  # Past this, the status line comes before the witness.
@@ -36,8 +36,9 @@ class Publisher:
         self._explainer = Explainer(session, options)
         self._listing = Listing(session.path, every_witness=options.follow)
         self._tally, self._pending_tally = Tally(), Tally()
-        self._waiting = Spool[Violation]()
-        self._published, self._pending = Spool[ReportedViolation](), Spool[ReportedViolation]()
+        self._waiting = Spool(self._as_json_if_final)
+        self._published = Spool[ReportedViolation](to_json)
+        self._pending = Spool[ReportedViolation](to_json)
         self._resources = ExitStack()
         streamed = [path for path in options.report if path.lower().endswith(JSON_LINES)]
         self._reports = [path for path in options.report if path not in streamed]
@@ -59,17 +60,17 @@ class Publisher:
         """Return the reports that are written only at the end."""
         return self._reports
 
-    def add(self, violations: Sequence[Violation]) -> None:
-        self._tally.add(violations)
+    def add(self, violations: Batch) -> None:
+        self._tally.add(violations.causes())
         if self._streams and self._streams_unexplained:
             self._append(list(map(reported, violations)))
         is_only_counted = len(self._waiting) > MOST_LISTED and not self._explainer.has_places
         if self._reports_witnesses or self._options.follow or not is_only_counted:
             self._waiting.extend(violations)
 
-    def add_pending(self, obligations: Sequence[Violation]) -> None:
-        self._pending_tally.add(obligations)
-        if self._reports or not self._pending:
+    def add_pending(self, obligations: Batch) -> None:
+        self._pending_tally.add(obligations.causes())
+        if self._reports or len(self._pending) < MOST_WITNESSES:
             self._pending.extend(map(reported, obligations))
 
     def publish(self, with_witnesses: bool = True) -> None:
@@ -118,22 +119,39 @@ class Publisher:
 
     def _take_waiting(self, with_witnesses: bool) -> list[str]:
         """Pass the waiting violations to the reports, and return their lines for the terminal."""
-        waiting, self._waiting = self._waiting, Spool()
+        waiting, self._waiting = self._waiting, Spool(self._as_json_if_final)
         lines: list[str] = []
         for number, batch in enumerate(waiting.batches()):
-            if isinstance(self._session, PlanSession):  # A plan may report an event late.
-                batch.sort(key=lambda violation: violation.event or math.inf)
-            explained = self._explainer.explain(batch, self._most_witnesses(number, with_witnesses))
-            entries = list(map(reported, explained))
+            most_witnesses = self._most_witnesses(number, with_witnesses)
+            is_streamed = self._streams and not self._streams_unexplained
+            if isinstance(batch, str):
+                is_read = is_streamed or self._options.follow or not self._listing.is_full
+                entries = from_json(batch) if is_read else []
+                if self._reports:
+                    self._published.extend_by_json(batch)
+            else:
+                explained = self._explainer.explain(self._in_order(batch), most_witnesses)
+                entries = list(map(reported, explained))
+                if self._reports:
+                    self._published.extend(entries)
             self._listing.add(entries)
-            if self._streams and not self._streams_unexplained:
+            if is_streamed:
                 self._append(entries)
-            if self._reports:
-                self._published.extend(entries)
             if self._options.follow:  # Each is printed, and a listing holds only so many.
                 lines += self._listing.lines(self._session.events)
         waiting.close()
         return [*lines, *self._listing.lines(self._session.events)]
+
+    def _as_json_if_final(self, batch: list[Violation], number: int) -> str | None:
+        """Return a waiting batch as the reports will have it, unless explaining may add to it."""
+        if self._explainer.may_add_to(number, BATCH):
+            return None
+        return to_json(list(map(reported, self._in_order(batch))))
+
+    def _in_order(self, batch: list[Violation]) -> list[Violation]:
+        if isinstance(self._session, PlanSession):  # A plan may report an event late.
+            batch.sort(key=lambda violation: violation.event or math.inf)
+        return batch
 
     def _most_witnesses(self, batch_number: int, are_wanted: bool) -> int | None:
         """Return how many witnesses a batch gets, or None for all."""

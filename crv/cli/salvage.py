@@ -3,6 +3,7 @@
 import argparse
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Self
@@ -12,7 +13,7 @@ from crv.cli.conclusion import conclude, warning_lines
 from crv.files.json_text import load_json
 from crv.files.report import JSON_LINES, ReportedViolation, report_document
 from crv.files.spool import Spool
-from crv.model import CrvError, Report, Verdict, Violation
+from crv.model import CrvError, Report, Verdict
 from crv.report.violations.text import Listing, Tally
 from crv.report.violations.writing import write_report
 from crv.trace.blocks import file_size
@@ -44,7 +45,7 @@ class Salvage:
         while batch := list(islice(rest, BATCH)):
             spool.extend(batch)
             listing.add(batch)
-            tally.add(Violation(one["property"], {}, cause=one.get("cause")) for one in batch)
+            tally.add(Counter((one["property"], one.get("cause")) for one in batch))
             events = max(events, *(one["event"] or 0 for one in batch))
         if not spool:
             return None

@@ -6,7 +6,7 @@ from decimal import Decimal
 from time import monotonic
 
 from crv.checking.session import BATCH, Session
-from crv.cli.outcome import as_error
+from crv.cli.outcome import as_error, uncollected
 from crv.cli.publishing import Publisher
 from crv.cli.signals import Interruption
 from crv.model import Report, TraceError
@@ -20,7 +20,7 @@ WAIT_SECONDS, PROMPT_WAIT_SECONDS = 2, 0.05
 
 
 class StreamingCheck:
-    """Drives a session over a trace, and keeps its violations if a signal or a limit ends it.
+    """Drives a session that streams to a publisher. A signal or a limit loses no violation.
 
     It is the listener of a live log. While that is followed and silent, it moves the clock on.
     """
@@ -46,7 +46,6 @@ class StreamingCheck:
     def run(self) -> Report:
         """Check the trace, and return a report without the violations, which are published."""
         session, options = self._session, self._options
-        session.stream(self._publisher.add, self._publisher.add_pending)
         self._trace.on_block = self._on_block
         if self._is_live and len(self._trace.paths) == 1:
             self._trace.read_from(LiveLog(self, options.follow))
@@ -55,7 +54,7 @@ class StreamingCheck:
                 with self._interruption.held():
                     return self._follow()
             session.read(self._trace)
-            return session.finish(options.allow_unmatched, options.open_end)
+            return self._finish(options.open_end)
         except (KeyboardInterrupt, MemoryError) as failure:
             session.cut_short(as_error(failure))
             return session.finish(True)
@@ -75,7 +74,11 @@ class StreamingCheck:
             # A signal may come between the lines of one record, or before a document's end.
             if isinstance(error, OrderError) or not self._interruption.is_requested:
                 raise
-        return self._session.finish(self._options.allow_unmatched, open_end=True)
+        return self._finish(open_end=True)
+
+    def _finish(self, open_end: bool) -> Report:
+        with uncollected():
+            return self._session.finish(self._options.allow_unmatched, open_end)
 
     def _on_block(self) -> None:
         if self._is_live or monotonic() - self._flushed > FLUSH_SECONDS:

@@ -6,6 +6,7 @@ are not UTF-8 and from Java strings. The standard library takes the rare documen
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -26,6 +27,19 @@ def dump_json(document: object, indent: bool = True) -> str:
         text = orjson.dumps(document, option=options).decode()
     except orjson.JSONEncodeError:
         return json.dumps(document, indent=2 if indent else None) + "\n"
+    return _in_ascii(text)
+
+
+def dump_json_lines(documents: Sequence[object]) -> str:
+    """Return a line for each document, as `dump_json` writes it."""
+    try:
+        lines = [orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE) for document in documents]
+    except orjson.JSONEncodeError:
+        return "".join(dump_json(document, indent=False) for document in documents)
+    return _in_ascii(b"".join(lines).decode())
+
+
+def _in_ascii(text: str) -> str:
     if text.isascii() and "\x7f" not in text:
         return text
     return _NOT_PLAIN_ASCII.sub(lambda match: json.dumps(match[0])[1:-1], text)

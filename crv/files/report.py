@@ -174,27 +174,39 @@ def reported(violation: Violation) -> ReportedViolation:
     trigger, place, brief = violation.trigger_text, violation.place, None
     if (event := violation.trigger) and not (trigger and place):
         brief, trigger = trigger, event_text(event.name, event.fields, event.values)
-    known = {
-        "file": violation.file,
-        "trigger": trigger,
-        "brief_trigger": brief != trigger and brief,
-        "place": place,
-        "stack": violation.stack,
-        "stack_note": violation.stack_note,
-        "tests": violation.test and [violation.test],
-        "handler": violation.handler,
-        "message": violation.message,
-        "severity": violation.severity,
-        "time": violation.time,
-        "after_event": violation.after_event,
-        "cause": violation.cause,
-        "witness": violation.witness,
-    }
-    entry = {
+    entry: ReportedViolation = {
         "property": violation.property,
         "event": violation.event,
         "line": violation.line,
         "binding": violation.binding,
-        **{key: value for key, value in known.items() if value},
     }
-    return cast(ReportedViolation, entry)
+    # A loop over the keys would take five times as long, and a report may have millions of these.
+    if violation.file:
+        entry["file"] = violation.file
+    if trigger:
+        entry["trigger"] = trigger
+    if brief and brief != trigger:
+        entry["brief_trigger"] = brief
+    if place:
+        entry["place"] = place
+    if violation.stack:
+        entry["stack"] = violation.stack
+    if violation.stack_note:
+        entry["stack_note"] = violation.stack_note
+    if violation.test:
+        entry["tests"] = [violation.test]
+    if violation.handler:
+        entry["handler"] = violation.handler
+    if violation.message:
+        entry["message"] = violation.message
+    if violation.severity:
+        entry["severity"] = violation.severity
+    if violation.time:
+        entry["time"] = violation.time
+    if violation.after_event:
+        entry["after_event"] = violation.after_event
+    if violation.cause:
+        entry["cause"] = violation.cause
+    if violation.witness:
+        entry["witness"] = violation.witness
+    return entry

@@ -2,10 +2,9 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
-from typing import IO, Generic, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 from crv.model import CrvError
 
@@ -14,9 +13,14 @@ BATCH = 10_000
 
 
 class Spool(Generic[Item]):
-    """A sequence that only grows. All its full batches but the first are on disk."""
+    """A sequence that only grows. All its full batches but the first are on disk.
 
-    def __init__(self) -> None:
+    `as_json` is given each of those, with its number. If it returns a JSON array, that is kept in
+    the batch's place, and a report can take it as it is.
+    """
+
+    def __init__(self, as_json: Callable[[list[Item], int], str | None] | None = None) -> None:
+        self._as_json = as_json
         self._first: list[Item] = []
         self._last: list[Item] = []
         self._file: IO[bytes] | None = None
@@ -26,22 +30,29 @@ class Spool(Generic[Item]):
         return len(self._first) + BATCH * len(self._offsets) + len(self._last)
 
     def __iter__(self) -> Iterator[Item]:
-        return chain.from_iterable(self.batches())
+        for batch in self.batches():
+            yield from from_json(batch) if isinstance(batch, str) else batch
 
     def extend(self, items: Iterable[Item]) -> None:
         self._last += items
         room = BATCH - len(self._first)
-        self._first, self._last[:room] = self._first + self._last[:room], ()
+        self._first += self._last[:room]
+        del self._last[:room]
         while len(self._last) >= BATCH:
-            with _on_disk():
-                self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-                offset = self._file.seek(0, 2)
-                pickle.dump(self._last[:BATCH], self._file, pickle.HIGHEST_PROTOCOL)
-            self._offsets.append(offset)
+            batch = self._last[:BATCH]
+            text = self._as_json(batch, 1 + len(self._offsets)) if self._as_json else None
+            self._store(text or batch)
             del self._last[:BATCH]
 
-    def batches(self) -> Iterator[list[Item]]:
-        """Yield the items in order, at most BATCH at a time."""
+    def extend_by_json(self, text: str) -> None:
+        """Add a batch that another spool has kept as JSON."""
+        if self._last or len(self._first) < BATCH:
+            self.extend(from_json(text))
+        else:
+            self._store(text)
+
+    def batches(self) -> Iterator[list[Item] | str]:
+        """Yield the items in order, at most BATCH at a time, as a list or as JSON."""
         yield from filter(None, [self._first])
         for offset in self._offsets:
             assert self._file
@@ -54,6 +65,25 @@ class Spool(Generic[Item]):
     def close(self) -> None:
         if self._file:
             self._file.close()
+
+    def _store(self, batch: list[Item] | str) -> None:
+        with _on_disk():
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            offset = self._file.seek(0, 2)
+            pickle.dump(batch, self._file, pickle.HIGHEST_PROTOCOL)
+        self._offsets.append(offset)
+
+
+def to_json(batch: list[Any], _number: int = 0) -> str:
+    from crv.files.json_text import dump_json  # A check with few violations needs no orjson.
+
+    return dump_json(batch, indent=False)
+
+
+def from_json(text: str) -> list[Any]:
+    from crv.files.json_text import load_json
+
+    return list(load_json(text))
 
 
 @contextmanager

@@ -87,7 +87,7 @@ class Frame(NamedTuple):
     def _output(self, *fields: Term) -> Code:
         if self.output is None:
             return []
-        return [apply(Op.PUSH, self.output, apply(Op.RECORD, self.file, *fields))]
+        return [apply(Op.OUTPUT, self.output, self.file, *fields)]
 
 
 class Dialect(NamedTuple):
@@ -106,6 +106,9 @@ class Part:
     handlers: Sequence[Handler]
     heeds_clock = True  # Whether any time that it reads may bear on a verdict.
     checks_clock = False  # Whether it refuses any event whose time is before the last one's.
+    # How many of a report's first data decide its violations' number, property and cause. If that
+    # is known, they can be counted without being made.
+    kind_width: int | None = None
 
     def setup(self) -> Code:
         """Return the code that runs before the first event. It is asked for after all the rest."""
@@ -127,7 +130,10 @@ class Part:
         return []
 
     def conclude(self) -> Code:
-        """Return code that reports what the trace so far owes. More events may follow it."""
+        """Return code that reports what the trace so far owes. More events may follow it.
+
+        Each report is handed over at once, so the code should not gather them first.
+        """
         return []
 
     def violations(self, data: Sequence[Any]) -> Iterable[Violation]:

@@ -8,6 +8,7 @@ import pytest
 
 import crv
 from crv.cli import streaming
+from crv.cli.publishing import Publisher
 
 MIXED = "open,a\nread,a,0\nclose,b\nopen,c\nopen,d\nclose,d\n"
 
@@ -82,23 +83,79 @@ def test_a_monitor_drains_each_violation_once(files, tmp_path):
     assert len(monitor.report().violations) == 3
 
 
-def test_counting_violations_keeps_few_of_them_in_memory(command, files, write, monkeypatch):
-    for name in ("crv.checking.session", "crv.checking.plan_session", "crv.files.spool"):
-        monkeypatch.setattr(f"{name}.BATCH", 100)
-    for name in ("crv.cli.publishing", "crv.report.violations.text"):
-        monkeypatch.setattr(f"{name}.MOST_LISTED", 100)
+@pytest.fixture
+def small_batches(monkeypatch):
+    for name in ("checking.session", "files.spool", "cli.publishing", "report.violations.writing"):
+        monkeypatch.setattr(f"crv.{name}.BATCH", 20)
+    for name in ("cli.publishing", "report.violations.text"):
+        monkeypatch.setattr(f"crv.{name}.MOST_LISTED", 20)
+    monkeypatch.setattr("crv.checking.plan_session.CONCLUSION_BATCH", 7)
+    monkeypatch.setattr("crv.cli.explaining.MOST_EXPLAINED", 40)
 
-    def peak(count):
-        trace = write("".join(f"open,f{n}\n" for n in range(count)))
+
+@pytest.fixture
+def logs_out(write):
+    """Each user who stays logged in fails once for every file."""
+    states = "accept skip(Out) { login(u) -> In }  skip(In) { logout(u) -> Out  read(u, f) -> In }"
+    return write(f"qea(LogsOut) {{ Forall(u, f) {states} }}", "logs-out.qea")
+
+
+def logins(users):
+    return "".join(f"login,u{n}\nread,u{n},f{n}\n" for n in range(users))
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["--all", "--open-end", "--all --report=r.json --report=r.jsonl", "--open-end --report=r.json"],
+)
+def test_what_is_owed_at_the_end_takes_no_memory(
+    command, logs_out, write, small_batches, monkeypatch, backend, flags
+):
+    monkeypatch.setenv("CRV_BACKEND", backend)
+
+    def peak(users):
+        trace = write(logins(users))
         tracemalloc.start()
-        printed = command("run", files, trace, "--all", "--witness=never")
+        printed = command("run", logs_out, trace, "--witness=never", *flags.split())
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        assert f"{count:,} violations" in printed.err
+        assert f"{users**2:,}  LogsOut: ends in In" in printed.err
         return most
 
-    peak(200)  # This pays for the imports.
-    assert peak(5000) - peak(1000) < 4000 * 500  # A violation that was kept would take 1,400 bytes.
+    peak(5)  # This pays for the imports.
+    assert peak(70) - peak(20) < (70**2 - 20**2) * 16
+
+
+@pytest.mark.parametrize("witness", ["never", "auto"])
+def test_what_is_owed_is_in_every_report_in_order(command, logs_out, write, small_batches, witness):
+    trace = write(logins(11))
+    reports = ["--report=r.json", "--report=r.jsonl", "--report=r.sarif"]
+    printed = command("run", logs_out, trace, "--all", f"--witness={witness}", *reports)
+    expected = [one.binding for one in crv.check(logs_out, trace, exhaustive=True).violations]
+    violations = json.loads(Path("r.json").read_text())["violations"]
+    assert len(expected) == 121
+    assert [one["binding"] for one in violations] == expected
+    assert [one["binding"] for one in json_lines("r.jsonl")] == expected
+    assert len(json.loads(Path("r.sarif").read_text())["runs"][0]["results"]) == 121
+    assert sum("witness" in one for one in violations) == (40 if witness == "auto" else 0)
+    assert "121 violations; --report lists them all" in printed.err
+    command("run", logs_out, trace, "--open-end", "--report=r.json")
+    assert [one["binding"] for one in json.loads(Path("r.json").read_text())["pending"]] == expected
+
+
+def test_a_signal_at_the_end_keeps_what_was_handed_over(
+    command, logs_out, write, small_batches, monkeypatch
+):
+    add = Publisher.add
+
+    def add_once(publisher, batch):
+        add(publisher, batch)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Publisher, "add", add_once)
+    printed = command("run", logs_out, write(logins(5)), "--all", "--report=r.json")
+    assert (printed.status, len(json.loads(Path("r.json").read_text())["violations"])) == (1, 7)
+    assert "there may be more violations" in printed.err
 
 
 def test_a_long_json_report_is_whole(command, files, write, monkeypatch):

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from crv.checking.markers import Markers
-from crv.checking.session import Session
+from crv.checking.session import Batch, Session, Sink
 from crv.model import Event, SpecError, TraceError, Violation
 from crv.model.coverage import Coverage
 from crv.model.recording import (
@@ -84,7 +84,15 @@ class MonitorSession(Session):
                 violation.stack_note = STACK_MISSING
         return new
 
-    def _conclude(self) -> list[Violation]:
+    def _conclude(self, on_violations: Sink, on_pending: Sink | None) -> None:
+        final = self._final_violations()
+        if on_pending and (owed := [one for one in final if not one.event]):
+            on_pending(Batch(owed))
+            final = [one for one in final if one.event]
+        if final:
+            on_violations(Batch(final))
+
+    def _final_violations(self) -> list[Violation]:
         if self._is_recording:
             missing = self._unrecorded()
             if len(missing) < len(self._definitions):  # Bundled ones may have been added since.

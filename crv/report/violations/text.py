@@ -1,11 +1,10 @@
 """Prints violations and their witnesses for a terminal."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from crv.files.report import ReportedViolation, assignments_text
-from crv.model import Violation
 from crv.model.witness import Guard, Step, Witness
 from crv.model.wording import counted, listed, printable
 
@@ -96,8 +95,7 @@ class Tally:
     def properties(self) -> set[str]:
         return {name for name, _ in self._counts}
 
-    def add(self, violations: Iterable[Violation]) -> None:
-        causes = Counter((one.property, one.cause or one.message) for one in violations)
+    def add(self, causes: Mapping[tuple[str, str | None], int]) -> None:
         for (name, cause), count in causes.items():
             is_kept = (name, cause) in self._counts or len(self._counts) < MOST_CAUSES
             self._counts[name, cause if is_kept else "other causes"] += count

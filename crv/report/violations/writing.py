@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import cast
 
-from crv.files.json_text import dump_json
+from crv.files.json_text import dump_json, dump_json_lines
 from crv.files.report import JSON_LINES, VERSION, ReportDocument, ReportedViolation
-from crv.files.spool import BATCH, Spool
+from crv.files.spool import BATCH, Spool, to_json
 from crv.files.versioned import save
 from crv.report.violations.counts import violation_counts
 
@@ -24,7 +24,7 @@ def _json(document: ReportDocument) -> str:
 
 def json_lines(violations: Iterable[ReportedViolation]) -> str:
     """Return a line of JSON for each violation. Each has the version, for a file may be cut."""
-    return "".join(dump_json({"version": VERSION, **one}, indent=False) for one in violations)
+    return dump_json_lines([{"version": VERSION, **one} for one in violations])
 
 
 def _html(document: ReportDocument) -> str:
@@ -69,7 +69,8 @@ def _json_pieces(document: Mapping[str, object]) -> Iterator[str]:
     for number, (key, value) in enumerate(document.items()):
         yield f'{"," if number else "{"}"{key}":'
         if isinstance(value, Spool):
-            items = (dump_json(batch, indent=False)[1:-2] for batch in value.batches())
+            arrays = (one if isinstance(one, str) else to_json(one) for one in value.batches())
+            items = (array[1:-2] for array in arrays)
             yield "["
             yield from (f",{text}" if later else text for later, text in enumerate(items))
             yield "]"

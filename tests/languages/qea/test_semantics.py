@@ -203,3 +203,36 @@ def test_the_generated_specifications_reach_every_technique():
             counts.update({name: int(bool(used)) for name, used in techniques(strategy).items()})
     assert len(counts) == 17
     assert min(counts.values()) >= 3, counts
+
+
+def owed(text, trace, backend):
+    """Return the one strategy of a specification, and the bindings and causes that it reports."""
+    specification = load(text, backend, eager=True, exhaustive=True)
+    events = [as_event(line.split(",")) for line in trace.split()]
+    violations = crv.check(specification, events, exhaustive=True).violations
+    (strategy,) = strategies(*specification._linked.files)
+    return strategy, [(*one.binding.values(), one.cause) for one in violations]
+
+
+def test_a_binding_whose_components_both_owe_is_reported_once(backend):
+    text = """qea(Tidy) { Forall(u, f)
+      accept skip(Neither) { login(u) -> In  open(f) -> Open  read(u, f) -> Failure }
+      skip(In) { logout(u) -> Neither  open(f) -> Both }
+      skip(Open) { close(f) -> Neither  login(u) -> Both }
+      skip(Both) { logout(u) -> Open  close(f) -> In } }"""
+    strategy, found = owed(text, "login,a open,x login,b logout,b open,y close,y", backend)
+    assert isinstance(strategy, Independent)
+    assert found == [
+        ("a", "x", "ends in In"),
+        ("b", "x", "ends in Open"),
+        ("a", "y", "ends in In"),
+    ]
+
+
+def test_a_value_that_two_events_pair_with_a_pivot_is_reported_once(backend):
+    text = """qea(Served) { Forall(job, host) Exists(disk)
+      skip(Unplaced) { place(job, disk) -> Placed }
+      accept skip(Placed) { lose(host, disk) -> Failure  wipe(host, disk) -> Failure } }"""
+    strategy, found = owed(text, "place,j,d lose,h,d wipe,h,d lose,g,e", backend)
+    assert strategy.pivots[1]
+    assert found == [("j", "h", "no value of 'disk' will do")]

@@ -48,6 +48,8 @@ UNDECIDED = -1  # In place of a kind of violation: the time of a point that only
 class LogicLowering(Part):
     """The plan code for the policies of one file."""
 
+    kind_width = 1
+
     def __init__(
         self,
         document: Document,

@@ -49,13 +49,12 @@ class _CountingWithCheck(Strategy):
     def __init__(self, check: Strategy, settled: Slot, tree: PrefixTree) -> None:
         super().__init__(check.stepper, check.frame, settled)
         self._check, self._tree, self.schedule = check, tree, check.schedule
-        self._reported = reported_variables(self.automaton)
-        self._leading = self._reported or self.automaton.variables[:1]
+        self._leading = self.reported or self.automaton.variables[:1]
         self._owners = Slot("owners", kept=True)
 
     def setup(self) -> Code:
-        tables = (self._owners, self._check.failures, self._check.owed)
-        return [*(move(table, apply(Op.TABLE)) for table in tables), *self._check.setup()]
+        check = self._check
+        return [move(self._owners, apply(Op.TABLE)), *check.start_findings(), *check.setup()]
 
     def tidy(self) -> Code:
         return self._check.tidy()
@@ -76,22 +75,21 @@ class _CountingWithCheck(Strategy):
             extend += self._tree.credit(field(owner, TEST))
             is_due = plan.conjunction([occurrence.is_active(symbol), plan.negation(is_done)])
             code += when(is_due, extend)
-        is_open = plan.negation(apply(Op.HAS, check.failures, apply(Op.TUPLE)))
+        is_open = plan.TRUE if self.reported else plan.negation(check.has_failed({}))
         return when(is_open, code) + when(absent(check.settled), check.observe(occurrence))
 
     def conclude(self) -> Code:
         check, owner, key, violates = self._check, Slot("owner"), Slot("key"), Slot("violates")
         conclude = plan.Procedure("conclude", (), check.conclude())
         code = when(absent(check.settled), [plan.Call(conclude)])
-        violator = field(owner, KEY) if self._reported else apply(Op.TUPLE)
+        failure, positions = Slot("failure"), range(len(self.reported))
         # A violating binding has a slice, even if no event names it.
-        add = plan.ensure(owner, self._owners, key, apply(Op.RECORD, None, None, key))
-        is_lacking = [] if self._reported else [same(apply(Op.SIZE, self._owners), 0)]
-        findings = (check.failures, check.owed)
-        for table in findings:
-            code.append(plan.For(key, Op.KEYS, table, when(plan.conjunction(is_lacking), add)))
-        is_violator = plan.disjunction(apply(Op.HAS, table, violator) for table in findings)
-        count = when(is_violator, [move(violates, 1)], [move(violates, None)])
+        add: Code = [move(key, apply(Op.TUPLE, *(field(failure, at) for at in positions)))]
+        add += plan.ensure(owner, self._owners, key, apply(Op.RECORD, None, None, key))
+        is_lacking = plan.TRUE if self.reported else same(apply(Op.SIZE, self._owners), 0)
+        code.append(plan.For(failure, Op.RUNS, check.failures, when(is_lacking, add)))
+        binding = {name: field(field(owner, KEY), at) for at, name in enumerate(self.reported)}
+        count = when(check.has_failed(binding), [move(violates, 1)], [move(violates, None)])
         node, test = field(owner, NODE), field(owner, TEST)
         count += self._tree.count(self.automaton.name, node, test, violates)
         return [*code, plan.For(owner, Op.VALUES, self._owners, count)]

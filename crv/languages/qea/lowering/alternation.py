@@ -18,7 +18,7 @@ from crv.languages.qea.analysis.ranges import (
 from crv.languages.qea.lowering.occurrence import Occurrence
 from crv.languages.qea.lowering.slices import SliceLog
 from crv.languages.qea.lowering.steps import Stepper
-from crv.languages.qea.lowering.strategy import Strategy, reported_variables
+from crv.languages.qea.lowering.strategy import Strategy
 from crv.plan import Apply, Code, Op, Slot, absent, apply, move, present, same, when
 
 # Code that evaluates the rest of the prefix, and then whether it holds.
@@ -43,7 +43,6 @@ class Alternation(Strategy):
         for name, found, narrower in zip(self.values, self.ranges, self.narrower, strict=True):
             if found and not (found.needs_stand_in or (narrower and narrower[1].needs_stand_in)):
                 del self.domains[name]
-        self.reported = reported_variables(self.automaton)
         # Set when a value that may be read as a number is none. The walk then takes no early exit,
         # which might pass over the bad value.
         self.no_early_exit = Slot("no_early_exit", kept=True)
@@ -104,7 +103,7 @@ class Alternation(Strategy):
         decide: Code = [move(holds, None if quantifier.universal else 1)]
         collects = self.collects and name in self.reported
         if self.reported[-1:] == (name,):
-            is_wanted = plan.TRUE if collects else same(apply(Op.SIZE, self.owed), 0)
+            is_wanted = plan.TRUE if collects else same(self.owed, 0)
             decide += when(is_wanted, self.conclude_with(not quantifier.universal, self.values))
         decide += [] if collects else when(absent(self.no_early_exit), [apply(Op.RETURN)])
         visit = [*self.slices.descend(name), *evaluate, *when(decides, decide)]
@@ -181,7 +180,12 @@ class Alternation(Strategy):
         """
         slices, (name, last) = self.slices, list(self.values)[level:]
         value, failed, listed = self.values[name], Slot("failed"), Slot("listed")
-        tried: Code = [
+        tried: Code = []
+        if self.collects and name in self.reported:  # A value may be paired in several ways.
+            seen = Slot("seen", kept=True)
+            tried = [move(seen, apply(Op.RESET_TABLE, seen))]
+            visit = when(apply(Op.HAS, seen, value), [], [apply(Op.PUT, seen, value, None), *visit])
+        tried += [
             move(listed, apply(Op.GET, self.pivot_index, self.values[last], None)),
             *when(present(listed), [plan.For(value, Op.ITEMS, listed, visit)]),
         ]

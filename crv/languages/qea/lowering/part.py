@@ -1,6 +1,7 @@
 """Lowers one QEA file, with its stages and properties, to its part of a plan."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 from crv import plan
@@ -19,7 +20,7 @@ from crv.languages.qea.lowering.occurrence import Occurrence
 from crv.languages.qea.lowering.outline import first_outline
 from crv.languages.qea.lowering.stages import Stage
 from crv.languages.qea.lowering.steps import Stepper
-from crv.languages.qea.lowering.strategy import FROM_THE_START, Strategy, reported_variables
+from crv.languages.qea.lowering.strategy import FROM_THE_START, Strategy
 from crv.model import Signature, Violation
 from crv.model.coverage import Coverage
 from crv.model.nouns import OTHER_EVENTS
@@ -28,6 +29,8 @@ from crv.plan import Code, Op, Slot, absent, apply, move, when
 
 class DocumentLowering(Part):
     """The part of a plan for one QEA file. Each property has a strategy that checks it."""
+
+    kind_width = 2
 
     def __init__(self, document: Document, frame: Frame, written: Document | None = None) -> None:
         self.written = written or document  # Before expansion, for the text of transitions.
@@ -60,6 +63,7 @@ class DocumentLowering(Part):
         ]
         self._schedules = [self._stage_schedule, *(one.schedule for one in self.strategies)]
         self._by_name = {strategy.automaton.name: strategy for strategy in self.strategies}
+        self._final_cause = cache(Strategy.final_cause)
         self.handlers = list(map(self._handler, self.alphabet))
 
     def outlines(self) -> list[Outline]:
@@ -67,8 +71,7 @@ class DocumentLowering(Part):
         return stages + [strategy.outline for strategy in self.strategies]
 
     def setup(self) -> Code:
-        tables = (table for s in self.strategies for table in (s.failures, s.owed))
-        code: Code = [move(table, apply(Op.TABLE)) for table in tables]
+        code = [line for strategy in self.strategies for line in strategy.start_findings()]
         code += [move(count, 0) for count in self._events.values()]
         code += [line for s in self.strategies for line in s.stepper.coverage.reset()]
         code += [move(s.stepper.cause, FROM_THE_START) for s in self.strategies]
@@ -88,31 +91,26 @@ class DocumentLowering(Part):
     def conclude(self) -> Code:
         code: Code = []
         for strategy in self.strategies:
-            key = Slot("key")
-            state = apply(Op.GET, strategy.owed, key, None)
-            report = self.frame.report_owed(strategy.automaton.name, key, state, None)
-            owe: Code = [move(strategy.owed, apply(Op.TABLE))]
+            owe: Code = [move(strategy.owed, 0)]
             owe.append(plan.Call(plan.Procedure("conclude", (), strategy.conclude())))
-            owe.append(plan.For(key, Op.KEYS, strategy.owed, report))
             # After a stop the trace has not ended, so nothing is owed: only strong verdicts count.
             code += when(plan.conjunction([absent(strategy.settled), absent(self.frame.stop)]), owe)
         return code
 
     def violations(self, data: Sequence[Any]) -> Iterable[Violation]:
-        name, values, cause, time = data
+        name, cause, time, *values = data
         strategy = self._by_name[name]
-        binding = dict(zip(reported_variables(strategy.automaton), values, strict=True))
-        cause = cause if isinstance(cause, str) else strategy.final_cause(cause)
+        binding = dict(zip(strategy.reported, values, strict=True))
+        cause = cause if isinstance(cause, str) else self._final_cause(strategy, cause)
         time = None if time in (None, "") else plan.numbers.text(time)
         return [Violation(name, binding, time=time, cause=cause)]
 
     def measure_coverage(self) -> Code:
         code: Code = []
         for strategy in self.strategies:
-            violations = (apply(Op.SIZE, table) for table in (strategy.failures, strategy.owed))
             code += self.frame.report_coverage(
                 strategy.automaton.name,
-                apply(Op.PLUS, *violations),
+                apply(Op.PLUS, apply(Op.SIZE, strategy.failures), strategy.owed),
                 apply(Op.RECORD, *self._events.values()),
                 *strategy.stepper.coverage.terms(),
             )
@@ -133,7 +131,7 @@ class DocumentLowering(Part):
         strategy = self._by_name[name]
         automaton, graph = strategy.automaton, strategy.graph
         # An inner quantifier is decided only at the end, where failed runs look like waiting ones.
-        is_nested = reported_variables(automaton) != automaton.variables
+        is_nested = strategy.reported != automaton.variables
         is_unsure = self.frame.options.open_end and violations and is_nested
         if is_unsure and graph.wrong in graph.reachable(graph.patterns):
             yield 0, f"what is pending for {name} may have failed already; only a closed end tells"

@@ -147,8 +147,7 @@ class PartialBindings(Uniform):
         code = self.search_complete()
         for table in filter(self.may_decide, self.partial):
             run = Slot("run")
-            found = partial(self.conclude_search, not self.universal, run)
-            search = self._completions(table, run, {}, found)
+            search = self._completions(table, run, {}, partial(self._conclude_shared, table, run))
             code += table.each(run, when(self.decides(table, run), search))
         return code + self.conclude_with(self.universal, {})
 
@@ -188,6 +187,28 @@ class PartialBindings(Uniform):
         if table.shape == self.complete:
             on_new_run = self.unless_excluded(run, binding, on_new_run)
         return [move(run, record), table.put(binding, run), *on_new_run]
+
+    def _conclude_shared(self, table: RunTable, run: Slot, binding: Binding) -> Code:
+        """Return code that concludes for a complete binding that shares a deciding partial run.
+
+        If it has several, which do not override each other, it is reported in the first one's turn,
+        with the last one's state.
+        """
+        state, other = Slot("state"), Slot("other")
+        code = self.conclude_search(not self.universal, state, binding)
+        tables, overriding = (
+            list(filter(self.may_decide, self.partial)),
+            self.overriding_tables(table),
+        )
+        rivals = [t for t in tables if self.collects and t is not table and t not in overriding]
+        for rival in reversed(rivals):
+            decides = plan.conjunction([present(other), self.decides(rival, other)])
+            if tables.index(rival) < tables.index(table):
+                code = when(plan.negation(decides), code)
+            else:
+                code = when(decides, [move(state, self.stepper.state(other))]) + code
+            code = [move(other, rival.get(binding)), *code]
+        return [move(state, self.stepper.state(run)), *code]
 
     def _smaller_tables(self, table: RunTable) -> list[RunTable]:
         """Return the tables whose shapes are strictly within this one's."""

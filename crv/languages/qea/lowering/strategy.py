@@ -43,8 +43,8 @@ def restarts(graph: Graph, frame: Frame) -> bool:
 class Strategy(ABC):
     """Generates the code that checks one property. A subclass decides what it stores.
 
-    At run time, `settled` is set once the verdict is strong. `failures` holds the bindings that
-    have been reported, and `owed` those that fail if the trace ends now, with their runs' states.
+    At run time, `settled` is set once the verdict is strong. `failures` is an index of the
+    bindings that have failed for good, and `owed` counts those that fail if the trace ends now.
     `domains` hold the values that each quantified variable has had.
     """
 
@@ -60,11 +60,12 @@ class Strategy(ABC):
         self.outline = outline._replace(decided_at_end=self._is_decided_at_end())
         self.restarts = restarts(self.graph, frame)
         self.schedule = Schedule(settled)  # A subclass adds the queues of the runs that it stores.
+        self.reported = reported_variables(self.automaton)
         self.failures = Slot("failures", kept=True)
         self.owed = Slot("owed", kept=True)
         # Whether to look for more violating bindings, after the first.
         is_all_wanted = frame.exhaustive or frame.options.open_end
-        self.collects = is_all_wanted and bool(reported_variables(self.automaton))
+        self.collects = is_all_wanted and bool(self.reported)
         self.domains = {
             name: Slot(f"domain_{name}", kept=True) for name in self.automaton.variables
         }
@@ -79,11 +80,18 @@ class Strategy(ABC):
 
     @abstractmethod
     def conclude(self) -> Code:
-        """Return code that fills `owed` as if the trace ended now, and changes no run."""
+        """Return code that reports each owed binding once, and changes no run."""
 
     def tidy(self) -> Code:
         """Return code that is run periodically to free memory."""
         return []
+
+    def start_findings(self) -> Code:
+        """Return code that sets up `failures` and `owed`."""
+        return [
+            move(self.failures, apply(Op.INDEX, 0, len(self.reported) or 1)),
+            move(self.owed, 0),
+        ]
 
     def note(self, symbol: Symbol, cost: str) -> None:
         """Add to the outline what an event costs."""
@@ -99,24 +107,28 @@ class Strategy(ABC):
         self.note(symbol, cost)
 
     def conclude_with(self, holds: bool, binding: Binding, state: Term = None) -> Code:
-        """Return code that adds a binding to `owed`, if this final result violates the property.
+        """Return code that reports a binding as owed, if this final result violates the property.
 
         `holds` is the value of the prefix, before any negation. `state` is the failing run's.
+        A plan that reports nothing adds the binding to `failures`.
         """
         if holds != self.automaton.negated:
             return []
-        owe = apply(Op.PUT, self.owed, self._key(binding), state)
-        return when(self.is_unreported(binding), [owe])
+        report = self.frame.report_owed(
+            self.automaton.name, state, None, *self._reported_values(binding)
+        )
+        owe = [plan.increment(self.owed), *(report or self._add_failure(binding))]
+        return when(self.is_unreported(binding), owe)
 
-    def conclude_search(self, holds: bool, run: Slot, binding: Binding) -> Code:
+    def conclude_search(self, holds: bool, state: Term, binding: Binding) -> Code:
         """Return the code of `conclude_with`, and then a return unless all bindings are wanted."""
-        code = self.conclude_with(holds, binding, self.stepper.state(run))
+        code = self.conclude_with(holds, binding, state)
         return code + ([] if self.collects else [apply(Op.RETURN)])
 
     def final_cause(self, state: int | None) -> str:
-        """Return in a few words why a binding is in `owed`, given the state that it has there."""
+        """Return in a few words why a binding is owed, given the state that its run ends in."""
         if state is None:
-            inner = self.automaton.variables[len(reported_variables(self.automaton)) :]
+            inner = self.automaton.variables[len(self.reported) :]
             return f"no value of '{inner[0]}' will do" if inner else "ends in an accepting state"
         if state == self.graph.wrong:
             return FROM_THE_START
@@ -128,10 +140,10 @@ class Strategy(ABC):
         code: Code = []
         if is_violated:
             cause, time = self.stepper.cause, self.stepper.clock.now
-            code += frame.report(self.automaton.name, self._key(binding), cause, time)
+            code += frame.report(self.automaton.name, cause, time, *self._reported_values(binding))
             if self.restarts:
                 return code
-            code.append(apply(Op.PUT, self.failures, self._key(binding), None))
+            code += self._add_failure(binding)
         if self.collects and frame.exhaustive:
             return when(self.is_unreported(binding), code)
         all_settled = plan.conjunction(map(present, frame.settled.values()))
@@ -143,7 +155,11 @@ class Strategy(ABC):
         """Return a test that a binding has not yet been reported."""
         if self.restarts or not self.collects:
             return plan.TRUE
-        return plan.negation(apply(Op.HAS, self.failures, self._key(binding)))
+        return plan.negation(self.has_failed(binding))
+
+    def has_failed(self, binding: Binding) -> Apply:
+        """Return a test that a binding is in `failures`."""
+        return present(apply(Op.INDEX_FIND, self.failures, *self._key(binding)))
 
     def _is_decided_at_end(self) -> bool:
         """Return whether the property can be violated, but by no event."""
@@ -154,8 +170,15 @@ class Strategy(ABC):
         owing = (q for q in states if (q in graph.accepting) == automaton.negated)
         return graph.wrong not in states and any(map(graph.is_proper, owing))
 
-    def _key(self, binding: Binding) -> Apply:
-        return apply(Op.TUPLE, *(binding[name] for name in reported_variables(self.automaton)))
+    def _reported_values(self, binding: Binding) -> list[Term]:
+        return [binding[name] for name in self.reported]
+
+    def _key(self, binding: Binding) -> list[Term]:
+        return self._reported_values(binding) or [0]  # An index needs a key.
+
+    def _add_failure(self, binding: Binding) -> Code:
+        key = self._key(binding)
+        return [apply(Op.INDEX_ADD, self.failures, apply(Op.RECORD, *key), *key)]
 
     def admits(self, binding: Binding, variables: Iterable[str] | None = None) -> Apply:
         """Return a test of the Where guards of the given variables, or by default of all."""

@@ -252,7 +252,9 @@ class Uniform(Strategy):
         if not table or not self.may_decide(table):
             return []
         run = Slot("run") if table.shape else table.runs
-        found = self.conclude_search(not self.universal, run, table.binding(run))
+        found = self.conclude_search(
+            not self.universal, self.stepper.state(run), table.binding(run)
+        )
         search = when(self.decides(table, run), found)
         return table.each(run, search) if table.shape else search
 
