@@ -47,13 +47,15 @@ class Writer:
             [str(self.random.randrange(10 ** self.random.randint(1, 10)))], ODD_VALUES
         )
 
-    def events(self, is_free=False):
-        """Yields a time, a name, a key and a value."""
+    def events(self, is_free=False, delay=0):
+        """Yields a time, a name, a key and a value. A time may be up to `delay` seconds late."""
         time = 1_735_689_590  # Just before New Year.
         for number in range(self.length):
             time += self.choose([0, 1, 1, 3], [-1, 90_000])
             other = f"served item {number}" if is_free else "other"
-            yield time, self.choose(["put", other, other], ODD_NAMES), self.value(), self.value()
+            late = delay and self.choose(range(delay + 1), [delay + 1, delay + 3, 3 * delay])
+            name = self.choose(["put", other, other], ODD_NAMES)
+            yield time - late, name, self.value(), self.value()
 
     def lines(self, lines, noise):
         ending = self.random.choice(["\n"] * 4 + ["\r\n"])
@@ -64,15 +66,16 @@ class Writer:
 
     def row(self, cells):
         quoted = ('"' + c.replace('"', '""') + '"' for c in cells)
-        plain = (q if set(c) & set(',"\n') else c for c, q in zip(cells, quoted, strict=True))
+        plain = (q if set(c) & set(',"\r\n') else c for c, q in zip(cells, quoted, strict=True))
         return ",".join(plain) + self.choose([""], [",", ",1", '"'])
 
     def table(self, header, rows):
         noise = ["", ",,", "# a remark", ",".join(header), ",".join(reversed(header)), "---,---"]
         return self.lines([",".join(header), *map(self.row, rows)], noise)
 
-    def timed_table(self, spell=str):
-        rows = ([self.choose([spell(t)], ODD_VALUES), *rest] for t, *rest in self.events())
+    def timed_table(self, spell=str, delay=0):
+        events = self.events(delay=delay)
+        rows = ([self.choose([spell(t)], ODD_VALUES), *rest] for t, *rest in events)
         return self.table(["time", "event", "key", "value"], rows)
 
     def message(self, name, key, value):
@@ -82,6 +85,13 @@ class Writer:
 
     def extras(self):
         return {f"k{n}": self.value() for n in range(8) if self.random.random() < 0.5}
+
+    def by_ids(self):
+        """Returns members whose keys never come again, and a few that look like wanted ones."""
+        odd = ["key", "Value", "\uff56alue", "./key", "key.1", "msg", "_", "", "é1"]
+        keys = (self.choose([f"{self.random.getrandbits(32):x}"], odd) for _ in range(3))
+        values = ["1", None, {"key": 1, "value": [2, {}]}, [1] * self.random.randrange(9)]
+        return {key: self.choose(values[::2], values) for key in keys}
 
     def objects(self, records):
         ascii_only, indent = self.random.random() < 0.5, self.random.choice([None] * 5 + [1])
@@ -128,6 +138,47 @@ def merged_stamps(w):
     return Log(texts, {"time_format": "syslog", "year": 2024})
 
 
+def reordering(w):
+    """Returns an option that puts events in order, and how late they may be."""
+    delay = w.random.choice([0, 2, 10])
+    return w.random.choice([{"max_delay": delay}, {"max_delay": delay}, {"sort": True}]), delay
+
+
+def late_csv(w):
+    (options, delay), spell = reordering(w), w.random.choice([str, iso])
+    return Log([w.timed_table(spell, delay) for _ in range(w.random.randint(1, 2))], options)
+
+
+def late_text(w):
+    options, delay = reordering(w)
+    events = w.events(delay=delay)
+    lines = (f"{stamp(t, '%d/%m/%Y %H:%M:%S')} {w.message(*rest)}" for t, *rest in events)
+    pattern = PATTERNS[0].replace("put key", r"^(?P<time>\S+ \S+) put key")
+    options |= {"patterns": [pattern], "time_format": "%d/%m/%Y %H:%M:%S"}
+    return Log([w.lines(lines, ["", "noise"])], options)
+
+
+def late_json(w):
+    options, delay = reordering(w)
+    records = (
+        {"ts": t + 0.5, "event": n, "key": k, "value": v, **w.by_ids()}
+        for t, n, k, v in w.events(delay=delay)
+    )
+    return Log([w.objects(records)], options)
+
+
+def quoted_lines(w):
+    def text():
+        usual, odd = ["Error: a, b", '\tat "c"', "", "é,"], ["put,1", "1, PUT ,2", " ", "#"]
+        breaks = w.random.choice([["\n"], ["\r\n"], ["\n", "\r\n", "\r"]])
+        lines = (w.choose(usual, odd) + w.random.choice(breaks) for _ in range(3))
+        return "".join(lines) + w.random.choice(["", "end"])
+
+    turn = w.random.choice([list, reversed])
+    rows = (list(turn([n, k, w.random.choice([v, text()]), text()])) for _, n, k, v in w.events())
+    return Log([w.table(list(turn(["event", "key", "value", "note"])), rows)], {})
+
+
 def merged_formats(w):
     xml = "".join(
         f"<event><name>{name}</name><field><name>time</name><value>{time}</value></field>"
@@ -165,6 +216,26 @@ def json_fields(w):
         for t, n, k, v in w.events()
     )
     return Log([w.objects(records)], {})
+
+
+def json_by_ids(w):
+    def record(time, name, key, value):
+        own = {"key": key, "value": w.json_value(value), "time": time, **w.by_ids()}
+        if has_fields:
+            return {"name": name, "fields": own, **w.choose([{}], [w.by_ids()])}
+        return {**w.by_ids(), "msg": name, "sessions": w.by_ids(), **own}
+
+    has_fields = w.random.random() < 0.3
+    options = {"event_field": "name"} if has_fields else {}
+    return Log([w.objects(record(*event) for event in w.events(is_free=True))], options)
+
+
+def embedded_by_ids(w):
+    lines = (
+        f"{t} {json.dumps({'msg': n, 'key': k, 'at': w.by_ids(), 'value': v, **w.by_ids()})}"
+        for t, n, k, v in w.events()
+    )
+    return Log([w.lines(lines, [""])], {"record_patterns": [r"^(?P<time>\S+) (?P<json>.*)"]})
 
 
 def json_messages(w):
@@ -299,6 +370,7 @@ KINDS = [
     *(free_text_csv, wide_csv, ordered_csv, merged_csv, merged_stamps, merged_formats, unnamed_csv),
     *(json_lines, json_fields, json_messages, json_rules, journald),
     *(text, syslog, access, logfmt, embedded_json, container, monpoly),
+    *(late_csv, late_text, late_json, quoted_lines, json_by_ids, embedded_by_ids),
 ]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
-from crv.model.layouts import Record, Records, Step
+from crv.model.layouts import Record, Records, Step, Vocabulary
 from crv.model.skeleton import Skeleton
 from crv.model.stamps import Column
 from crv.model.times import Time
@@ -28,6 +28,9 @@ class Route(NamedTuple):
     target: Any  # For a machine, a handler, or None for events that are only counted.
     cells: Sequence[int | str]  # The cell or the fixed text of each of the target's values.
     stamps: Sequence[StampCell] = ()
+    # Whether it also serves records that fill other ignored cells, if such routes have had those.
+    # The target then gets the name, and the values of the filled cells in the file's order.
+    is_sparse: bool = False
 
 
 class Stop(NamedTuple):
@@ -51,12 +54,24 @@ class Source(Protocol):
     missed: Record | None  # The record of a new shape at which the last scan stopped.
     last_line: int  # Of the last event that it has cut, where lines can hold several.
     watches_clock: bool  # Whether a scan stops at a time that is unreadable or before the latest.
+    written: bytes | None  # The next scan's block with the file's line endings, if those differ.
+
+    @property
+    def refusal(self) -> str | None:
+        """Return why the last scan left a record to the reader, if it can tell."""
 
     def start_over(self, searches: Sequence[Step]) -> bool:
         """Forget all shapes, and make these searches from now on. Return False if it cannot."""
 
     def ignore(self, cells: Iterable[int]) -> None:
         """Give these cells no say in a shape, unless that needs all its cells."""
+
+    def know_fields(self, vocabulary: Vocabulary, kept: int) -> None:
+        """Say which fields can matter, so that the keys of objects need not each have a cell.
+
+        After the first `kept` paths, a member may be passed over if its key is not in the
+        vocabulary, once such a member of the same object has been ignored.
+        """
 
     def add_shape(
         self, route: Route | None, name_cell: int | None, needs_all_cells: bool, is_foreign: bool
@@ -85,10 +100,23 @@ class Source(Protocol):
     def take_latest(self) -> tuple[Time, str, int] | None:
         """Return the last time that the last scan read, with its text and its line."""
 
+    def allow_delay(self, delay: Time | None, most_bytes: int) -> None:
+        """Let held events come so much before the latest time, or with None at any time.
+
+        In that case they all wait for the file's end, so it holds them only up to `most_bytes`.
+        """
+
     def hold(self, block: bytes, offset: int, line: int, carried: list[str]) -> Progress:
         """Scan, but keep the events for `Scanner.merge`. It also stops when it has no more room."""
 
-    def drop_held(self) -> None: ...
+    def mark_held(self) -> int:
+        """Make room after an event from the reader. Return its rank: the count held before it."""
+
+    def last_held(self, time: Time) -> tuple[Stop, int] | None:
+        """Return the last waiting event up to a time, and the count that were held before it."""
+
+    def drop_held(self) -> None:
+        """Forget the held events that no later one may precede, but keep one for `last_held`."""
 
 
 class Scanner(Protocol):
@@ -120,10 +148,12 @@ class Scanner(Protocol):
     def wait(self) -> Stop | None:
         """Check every event that has been scanned, up to the one at which the plan stops."""
 
-    def merge(self, sources: Sequence[Source | None], time: Time | None, last: int) -> Stop | None:
-        """Check held events by time, and then by source, up to this time of the source `last`.
+    def merge(
+        self, sources: Sequence[Source | None], time: Time | None, last: int, rank: int | None
+    ) -> Stop | None:
+        """Check held events by time, source and rank, up to such a place in the source `last`.
 
-        With no time, check them all.
+        With no rank, that is after all its events of this time. With no time, check them all.
         """
 
     def close(self) -> None:

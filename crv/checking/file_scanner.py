@@ -3,18 +3,21 @@
 import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 from crv.backends.protocols import Route, Scanner, Source, StampCell, Stop
 from crv.model import Event, TraceError
-from crv.model.layouts import CellText, Skeletons
+from crv.model.layouts import CellText, Record, Skeletons, Vocabulary
 from crv.model.times import Time, read_time
 from crv.model.tuples import NamedTuple
 from crv.trace.matching import NAME_POSITION
 from crv.trace.names import (
     MOST_REMEMBERED,
+    NAME_HEADINGS,
     TIME_HEADINGS,
     field_key,
+    fold,
     name_columns,
     placeholders,
     resembles,
@@ -28,18 +31,24 @@ LINES_BEFORE_THREAD = 50_000  # A shorter file is not worth a second thread.
 MOST_MISSES = 64
 # Later shapes do not count as taught. Learning one costs as much as reading ten records.
 MOST_EAGER_SHAPES = 500
+# After so many different sets of fields, one route serves many. A table's columns follow these.
+MOST_EXACT_FIELD_SETS = 200
+KEPT_PATHS = 64  # So many paths of a file get cells, whether or not anything reads them.
 MOST_CANDIDATES = 2000
 LONGEST_SKELETON_CHARACTERS = 1 << 14
 MOST_CONTEXTS = 32
+UNUSUAL = "the records are spelled in an unusual way"
+VARIED = "the records vary too much in their names and fields"
 
 
 class Needs(NamedTuple):
     """Says what the consumer of a trace's events tells apart."""
 
-    fields: Collection[str] | None  # Those whose presence can matter, or None for all.
+    fields: Collection[str]  # Those whose presence can change how an event is handled.
     names: Callable[[], Iterable[str]]  # Those of the events that it knows.
     is_foreign: Callable[[str], bool]  # It treats all events with foreign names alike.
     optional: Collection[str] = ()  # It warns of the fields that resemble these.
+    reads_all: bool = False  # Whether it takes the values of all the other fields too.
 
 
 class Lesson(NamedTuple):
@@ -68,6 +77,8 @@ class Shared:
         self.is_over = False
         # Warnings are drawn from the first foreign names, so the reader must see each of those.
         self.foreign_names: set[str] = set()
+        # Why events were left to the readers, each cause with a count and the last such event.
+        self.slow_causes: dict[str, tuple[int, Event]] = {}
 
 
 class FileScanner:
@@ -83,6 +94,8 @@ class FileScanner:
         self._sources: dict[RecordSyntax, tuple[Source | None, int]] = {}  # With a version.
         self._missed: tuple[RecordSyntax, Source] | None = None
         self._misses = self._shapes = 0
+        self._field_sets: set[tuple[str, ...]] = set()
+        self._cause = UNUSUAL  # Why the last record that it was asked about is left to the reader.
         self._knows_names: set[Source] = set()
         self._is_needed = lru_cache(MOST_REMEMBERED)(self._find_need)
         self._skeletons: dict[Hashable, tuple[Source | None, Syntax]] = {}
@@ -99,17 +112,24 @@ class FileScanner:
         self._misses += 1
         is_resting = self._misses > MOST_MISSES and self._misses % MOST_MISSES > 3
         source = None if is_resting else self._source(syntax)
+        if source:
+            source.written = syntax.written
         place = self._scan(source, block, offset, line, syntax.carried)
         if source and place:
+            self._cause = VARIED if source.missed else source.refusal or UNUSUAL
             self._misses = 0 if place.offset > offset else self._misses
             self._missed = (syntax, source) if source.missed else None
         return place
 
     def learn(self, event: Event, lesson: Lesson | None) -> None:
         """Learn from the event that the reader has just yielded."""
+        if self._reading.clock.is_time_of_day:  # The reader looks for midnight between any two.
+            self._reading.slow_cause, lesson = "--sort has times of day without dates", None
         self._last = (event, lesson) if lesson else None
         if self._missed:
             self._learn_shape(event, lesson)
+        causes, cause = self._shared.slow_causes, self._cause
+        causes[cause] = causes.get(cause, (0, event))[0] + 1, event
 
     def learn_skeleton(self, syntax: Syntax, context: Hashable, text: str, carried: int) -> None:
         if context not in self._skeletons and len(self._skeletons) < MOST_CONTEXTS:
@@ -141,6 +161,11 @@ class FileScanner:
         source, _ = self._skeletons.get(context, (None, None))
         if source:
             self._skeletons[context] = source, syntax
+        self._cause = (
+            "the records vary in their form, or have escapes, entities or comments"
+            if self._skeletons
+            else "a mapping takes XML or nested records"
+        )
         place = self._scan(
             None if "\0" in "".join(carried) else source, block, offset, line, carried
         )
@@ -179,8 +204,19 @@ class FileScanner:
             source = self._shared.scanner.source(syntax.records) if version < 0 else source
             if source and not source.start_over(syntax.searches):
                 source = None
+            if not source:
+                self._cause = "a pattern has a feature that only Python's `re` has"
+            elif not self._shared.needs.reads_all:
+                source.know_fields(*self._vocabulary(syntax))
             self._sources[syntax] = source, syntax.version
         return source
+
+    def _vocabulary(self, syntax: RecordSyntax) -> tuple[Vocabulary, int]:
+        """Return the keys that can matter in an object, and how many other paths are to be seen."""
+        needs = self._shared.needs
+        names = (*self._needed_fields(), *NAME_HEADINGS, *needs.names(), *syntax.reserved_fields())
+        # A misspelt optional field gets its warning only if the reader is shown it.
+        return Vocabulary(names, fold), MOST_REMEMBERED if needs.optional else KEPT_PATHS
 
     def _scan(
         self, source: Source | None, block: bytes, offset: int, line: int, carried: list[str]
@@ -190,16 +226,21 @@ class FileScanner:
         start, wants_more = offset, False
         if source and (self.holder in (None, source) or shared.is_over):
             source.watches_clock = clock.is_required or clock.is_watched
-            if source.watches_clock and clock.latest and self._latest != (source, clock.latest):
-                source.set_latest(clock.latest[0])
+            known = clock.greatest if clock.sorts else clock.latest
+            if source.watches_clock and known and self._latest != (source, known):
+                source.set_latest(known[0])
             offset, line, wants_more = self._run(
                 source, block, offset, self._origin + line, carried
             )
             line -= self._origin
             self.last_line = max(self.last_line, source.last_line - self._origin)
             if latest := source.take_latest():
-                clock.latest = *latest[:2], latest[2] - self._origin
-            self._latest = source, clock.latest
+                known = *latest[:2], latest[2] - self._origin
+                if clock.sorts:
+                    clock.greatest = known
+                else:
+                    clock.latest = known
+            self._latest = source, known
         may_go_on = (
             wants_more and offset > start and not (shared.is_stream or shared.scanner.has_stopped())
         )
@@ -208,12 +249,14 @@ class FileScanner:
     def _run(
         self, source: Source, block: bytes, offset: int, line: int, carried: list[str]
     ) -> tuple[int, int, bool]:
-        shared = self._shared
+        shared, clock = self._shared, self._reading.clock
+        if clock.sorts and self.holder is not source:
+            source.allow_delay(clock.delay, clock.held_bytes)
+        if self._holds:
+            self.holder = source
         if shared.is_over:
             source.drop_held()
-        elif self._holds:
-            self.holder = source
-        else:
+        elif not self._holds:
             shared.is_busy = True
             in_background = shared.may_use_thread and line - self._origin > LINES_BEFORE_THREAD
             return shared.scanner.scan(source, block, offset, line, carried, in_background)
@@ -233,11 +276,13 @@ class FileScanner:
         record = record._replace(line=record.line - self._origin)
         try:
             model = syntax.event(record)
-        except TraceError:
+        except TraceError as error:
+            self._cause = error.message
             return
         if self._sources[syntax][1] != syntax.version:
             return
         route = name_cell = None
+        reads_all = self._shared.needs.reads_all
         if model:
             if not (event and lesson and self._is_alike(model, event)):
                 return
@@ -245,16 +290,25 @@ class FileScanner:
             if not (route := self._route(event, lesson, _cell(model.name), cells)):
                 return
             name_cell = syntax.name_cell(record, model)
-        if self._shared.needs.fields is not None:
-            fields = syntax.optional_fields(record).items()
-            source.ignore([cell for cell, field in fields if not self._is_needed(field)])
+            if reads_all and lesson.by_name:
+                route = route._replace(is_sparse=self._is_sparse(syntax, record, model))
+        fields = syntax.optional_fields(record).items()
+        source.ignore([cell for cell, field in fields if not self._is_needed(field)])
         name = record.cells.get(name_cell, "") if name_cell is not None else ""
         is_foreign = bool(model and self._is_foreign(syntax, source, name, model.name == name))
-        needs_all_cells = bool(model and lesson and not lesson.by_name)
+        needs_all_cells = bool(model and lesson and (reads_all or not lesson.by_name))
         if source.add_shape(route, name_cell, needs_all_cells, is_foreign):
             self._shapes += 1
             if self._shapes <= MOST_EAGER_SHAPES:
                 self._misses = 0
+
+    def _is_sparse(self, syntax: RecordSyntax, record: Record, event: Event) -> bool:
+        """Return whether a record's route is to serve those with other sets of fields too."""
+        if len(self._field_sets) < MOST_EXACT_FIELD_SETS:
+            self._field_sets.add(tuple(compress(event.fields, event.values)))
+            return False
+        is_named = all(event.fields) and len(set(event.fields)) == len(event.values)
+        return is_named and syntax.has_cell_order(record)
 
     def _is_novel(self, name: str) -> bool:
         """Return whether a name is foreign and comes for the first time, as free text does."""
@@ -319,12 +373,14 @@ class FileScanner:
         """Return whether it can matter that a record has a field, as the log calls it."""
         if any(resembles(field, name) for name in self._shared.needs.optional):
             return True
+        is_named = field_key(field) in map(field_key, self._needed_fields())
+        return is_named or bool(name_columns([field]))
+
+    def _needed_fields(self) -> list[str]:
         options, clock = self._reading.options, self._reading.clock
-        needed = [*(self._shared.needs.fields or ()), *TIME_HEADINGS, clock.field or ""]
+        needed = [*self._shared.needs.fields, *TIME_HEADINGS, clock.field or ""]
         needed += [name for pair in (*options.fields, *options.time_format) for name in pair]
-        return field_key(field) in map(field_key, filter(None, needed)) or bool(
-            name_columns([field])
-        )
+        return list(filter(None, needed))
 
 
 def _cell(value: str) -> int | str:

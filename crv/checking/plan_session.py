@@ -74,6 +74,7 @@ class PlanSession(Session):
         self.positions = Positions()
         self.is_collection = len(specification.files) > 1
         self.unscanned = 0  # How many events of a file its reader has read, and not the scanner.
+        self.slow_cause: str | None = None  # The commonest reason for that.
         self._driver: ScanDriver | None = None  # While a trace is being read.
         self._trace: Trace | None = None
         self._executable = executable or specification.executable(exhaustive)
@@ -152,7 +153,11 @@ class PlanSession(Session):
         self.router.set_time_field(trace.clock.field, trace.has_stamp_last)
         self.router.sources.converted = trace if trace.clock.converts else None
         self._driver = driver = ScanDriver(
-            self.machine.scanner(), self.router.needs(), self.positions, not trace.can_reread
+            self.machine.scanner(),
+            self.router.needs(),
+            self.positions,
+            not trace.can_reread,
+            self.router.preview,
         )
         driver.count(self.events)
         try:
@@ -163,6 +168,7 @@ class PlanSession(Session):
         finally:
             self._driver, scanned = None, driver.close()
             self.events = max(self.events, scanned.events)
+            self.slow_cause = driver.slow_cause(trace)
             if scanned.final_event:
                 self.is_over, self._final_event = True, scanned.final_event
             self._final_event = self._final_event and trace.with_all_fields(self._final_event)

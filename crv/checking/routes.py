@@ -214,6 +214,13 @@ class Router:
             return None
         return Lesson(match.signature, match.positions, match.by_name) if match else Lesson(None)
 
+    def preview(self, event: Event) -> Lesson | None:
+        """Return the lesson of an event that is to be fed later. Any error is raised then."""
+        try:
+            return None if _may_be_marker(event.name) else self.lesson(event, self.match(event))
+        except TraceError:
+            return None
+
     def field_lists(self) -> set[tuple[str, ...]]:
         """Return the field names of each kind of event that has matched."""
         return {fields for _, fields, *_ in self._matches if isinstance(fields, tuple)}

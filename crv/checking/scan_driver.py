@@ -11,6 +11,7 @@ from crv.model import Event, Signature, TraceError
 from crv.model.times import Time
 from crv.model.tuples import NamedTuple
 from crv.trace import Trace
+from crv.trace.clock.file_clock import Timed
 from crv.trace.reading import FileReading
 
 
@@ -24,15 +25,24 @@ class Scanned(NamedTuple):
 class ScanDriver:
     """Implements `crv.trace.scanner.TraceScanner`, and counts the events of readers and scanner.
 
-    Its user must `wait` before it handles an event from a reader, and then call `learn`.
+    Its user must `wait` before it handles an event from a reader, and then call `learn`. Events
+    that are put in order come too late for that, so they are scanned only if it gives `preview`,
+    which returns an event's lesson without handling the event.
     """
 
     def __init__(
-        self, scanner: Scanner, needs: Needs, positions: Positions, is_stream: bool
+        self,
+        scanner: Scanner,
+        needs: Needs,
+        positions: Positions,
+        is_stream: bool,
+        preview: Callable[[Event], Lesson | None] | None = None,
     ) -> None:
         # A pipe may fall silent, and its verdict must not wait for more.
         self._shared = Shared(scanner, needs, is_stream, not is_stream and _cores() > 1, self._wait)
-        self._scanner, self._positions = scanner, positions
+        self._scanner, self._positions, self._preview = scanner, positions, preview
+        self._merged: list[FileScanner] = []  # Their files may be read on after `close`.
+        self._sorts = False
         self._files: dict[str | None, FileScanner] = {}
         self._final_event: Event | None = None
         self._final_place: tuple[Time, int] | None = None
@@ -65,17 +75,38 @@ class ScanDriver:
     def begin_merge(
         self, readings: Sequence[FileReading], names_files: bool
     ) -> Sequence[FileScanner | None]:
-        if len(readings) > 1 and self._shared.is_stream:
+        self._sorts = readings[0].clock.sorts
+        holds = self._sorts or len(readings) > 1
+        if (holds and self._shared.is_stream) or (self._sorts and not self._preview):
+            for reading in readings:
+                reading.slow_cause = "a pipe is merged or put in order"
             return [None] * len(readings)
-        return [self._add_file(reading, names_files, len(readings) > 1) for reading in readings]
+        self._merged = [self._add_file(reading, names_files, holds) for reading in readings]
+        return self._merged
 
-    def catch_up(self, time: Time | None, last: int) -> tuple[Time, int] | None:
-        if len(self._files) > 1 and not self._shared.is_over:
-            sources = [file.holder for file in self._files.values()]
-            if any(sources):
-                self._take_stop(self._scanner.merge(sources, time, last))
-            if time is not None:
-                list(self._files.values())[last].holder = None
+    def rank(self, number: int, event: Event) -> int:
+        file = self._merged[number]
+        if self._preview and not self._shared.is_over:
+            file.learn(event, self._preview(event))
+        rank = file.holder.mark_held() if file.holder else 0
+        if not rank:  # Another of the file's sources may have more luck.
+            file.holder = None
+        return rank
+
+    def last_held(self, number: int, time: Time) -> Timed | None:
+        file = self._merged[number]
+        if not (file.holder and (found := file.holder.last_held(time))):
+            return None
+        stop, rank = found
+        event = file.final_event(stop)
+        return (stop.time, event, rank) if event and stop.time is not None else None
+
+    def catch_up(self, time: Time | None, last: int, rank: int | None) -> tuple[Time, int] | None:
+        sources = [file.holder for file in self._merged]
+        if any(sources) and not self._shared.is_over:
+            self._take_stop(self._scanner.merge(sources, time, last, rank))
+            if time is not None and not self._sorts:
+                self._merged[last].holder = None
         self._wait()
         return self._final_place
 
@@ -85,8 +116,19 @@ class ScanDriver:
         There is no lesson for an event whose like must always come from the reader.
         """
         self._scanner.events = number
-        if file := self._files.get(event.file):
+        if not self._sorts and (file := self._files.get(event.file)):
             file.learn(event, lesson)
+
+    def slow_cause(self, trace: Trace) -> str | None:
+        """Return the commonest reason why the readers, and no scanner, took a trace's events."""
+        if stated := next((r.slow_cause for r in trace.readings if r.slow_cause), None):
+            return stated
+        if not (causes := self._shared.slow_causes):
+            return None
+        cause = max(causes, key=lambda cause: causes[cause][0])
+        event = causes[cause][1]
+        place = f"{event.file}:{event.line}" if event.file else f"line {event.line}"
+        return f"{cause}, as in {place}"
 
     def follows_in_line(self, event: Event) -> bool:
         """Return whether an event from a reader shares its line with a scanned one before it."""

@@ -21,13 +21,16 @@ class ScannedCensus(TraceCensus):
         super().__init__(match, alphabet, self._census.tally)
 
     def read(self, trace: Trace) -> None:
-        known = self._router.needs() if self._router else Needs(None, list, lambda _: True)
+        known = self._router.needs() if self._router else Needs((), list, lambda _: True)
 
         def is_foreign(name: str) -> bool:
             is_left_out = self.others > 0 and name[:MOST_REMEMBERED] not in self.events
             return is_left_out and known.is_foreign(name)
 
-        needs = Needs(None, lambda: [*self.events, *known.names()], is_foreign)
+        def names() -> list[str]:
+            return [*self.events, *known.names()]
+
+        needs = Needs(known.fields, names, is_foreign, known.optional, reads_all=True)
         driver = ScanDriver(Scanner(self._census), needs, Positions(), not trace.can_reread)
         try:
             driver.read(trace, self._alphabet, self._add)
@@ -41,4 +44,7 @@ class ScannedCensus(TraceCensus):
             return None
         if kind not in self._scanned:
             self._scanned[kind] = self._census.tally()
-        return Lesson([self._scanned[kind], *fields.values()], list(fields))
+        _, is_matched, is_refused = kind
+        match = self._router.match(event) if self._router and is_matched else None
+        by_name = not is_refused and (match is None or match.by_name)
+        return Lesson([self._scanned[kind], *fields.values()], list(fields), by_name)

@@ -1,8 +1,8 @@
 """Holds the events of a conversion by way of the kernel's scanner."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import IO
 
 from crv.backends.kernel.machine import RowSpeller, RowSpool, Scanner
@@ -13,11 +13,9 @@ from crv.model import Event, Signature, TraceError
 from crv.trace import Trace
 from crv.trace.conversion import Entry, Spool, as_row
 from crv.trace.matching import NAME_POSITION
-from crv.trace.names import MOST_REMEMBERED, Names
-from crv.trace.templates import find_escaping, find_template
-from crv.trace.writers import Fields, Spelling, numbered_columns
-
-SALTS = 1 << 31
+from crv.trace.names import MOST_REMEMBERED, MOST_SHOWN, Names
+from crv.trace.templates import find_template
+from crv.trace.writers import Column, ColumnTable, Fields, Row, Spelling, numbered_columns
 
 
 class ScannedSpool(Spool):
@@ -26,70 +24,81 @@ class ScannedSpool(Spool):
     def __init__(self, file: IO[bytes], is_table: bool) -> None:
         super().__init__(file, is_table)
         self._positions = Positions()
-        self._targets: dict[Fields, tuple[int, list[int]]] = {}
+        self._numbers: dict[Column, int] = {}  # Of each field. A row's name has the number 0.
         self._digest = 0
+        self._speller = RowSpeller()
 
     def fill(self, trace: Trace, alphabet: Sequence[Signature]) -> None:
-        self.count, self._digest = self._scan(trace, alphabet, True)
+        def number(fields: Fields) -> list[int]:
+            self._note(fields, trace)
+            known = self._numbers
+            return [known.setdefault(one, len(known) + 1) for one in numbered_columns(fields)]
+
+        self.count, self._digest = self._scan(trace, alphabet, number, RowSpool(self._file.write))
 
     def entries(self) -> Iterator[Entry]:
-        shapes = list(self._targets)
-        for item in self._items(RowSpeller(self._counts())):
+        for item in self._items(RowSpeller()):
             assert not isinstance(item, bytes)
-            shape, position, (name, *values) = item
-            yield (name, shapes[shape], tuple(values)), *self._positions.split(position)
+            row, position = item
+            yield row, *self._positions.split(position)
 
     def spelled(self, spell: Spelling) -> Iterator[bytes]:
-        if not (shapes := list(self._targets)):
-            return
-        escaping = find_escaping(spell, shapes[0])
-        speller = RowSpeller(self._counts(), escaping, lambda n: find_template(spell, shapes[n]))
-        for item in self._items(speller):
-            if isinstance(item, bytes):
-                yield item
-            else:
-                shape, _, (name, *values) = item
-                yield spell((name, shapes[shape], values))
+        table = ColumnTable(list(self.shapes)) if self._is_table else None
+        self._speller = RowSpeller(find_template(spell, list(self._numbers), table), MOST_SHOWN + 1)
+        for item in self._items(self._speller):
+            yield item if isinstance(item, bytes) else spell(item[0])
 
     def is_copy(self, trace: Trace, alphabet: Sequence[Signature]) -> bool:
+        known = {(field.strip(), nth): number for (field, nth), number in self._numbers.items()}
+
+        def number(fields: Fields) -> list[int]:
+            columns = numbered_columns(tuple(map(str.strip, fields)))
+            return [known.get(one, len(self._numbers) + 1) for one in columns]
+
         with suppress(TraceError):
-            return self._scan(trace, alphabet, False) == (self.count, self._digest)
+            return self._scan(trace, alphabet, number, RowSpool(None)) == (self.count, self._digest)
         return False
 
-    def _scan(self, trace: Trace, alphabet: Sequence[Signature], saves: bool) -> tuple[int, int]:
-        """Read a trace, and perhaps save its rows. Return their number and their digest."""
-        spool = RowSpool(self._file.write if saves else None)
+    def reordered(self) -> list[str]:
+        return self._speller.reordered
+
+    def _scan(
+        self,
+        trace: Trace,
+        alphabet: Sequence[Signature],
+        number: Callable[[Fields], list[int]],
+        spool: RowSpool,
+    ) -> tuple[int, int]:
+        """Give a trace's rows to a spool. Return their count and their digest."""
         names = [signature.name for signature in alphabet]
-        needs = Needs(None, lambda: names, partial(_is_unknown, Names(names)))
-        targets = self._targets if saves else {}
+        needs = Needs((), lambda: names, partial(_is_unknown, Names(names)), reads_all=True)
+        find_target = lru_cache(MOST_REMEMBERED)(lambda fields: [0, *number(fields)])
 
         def add(event: Event) -> Lesson:
-            name, fields, values = row = as_row(event, trace)
-            if saves:
-                self._note(row, trace)
-            elif len(targets) > MOST_REMEMBERED:  # No saved row refers to these by number.
-                targets.clear()
-            if fields not in targets:
-                keys = ["", *numbered_columns(tuple(map(str.strip, fields)))]
-                targets[fields] = len(targets), [hash(key) % SALTS for key in keys]
-            line = event.line or 0
+            name, fields, values = as_row(event, trace)
+            target, line = find_target(fields), event.line or 0
             position = self._positions.pack(event.file, line) if event.file else line
-            spool.add(targets[fields], (name, *values), position)
+            spool.add(target, (name, *values), position)
             filled = [at for at, value in enumerate(event.values) if value]
-            return Lesson(targets[fields], [NAME_POSITION, *filled])
+            return Lesson(target, [NAME_POSITION, *filled])
 
         driver = ScanDriver(Scanner(spool), needs, self._positions, not trace.can_reread)
         count = driver.read(trace, alphabet, add)
         spool.flush()
         return count, spool.digest
 
-    def _counts(self) -> list[int]:
-        return [len(fields) + 1 for fields in self._targets]
-
-    def _items(self, speller: RowSpeller) -> Iterator[bytes | tuple[int, int, list[str]]]:
+    def _items(self, speller: RowSpeller) -> Iterator[bytes | tuple[Row, int]]:
+        """Yield the text that a speller makes, and each other row with its position."""
+        names = ["", *(field for field, _ in self._numbers)]
+        fields = lru_cache(MOST_REMEMBERED)(lambda numbers: tuple(names[n] for n in numbers[1:]))
         self._file.seek(0)
         while length := int.from_bytes(self._file.read(8), "little"):
-            yield from speller.spell(self._file.read(length))
+            for item in speller.spell(self._file.read(length)):
+                if isinstance(item, bytes):
+                    yield item
+                else:
+                    numbers, position, (name, *values) = item
+                    yield (name, fields(numbers), tuple(values)), position
 
 
 def _is_unknown(names: Names, name: str) -> bool:

@@ -137,9 +137,10 @@ def _slow_reading_lines(session: Session) -> list[str]:
         return []
     if session.unscanned < max(MANY_UNSCANNED, session.events // 10):
         return []
+    cause = f", because {session.slow_cause}" if session.slow_cause else ""
     note = (
-        f"{session.path}: note: {session.unscanned:,} events were read in Python, which is slow; "
-        "'What is read in Python', in the manual's page on performance, lists the causes"
+        f"{session.path}: note: {session.unscanned:,} events were read in Python, which is slow"
+        f"{cause}; see 'What is read in Python', in the manual's page on performance"
     )
     return [printable(note)]
 

@@ -4,7 +4,7 @@ Readers of traces describe their files in these terms, and back ends cut them. A
 of events. Whatever does not fit it is left to the reader.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from crv.model.tuples import NamedTuple
 
@@ -26,6 +26,17 @@ class Pattern(NamedTuple):
     cells: tuple[int | None, ...] = ()  # For each group in turn. Several may have one cell.
 
 
+class Vocabulary(NamedTuple):
+    """Some names, and the function that normalises a text before it is compared with them.
+
+    A back end may take a text for none of them if its letters and digits, up to a dot or a slash,
+    are not those of any part of a name between dots and slashes.
+    """
+
+    names: tuple[str, ...]
+    fold: Callable[[str], str]
+
+
 class Delimited(NamedTuple):
     """Each line is a record, with a delimiter between its cells. A cell may be quoted, as in CSV.
 
@@ -36,6 +47,8 @@ class Delimited(NamedTuple):
     delimiter: str
     odd_blanks: str = ""
     has_quoted_lines: bool = False  # Whether a quote may stay open until a later line.
+    # A row does not fit if such a later line has several cells, and one of the names in this cell.
+    inner_names: tuple[int, Vocabulary] | None = None
 
 
 class TextLines(NamedTuple):

@@ -89,7 +89,10 @@ class Trace:
             from crv.trace.lists import ListFields
 
             self._lists = ListFields(alphabet)
-            yield from self._lists.joined(self._events(alphabet, None))
+            # A scanner then learns only the events that the joining leaves as they are. Those that
+            # wait to be put in order are shown to it before they are joined.
+            scanner = None if self.clock.sorts else scanner
+            yield from self._lists.joined(self._events(alphabet, scanner))
         else:
             yield from self._events(alphabet, scanner)
 
@@ -102,6 +105,7 @@ class Trace:
         needed, self.needed = self.needed, None
         for reading in self.readings:
             reading.needed, reading.monpoly = needed, self.monpoly
+            reading.slow_cause = "the specification reads a list" if self._lists else None
         with closing(self._all_events(scanner)) as events:
             if first := next(events, None):
                 yield first

@@ -10,12 +10,20 @@ from typing import IO
 from crv.model import Event, Signature, TraceError
 from crv.trace import Trace
 from crv.trace.limits import TOO_MANY_CELLS
-from crv.trace.names import MOST_REMEMBERED, TIME, is_placeholder, listed, placeholders
-from crv.trace.writers import ColumnTable, Fields, Row, Spelling, write_rows
+from crv.trace.names import MOST_REMEMBERED, MOST_SHOWN, TIME, is_placeholder, listed, placeholders
+from crv.trace.writers import (
+    MOST_COLUMNS,
+    Column,
+    ColumnTable,
+    Fields,
+    Row,
+    Spelling,
+    numbered_columns,
+    write_rows,
+)
 
 BATCH_EVENTS = 256
 TABLES = ("csv", "parquet")
-MOST_SHAPES = 100_000
 
 Entry = tuple[Row, str | None, int | None]  # With its file and its line.
 
@@ -28,7 +36,9 @@ class Spool:
 
     def __init__(self, file: IO[bytes], is_table: bool) -> None:
         self.count = 0
-        self.shapes: dict[Fields, str] = {}  # Each with the name of its first event.
+        # The first tuples of fields and, for a table, each later one that brings a new column.
+        self.shapes: dict[Fields, None] = {}
+        self._columns: set[Column] = set()
         self._file, self._is_table = file, is_table
 
     def fill(self, trace: Trace, alphabet: Sequence[Signature]) -> None:
@@ -37,7 +47,7 @@ class Spool:
             marshal.dump(marshal.dumps(batch), self._file)
             self.count += len(batch)
             for row, _, _ in batch:
-                self._note(row, trace)
+                self._note(row[1], trace)
 
     def entries(self) -> Iterator[Entry]:
         """Yield the rows from the start."""
@@ -57,11 +67,25 @@ class Spool:
         """Return whether a quick test shows that a trace has just these rows."""
         return False
 
-    def _note(self, row: Row, trace: Trace) -> None:
-        if self._is_table or len(self.shapes) < MOST_REMEMBERED:
-            self.shapes.setdefault(row[1], row[0])
-        if len(self.shapes) > MOST_SHAPES:
-            raise TraceError("the events vary too much for a table; write JSON", trace.path)
+    def reordered(self) -> list[str]:
+        """Return the first names of the rows whose fields the written table has reordered."""
+        table, names = ColumnTable(list(self.shapes)), dict[str, None]()
+        for name, fields, _ in self:
+            if len(names) <= MOST_SHOWN and (own := table.places(fields)) != sorted(own):
+                names[name] = None
+        return list(names)
+
+    def _note(self, fields: Fields, trace: Trace) -> None:
+        is_early = len(self.shapes) < MOST_REMEMBERED
+        if fields in self.shapes or not (is_early or self._is_table):
+            return
+        columns = numbered_columns(fields)
+        if is_early or not self._columns.issuperset(columns):
+            self.shapes[fields] = None
+            self._columns.update(columns)
+        if self._is_table and len(self._columns) > MOST_COLUMNS:
+            message = f"a table of over {MOST_COLUMNS:,} columns is too wide; write JSON or XML"
+            raise TraceError(message, trace.path)
 
 
 def convert(
@@ -79,12 +103,12 @@ def convert(
     with tempfile.TemporaryFile(dir=os.path.dirname(path) or None) as file:
         spool = spool_type(file, format in TABLES)
         spool.fill(trace, alphabet)
-        shapes, count = spool.shapes, spool.count
-        write_rows(path, list(shapes), spool, format, compression, spool.spelled)
+        write_rows(path, list(spool.shapes), spool, format, compression, spool.spelled)
         if not spool.is_copy(Trace(path), alphabet):
             _confirm(spool.entries(), Trace(path).events(alphabet), format, trace)
+        count, moved = spool.count, spool.reordered() if format in TABLES else []
     warnings = trace.warnings(is_complete=True)
-    if format in TABLES and (moved := _reordered(shapes)):
+    if moved:
         warnings.append(
             f"the columns change the order of the fields of {listed(moved)}, "
             "which matters to a specification that does not name them"
@@ -133,10 +157,3 @@ def _loss(row: Row, copy: Row | None, format: str) -> str | None:
         theirs = [pair for pair in theirs if pair[0] != TIME]
     lost = (field for field, value in ours if (field, value) not in theirs)
     return None if ours == theirs else f"the value '{next(lost, '')}'"
-
-
-def _reordered(shapes: dict[Fields, str]) -> list[str]:
-    """Return the names of the events whose fields a table's columns put in another order."""
-    table = ColumnTable(list(shapes))
-    places = ((name, table.places(fields)) for fields, name in shapes.items())
-    return list(dict.fromkeys(name for name, own in places if own != sorted(own)))

@@ -1,7 +1,7 @@
 """This module lets a scanner work beneath a `RecordMapper`, by describing what that makes."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from crv.model import Event, TraceError
@@ -92,6 +92,7 @@ class MappedSyntax(RecordSyntax):
 
     def keep_up(self) -> None:
         """Start over if the reader or the mapper now treats records in another way."""
+        self.written = self._inner.written
         if self._state != (state := (self._inner.version, self._mapper.name_field)):
             self._state = state
             self.version += 1
@@ -114,6 +115,9 @@ class MappedSyntax(RecordSyntax):
             c: field for c, field in fields.items() if not f"{field_key(field)}.".startswith(used)
         }
 
+    def reserved_fields(self) -> Sequence[str]:
+        return [*self._inner.reserved_fields(), *self._mapper.used_fields()]
+
     def count(self, record: Record, count: int) -> None:
         inspector = _Inspector(self, record, patterns := self._mapper.patterns)
         self._rehearse(inspector)
@@ -125,11 +129,7 @@ class MappedSyntax(RecordSyntax):
         inner = range(INNER_CELLS, MOST_CELLS) if self._unpacks() else ()
         cells = {cell: text for cell, text in record.cells.items() if cell not in inner}
         paths = {cell: path for cell, path in record.paths.items() if cell not in inner}
-        members = {
-            cell: ".".join(map(str, path))
-            for cell, path in record.paths.items()
-            if cell in inner and cell in record.cells
-        }
+        members = {c: ".".join(map(str, path)) for c, path in record.paths.items() if c in inner}
         return record._replace(cells=cells, paths=paths), members
 
     def number(self, record: Record, step: Step) -> int:
@@ -188,7 +188,8 @@ class _Inspector:
             return []
         self._syntax.number(self.record, Members(cell, format, is_inner=True))
         self.is_plain, members = False, self._syntax.split(self.record)[1]
-        return [(field, self.record.cells[cell]) for cell, field in members.items()]
+        cells = self.record.cells
+        return [(field, cells[cell]) for cell, field in members.items() if cell in cells]
 
     def chomp(self, text: str) -> str:
         return self.record.cells.get(self._group(_cell(text), CHOMPED), "")

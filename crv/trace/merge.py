@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from crv.model import Event, TraceError
 from crv.model.errors import OrderError
 from crv.model.times import NUMERAL, Time, has_zone
-from crv.trace.clock.file_clock import FileClock
+from crv.trace.clock.file_clock import FileClock, Timed
 from crv.trace.scanner import TraceScanner
 
 if TYPE_CHECKING:
@@ -17,17 +17,19 @@ if TYPE_CHECKING:
 EPOCH_SECONDS = (10**8, 10**11)  # Beside ISO times, other numbers must be in some other unit.
 FINER_UNITS = (10**3, 10**6, 10**9)
 
+Turn = tuple[Time, int, Event | None, int | None]  # A time, a file, an event or an error, a rank.
+
 
 class Timeline:
     """Steps through the timed events of one file, and checks that their times never go back."""
 
-    def __init__(self, path: str, events: Iterator[tuple[Time, Event]], clock: FileClock) -> None:
+    def __init__(self, path: str, events: Iterator[Timed], clock: FileClock) -> None:
         self.path = path
         self.events = events
         self.clock = clock
         self.buffer: DelayBuffer | None = None  # The one that the events come through, if any.
-        self.latest: tuple[Time, Event] | None = None
-        self.reached: Time = 0  # The time of the event before that one, scanned or not.
+        self.latest: Timed | None = None
+        self.reached: Time | None = None  # The time of the event before that, scanned or not.
         self.error: TraceError | None = None  # One that `advance` is to raise again.
 
     def advance(self) -> bool:
@@ -42,12 +44,12 @@ class Timeline:
         if timed is None:
             return False
         self.latest = timed
-        self.clock.require_order(*timed)
+        self.clock.require_order(*timed[:2])
         return True
 
     def release(self, until: Time) -> Iterator[Event]:
         """Yield the events that are being held for stragglers, up to a time."""
-        for time, event in self.buffer.release(until) if self.buffer else ():
+        for time, event, _ in self.buffer.release(until) if self.buffer else ():
             self.clock.require_order(time, event)
             yield event
 
@@ -63,38 +65,41 @@ class Merge:
 
     def events(self, scanner: TraceScanner | None) -> Iterator[Event]:
         """Yield the events that no scanner takes. It holds its own until their turn comes."""
-        timelines = self.timelines
-        waiting: list[tuple[Time, int, Event | None]] = [
-            (line.latest[0], number, line.latest[1])
-            for number, line in enumerate(timelines)
-            if line.advance() and line.latest
-        ]
+        waiting = list(filter(None, map(self._next, range(len(self.timelines)))))
         self._require_one_clock()
         heapq.heapify(waiting)
         while waiting:
-            time, number, event = waiting[0]
-            if self._ends_by(scanner, time, number):
+            time, number, event, rank = waiting[0]
+            if self._ends_by(scanner, time, number, rank):
                 return
-            line, self._now = timelines[number], (time, number)
+            self._now = time, number
             if event is None:
-                line.advance()  # This raises the error that has waited for its turn.
+                self.timelines[number].advance()  # This raises the error that has waited.
                 return
             yield event
-            try:
-                has_more = line.advance()
-            except TraceError as error:  # It comes after any events that a scanner holds.
-                line.error = error
-                heapq.heapreplace(waiting, (line.reached, number, None))
-                continue
-            if has_more and line.latest:
-                heapq.heapreplace(waiting, (line.latest[0], number, line.latest[1]))
+            if turn := self._next(number):
+                heapq.heapreplace(waiting, turn)
             else:
                 heapq.heappop(waiting)
-        self._ends_by(scanner, None, 0)
+        self._ends_by(scanner, None, 0, None)
 
-    def _ends_by(self, scanner: TraceScanner | None, time: Time | None, number: int) -> bool:
+    def _next(self, number: int) -> Turn | None:
+        """Return the next turn of a timeline, or None at its end."""
+        line = self.timelines[number]
+        try:
+            has_more = line.advance()
+        except TraceError as error:
+            if line.reached is None:
+                raise
+            line.error = error  # It comes after any events that a scanner holds.
+            return line.reached, number, None, None
+        return (line.latest[0], number, *line.latest[1:]) if has_more and line.latest else None
+
+    def _ends_by(
+        self, scanner: TraceScanner | None, time: Time | None, number: int, rank: int | None
+    ) -> bool:
         """Have the scanned events checked up to a place. Return whether one ends the check."""
-        place = scanner.catch_up(time, number) if scanner else None
+        place = scanner.catch_up(time, number, rank) if scanner else None
         self._now = place or self._now
         return place is not None
 

@@ -42,6 +42,7 @@ class FileReading:
         # If a reader leaves such fields out, this returns the event of a line with all of them.
         self.reread: Callable[[int], Event] | None = None
         self.facts: dict[str, str] = {}  # How the file is read, for people.
+        self.slow_cause: str | None = None  # Why no scanner is offered the file, if none is.
         self.warnings: list[str] = []
         self._doubts: set[str] = set()
         self.is_between_time_points = False  # Whether `;` was a MonPoly log's last token.

@@ -116,12 +116,13 @@ class RecordMapper:
         events = [event for name, own in made if (event := self._event(name, own))]
         return self._unmatched(record) if self._keeps_unmatched and not events else events
 
-    def is_scannable(self) -> bool:
-        """Return whether a whole record's events depend on it alone, and can be rehearsed."""
+    def slow_cause(self) -> str | None:
+        """Return why a scanner cannot take the records, or None if they can be rehearsed."""
         options = self._options
-        joins = options.continuation and (options.continuation_field or not options.is_text)
+        if options.continuation and (options.continuation_field or not options.is_text):
+            return "the mapping's continuation joins records"
         formats = [format for _, format in options.unpack if format != "bytes"]
-        return not joins and formats in ([], ["json"])
+        return None if formats in ([], ["json"]) else f"the mapping unpacks {listed(formats)}"
 
     def used_fields(self) -> Fields:
         """Return the keys of the fields that it may look for, each with a dot after it."""

@@ -12,6 +12,7 @@ from crv.model import Event
 from crv.model.layouts import CellText, Record, Records, Step
 from crv.model.times import Time
 from crv.model.tuples import NamedTuple
+from crv.trace.clock.file_clock import Timed
 from crv.trace.reading import FileReading
 from crv.trace.skeleton import Syntax
 from crv.trace.text import Lines
@@ -33,16 +34,13 @@ class RecordSyntax:
     """
 
     has_plain_values = False  # Whether no value has colours, odd blanks, or a blank at its end.
+    written: bytes | None = None  # The next block with the file's line endings, if those differ.
 
     def __init__(self, records: Records, searches: Sequence[Step] = ()) -> None:
         self.records = records
         self.searches = list(searches)
         self.carried: list[str] = []  # A scan starts with these cells, and brings them up to date.
         self.version = 0  # Raising it makes the scanner forget its shapes, and take new searches.
-
-    def for_block(self, lines: Lines) -> "RecordSyntax":
-        """Return the syntax of the current block of lines."""
-        return self
 
     def event(self, record: Record) -> Event | None:
         """Return what the reader makes of a record, or None if it passes over it.
@@ -59,6 +57,14 @@ class RecordSyntax:
     def optional_fields(self, record: Record) -> Mapping[int, str]:
         """Return the field in each cell that means nothing to the reader, filled or not."""
         return {}
+
+    def has_cell_order(self, record: Record) -> bool:
+        """Return whether the event's values are the cells in their order, whichever are filled."""
+        return False
+
+    def reserved_fields(self) -> Sequence[str]:
+        """Return the fields that mean something to the reader, beside the specification's."""
+        return ()
 
     def reserved_names(self) -> Sequence[str]:
         """Return the names that mean something to the reader, beside the specification's."""
@@ -111,10 +117,19 @@ class TraceScanner(Protocol):
     def begin_merge(
         self, readings: Sequence[FileReading], names_files: bool
     ) -> Sequence[Scanner | None]:
-        """Start on files that are each in order of time, and are to be merged."""
+        """Start on files that are to be merged, each in order of time or to be put in that."""
 
-    def catch_up(self, time: Time | None, last: int) -> tuple[Time, int] | None:
-        """Check the scanned events of a merge, up to this time in the file numbered `last`.
+    def rank(self, number: int, event: Event) -> int:
+        """Take note of an event from a file's reader, which is held until its time has come.
+
+        Return how many of that file's events have been scanned before it.
+        """
+
+    def last_held(self, number: int, time: Time) -> Timed | None:
+        """Return the last of a file's scanned events up to a time, if it is not yet checked."""
+
+    def catch_up(self, time: Time | None, last: int, rank: int | None) -> tuple[Time, int] | None:
+        """Check the scanned events of a merge, up to this time and rank in the file `last`.
 
         With no time, check them all. If the check is over, return the time and the file of the
         event that ended it.
@@ -124,8 +139,8 @@ class TraceScanner(Protocol):
 def scan_lines(scanner: Scanner, syntax: RecordSyntax, lines: Lines) -> bool:
     """Let a scanner take all the lines that it can. Return whether one is left to read."""
     while lines.remain():
-        start = lines.offset
-        place = scanner.scan(syntax.for_block(lines), lines.block, start, lines.number + 1)
+        start, syntax.written = lines.offset, lines.written
+        place = scanner.scan(syntax, lines.block, start, lines.number + 1)
         if place is None:
             return False
         lines.offset, lines.number = place.offset, place.line - 1

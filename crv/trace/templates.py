@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from crv.model import TraceError
 from crv.trace.blanks import BLANKS
-from crv.trace.writers import FORMULA_SIGNS, Fields, Row, Spelling
+from crv.trace.writers import FORMULA_SIGNS, Column, ColumnTable, Fields, Spelling
 
 MARKER = "Zq{}qZ"  # Stands for a value. No format quotes or escapes it.
 
@@ -25,20 +25,56 @@ class Escaping(NamedTuple):
     )
 
 
-def find_template(spell: Spelling, fields: Fields) -> tuple[Sequence[bytes], Sequence[int]] | None:
-    """Return the fixed pieces of a row with these fields, and which value follows each.
+class Joint(NamedTuple):
+    """The fixed text before the value of one field."""
 
-    The name is value 0. Return None if the fields themselves look like values.
+    first: bytes  # If no other field comes before it.
+    later: bytes
+    place: int  # In a table, its column. Otherwise 0.
+
+
+class RowTemplate(NamedTuple):
+    """Says how any row is spelled: its head, its name, a joint and a value for each field, a tail.
+
+    After the name and each value come `close` and, in a table, the commas up to the next column.
     """
+
+    head: bytes
+    close: bytes
+    tail: bytes
+    bare_tail: bytes  # For a row that has no field.
+    joints: list[Joint | None]  # For the fields from 1 on. None if one looks like a MARKER.
+    escaping: Escaping
+
+
+def find_template(
+    spell: Spelling, columns: Sequence[Column], table: ColumnTable | None
+) -> RowTemplate | None:
+    """Return the template of rows with any of these fields, by spelling a few."""
+    if not (bare := _pieces(spell, ())):
+        return None
+    head, bare_tail = bare
+    escaping = _find_escaping(spell)
+    joints: list[Joint | None]
+    if table:
+        joints = [Joint(head, head, table.numbers[column]) for column in columns]
+        return RowTemplate(head, bare_tail.rstrip(b",\n"), b"\n", b"\n", joints, escaping)
+    found = [_pieces(spell, (field, field)) for field, _ in columns]
+    joints = [Joint(pieces[1], pieces[2], 0) if pieces else None for pieces in found]
+    tail = next((pieces[-1] for pieces in found if pieces), b"")
+    return RowTemplate(head, b"", tail, bare_tail, joints, escaping)
+
+
+def _pieces(spell: Spelling, fields: Fields) -> Sequence[bytes] | None:
+    """Return the text round a row's name and values, or None if its fields look like values."""
     name, *values = map(MARKER.format, range(len(fields) + 1))
-    parts = re.split(MARKER.format("([0-9]+)").encode(), spell((name, fields, values)))
-    order = list(map(int, parts[1::2]))
-    return (parts[::2], order) if sorted(order) == list(range(len(fields) + 1)) else None
+    pieces = re.split(MARKER.format("[0-9]+").encode(), spell((name, fields, values)))
+    return pieces if len(pieces) == len(fields) + 2 else None
 
 
-def find_escaping(spell: Spelling, fields: Fields) -> Escaping:
+def _find_escaping(spell: Spelling) -> Escaping:
     """Return how values are escaped, by spelling a row with each character in its name."""
-    spelled = _name_speller(spell, fields)
+    spelled = _name_speller(spell)
     escapes, quoted, refused, refused_first, refused_last = {}, [], [], [], []
     for byte in range(128):
         character = chr(byte)
@@ -57,17 +93,13 @@ def find_escaping(spell: Spelling, fields: Fields) -> Escaping:
     return Escaping(escapes, bytes(quoted), *refusals, odd_edges, spelled("-1.5") == b"-1.5")
 
 
-def _name_speller(spell: Spelling, fields: Fields) -> Callable[[str], bytes]:
+def _name_speller(spell: Spelling) -> Callable[[str], bytes]:
     """Return a function that spells a name, or gives nothing if that changes the text round it."""
-
-    def row(name: str) -> Row:
-        return name, fields, ["1"] * len(fields)
-
-    before, _, after = spell(row(MARKER.format(0))).partition(MARKER.format(0).encode())
+    before, _, after = spell((MARKER.format(0), (), ())).partition(MARKER.format(0).encode())
 
     def spelled(name: str) -> bytes:
         try:
-            text = spell(row(name))
+            text = spell((name, (), ()))
         except TraceError:
             return b""
         is_alike = text.startswith(before) and text.endswith(after)

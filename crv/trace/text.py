@@ -156,9 +156,10 @@ class Lines:
         lines, end = text.split("\n")[:-1], self.number - self._lines_before
         return "".join(map(str.__add__, lines, self._endings[end - len(lines) : end]))
 
-    def has_own_endings(self) -> bool:
-        """Return whether the block's lines end as they do in the file."""
-        return self._written is self.block
+    @property
+    def written(self) -> bytes | None:
+        """Return the block with the file's own line endings, or None if it has those."""
+        return None if self._written is self.block else self._written
 
     def put_back(self, text: str) -> None:
         """Give out the lines that were consumed last once more. `text` is as they are written."""

@@ -29,6 +29,7 @@ Spelling = Callable[[Row], bytes]
 Column = tuple[str, int]  # A field, and how many of that name come before it in an event.
 
 MOST_COLUMNS = 10_000
+ORDERING_SHAPES = 200  # The order of a table's columns follows so many tuples of fields.
 PARQUET_PART_BYTES = 1 << 23  # In memory at a time.
 FORMULA_SIGNS = "-=+@\uff0b\uff0d\uff1d\uff20"
 NEEDS_CARE = re.compile(rf"(?:^|\0)[{FORMULA_SIGNS}{BLANKS}]|[{BLANKS}](?:\0|$)")
@@ -124,20 +125,20 @@ class ColumnTable:
         every = dict.fromkeys(column for fields in shapes for column in numbered_columns(fields))
         if len(every) > MOST_COLUMNS:
             raise TraceError(f"a table of {len(every):,} columns is too wide; write JSON or XML")
-        pending = [numbered_columns(fields) for fields in shapes[:200] if 0 < len(fields) < 200]
+        pending = [
+            numbered_columns(fields) for fields in shapes[:ORDERING_SHAPES] if 0 < len(fields) < 200
+        ]
         ordered: list[Column] = []
         while pending and len(ordered) < 1000:
             later = {column for columns in pending for column in columns[1:]}
             ordered.append(next((c[0] for c in pending if c[0] not in later), pending[0][0]))
             pending = [rest for own in pending if (rest := [c for c in own if c != ordered[-1]])]
-        self._numbers = {
-            column: n + 1 for n, column in enumerate(dict.fromkeys([*ordered, *every]))
-        }
-        self.header = [EVENT, *(field for field, _ in self._numbers)]
+        self.numbers = {column: n + 1 for n, column in enumerate(dict.fromkeys([*ordered, *every]))}
+        self.header = [EVENT, *(field for field, _ in self.numbers)]
         self.places = lru_cache(MOST_REMEMBERED)(self._places)
 
     def _places(self, fields: Fields) -> list[int]:
-        return [self._numbers[column] for column in numbered_columns(fields)]
+        return [self.numbers[column] for column in numbered_columns(fields)]
 
     def cells(self, row: Row) -> list[str]:
         """Return the row's name and values, spread over the columns."""

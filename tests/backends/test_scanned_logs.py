@@ -1,6 +1,7 @@
 """Each kind of log, read with the scanner and without. scripts/sanitize.py runs this for longer."""
 
 import gc
+import json
 import os
 import re
 from datetime import datetime, timedelta
@@ -30,7 +31,7 @@ SPECIFICATIONS = {
           put(key, value) if [ n >= 12 ] -> Failure else do [ n += 1 ] -> A } }""",
     "any event and its time": """Event put(key, value = "none")
         stage { Let t = 0 skip(A) { put(key, value) do [ t = @time; emit seen(t, value) ] -> A
-                                    * do [ t = @time; emit seen(t, 0) ] -> A } }
+          * if [ @event != "put" ] do [ t = @time; emit seen(t, 0) ] -> A } }
         qea { Forall(t, v) accept skip(A) { seen(t, v) -> Failure } }""",
 }
 
@@ -46,6 +47,12 @@ def outcome(specification, is_exhaustive, read, paths, options):
     try:
         read(session, trace)
         report = session.finish()
+        if "sort" in options or "max_delay" in options:
+            # Events are matched as they are read, so a check that ends early has seen more.
+            is_whole = not (session.is_over or "ended early" in "".join(report.warnings))
+            words = [sorted(warning.split()) for warning in report.warnings]
+            report.warnings = sorted(words) if is_whole else ()
+            return report, is_whole and [reading.facts for reading in trace.readings]
         if len(paths) > 1 and "ended early" in "".join(report.warnings):
             # Each file of a merge is read ahead, where it may have further bad lines.
             report.warnings = report.warnings[:1]
@@ -70,6 +77,8 @@ def test_a_log_reads_alike(specifications, tmp_path, kind):
             mock.patch("crv.trace.blocks.BLOCK_BYTES", random.choice([200, 1000, 1 << 16])),
             mock.patch("crv.checking.file_scanner.LINES_BEFORE_THREAD", random.choice([0, 100])),
             mock.patch("crv.checking.file_scanner.MOST_REMEMBERED", 3),
+            mock.patch("crv.checking.file_scanner.KEPT_PATHS", random.choice([0, 10, 64])),
+            mock.patch("crv.trace.clock.sorting.HELD_BYTES", random.choice([1, 1 << 28, 1 << 28])),
             mock.patch("crv.trace.matching.MOST_REMEMBERED", 3),
         ):
             expected = outcome(*check, plainly, paths, options)
@@ -90,6 +99,57 @@ def test_a_clean_log_is_left_to_the_scanner(specifications, tmp_path, kind):
         report, _ = outcome(specifications["every put"], True, PlanSession.read, paths, options)
     assert len(report.violations) > 50
     assert fed.call_count < 40
+
+
+def unscanned(specification, path, **options):
+    """Checks a file with the scanner and without. Returns the first of those sessions."""
+    session = start(specification, None, True)
+    session.read(crv.read_trace(path, **options))
+    plain = start(specification, None, True)
+    plainly(plain, crv.read_trace(path, **options))
+    assert session.finish() == plain.finish()
+    return session
+
+
+def test_paths_that_nothing_reads_need_no_cells(specifications, write):
+    records = (
+        {"msg": "put", "key": n, "by": {f"u{n}.{k}": [k] for k in range(9)}, "value": 1, f"h{n}": 1}
+        for n in range(600)
+    )
+    path = write("".join(json.dumps(record) + "\n" for record in records))
+    assert unscanned(specifications["every put"], path).unscanned < 10
+    report = crv.check(specifications["a late put"], path)
+    assert report.violations[0].trigger.fields[-3:] == ("by.u12.8.0", "value", "h12")
+
+
+def test_a_field_that_comes_after_many_paths_is_read(specifications, write):
+    records = [{"msg": "put", "ts": 1, "key": 1, f"h{n}": 1} for n in range(1200)]
+    records += [{**records[0], key: key} for key in ("VALUE", "\uff56alue", " value")]
+    path = write("".join(json.dumps(record) + "\n" for record in records))
+    assert len(unscanned(specifications["any event and its time"], path).finish().violations) == 4
+
+
+@pytest.mark.parametrize("options", [{"sort": True}, {"max_delay": 400}])
+def test_held_events_keep_their_order_over_many_blocks(specifications, write, options):
+    random, names = Random(SEED), ["put"] + ["other"] * 30
+    rows = (f"{random.choice(names)},{n // 9 + random.randrange(400)},{n},1" for n in range(20_000))
+    path = write("\n".join(["event,time,key,value", *rows]))
+    assert unscanned(specifications["every put"], path, **options).unscanned < 20
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "cause"),
+    [
+        ('put,1,5" disk', {}, "a cell has a quote, but does not start with one, as in line 9"),
+        ('{"msg": "put", "key": 1, "value": 2, "a": 1, "a": 2}', {}, "an object has a key twice"),
+        ('{"msg": "put", "key": 1, "value": 2, "a": NaN}', {}, "such as NaN"),
+        ("a a 1", {"patterns": [r"put=(?P<key>a) (?P=key) (?P<value>1)"]}, "only Python's"),
+        ("a\xa0 1", {"patterns": [r"put=(?P<key>a). (?P<value>1)"]}, "an unusual blank"),
+    ],
+)
+def test_the_cause_of_slow_reading_is_named(specifications, write, line, options, cause):
+    path = write("event,key,value\n" * line.startswith("put") + f"{line}\n" * 8)
+    assert cause in unscanned(specifications["every put"], path, **options).slow_cause
 
 
 @pytest.mark.parametrize("has_records", [False, True])

@@ -30,6 +30,8 @@ def random_logs(kind, folder):
         with (
             mock.patch("crv.checking.file_scanner.LINES_BEFORE_THREAD", random.choice([0, 100])),
             mock.patch("crv.checking.file_scanner.MOST_REMEMBERED", 3),
+            mock.patch("crv.checking.file_scanner.MOST_EXACT_FIELD_SETS", 2),
+            mock.patch("crv.trace.writers.ORDERING_SHAPES", 2),
         ):
             yield random, crv.read_trace(paths, skip_bad_lines=True, **options)
 
@@ -86,6 +88,31 @@ def test_every_character_is_spelled_alike(kernel, tmp_path, write, format):
     assert not confirm.called
     convert(crv.read_trace(source), (), str(tmp_path / "plain"), format, None, Spool)
     assert (tmp_path / "fast").read_bytes() == (tmp_path / "plain").read_bytes()
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl", "xml"])
+@pytest.mark.parametrize("is_table", [True, False])
+def test_sparse_records_share_a_route(kernel, tmp_path, write, format, is_table):
+    from crv.checking import scanned_spool
+
+    random, keys = Random(SEED), [f"c{n}" for n in range(30)]
+    records = [
+        {"event": random.choice("ab"), **{k: f"{n},{k}" for k in random.sample(keys, n % 7)}}
+        for n in range(500)
+    ]
+    text = "".join(json.dumps(record) + "\n" for record in records)
+    source = write(pl.DataFrame(records).write_csv() if is_table else text)
+    fast, plain = tmp_path / "fast", tmp_path / "plain"
+    with (
+        mock.patch("crv.checking.file_scanner.MOST_EXACT_FIELD_SETS", 5),
+        mock.patch("crv.trace.writers.ORDERING_SHAPES", 5),
+        mock.patch.object(scanned_spool, "as_row", wraps=scanned_spool.as_row) as read,
+    ):
+        spool = scanned_spool.ScannedSpool
+        result = convert(crv.read_trace(source), (), str(fast), format, None, spool)
+        assert result == convert(crv.read_trace(source), (), str(plain), format, None, Spool)
+    assert fast.read_bytes() == plain.read_bytes()
+    assert read.call_count < (600 if format == "xml" else 150)  # XML is read back by the reader.
 
 
 def test_a_changed_value_is_no_copy(kernel, tmp_path, write):

@@ -37,10 +37,10 @@ def test_the_sort_is_stable_whatever_the_memory(write, monkeypatch, memory):
 
 def test_the_sort_holds_only_its_budget(monkeypatch):
     monkeypatch.setattr(sorting, "MEMORY_BYTES", 400_000)
-    events = ((n * 7919 % 6000, Event("e", (f"{n:1000}",), ("v",), n)) for n in range(6000))
+    events = ((n * 7919 % 6000, Event("e", (f"{n:1000}",), ("v",), n), None) for n in range(6000))
     tracemalloc.start()
     try:
-        assert all(time == n for n, (time, _) in enumerate(sorting.sort_events(events)))
+        assert all(time == n for n, (time, *_) in enumerate(sorting.sort_events(events)))
         assert tracemalloc.get_traced_memory()[1] < 1_500_000
     finally:
         tracemalloc.stop()

@@ -19,9 +19,6 @@ cdef struct Cells:  # One record.
     uint64_t filled[(MOST_CELLS >> 6) + MOST_SEARCHES]  # A bit for each cell that is not empty.
     Cell at[MOST_CELLS + 64 * MOST_SEARCHES]
 
-cdef bytes NO_TEXT_OWNER = bytes(<int> PADDING)
-cdef const char *NO_TEXT = NO_TEXT_OWNER
-
 
 cdef inline void set_cell(Cells *cells, int cell, const char *text, size_t length) noexcept:
     """Set a cell that is not yet marked as filled."""
@@ -67,7 +64,9 @@ cdef class Cutter:
     cdef uint64_t ignored[MOST_CELLS >> 6]  # The cells that have no say in a record's shape.
     cdef int carried_count
     cdef bint is_starved  # Whether the last record went on past the end of the block.
+    cdef const char *refusal  # What kept the last record from being cut, if that is known.
     cdef object loaded, carried_owner  # What the block and the carried cells lie in.
+    cdef bytes written  # The block with the file's own line endings, if those are others.
     cdef list pages  # Whoever holds this list keeps that text alive.
     cdef bytearray page
     cdef char *free
@@ -93,6 +92,22 @@ cdef class Cutter:
 
     cdef dict paths(self):
         return {}
+
+    cdef int list_filled(self, Cells *cells, int32_t *numbers) noexcept:
+        """List the last record's filled cells, in the file's order. Return their count."""
+        cdef int word, count = 0
+        cdef uint64_t bits
+        for word in range(cells.words):
+            bits = cells.filled[word]
+            while bits:
+                numbers[count] = 64 * word + lowest_bit(bits)
+                bits &= bits - 1
+                count += 1
+        return count
+
+    cdef inline const char *refuse(self, const char *refusal) noexcept:
+        self.refusal = refusal
+        return NULL
 
     cdef inline char *reserve(self, size_t length) except NULL:
         """Return room for some text. Move `free` past what is to be kept."""
@@ -124,7 +139,7 @@ cdef class LineCutter(Cutter):
             if (length := colour_length(stop)):
                 has_colours = True
             elif <Py_UCS4> code_point(stop) in self.odd:
-                return NULL
+                return self.refuse("a line has an unusual blank or a control character")
             else:
                 length = character_length(stop[0])
             stop = skip_printable(min(stop + length, end))

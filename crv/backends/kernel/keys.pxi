@@ -1,5 +1,8 @@
 # A hash table whose keys are some text and two numbers. Text must be followed by 8 readable bytes.
 
+cdef bytes NO_TEXT_OWNER = bytes(<int> PADDING)
+cdef const char *NO_TEXT = NO_TEXT_OWNER
+
 cdef struct Key:
     uint64_t head, one, two
     size_t length
@@ -57,3 +60,46 @@ cdef class KeyTable:
         key[0] = Key(load_word(copy), one, two, length, <const char *> copy, <void *> value, 0)
         self.count += 1
         return key
+
+
+cdef inline bint is_alphanumeric(char byte) noexcept:
+    return <uint8_t> ((byte | 32) - c'a') < 26 or <uint8_t> (byte - c'0') < 10
+
+
+@cython.final
+cdef class WordSet:
+    """Tests whether a text may be one of the names of a `crv.model.layouts.Vocabulary`."""
+
+    cdef KeyTable hashes
+    cdef object fold
+
+    def __cinit__(self, vocabulary):
+        cdef bytes word
+        cdef bint is_plain
+        self.hashes, self.fold = KeyTable(), vocabulary.fold
+        for name in vocabulary.names:
+            for word in self.fold(name).encode(errors="ignore").replace(b"/", b".").split(b"."):
+                self.hashes.put(NO_TEXT, 0, hash_first_word(word, len(word), &is_plain), 0, None)
+
+    cdef inline bint may_have(self, const char *text, size_t length) except -1:
+        cdef bint is_plain
+        cdef uint64_t hashed = hash_first_word(text, length, &is_plain)
+        cdef bytes folded
+        if not is_plain:
+            folded = self.fold(text[:length].decode()).encode()
+            hashed = hash_first_word(folded, len(folded), &is_plain)
+        return self.hashes.entry(NO_TEXT, 0, hashed, 0).value != NULL
+
+
+cdef inline uint64_t hash_first_word(const char *text, size_t length, bint *is_plain) noexcept:
+    """Hash the letters and digits before a dot or a slash, and say whether folding keeps them."""
+    cdef uint64_t hashed = 0
+    cdef size_t at
+    is_plain[0] = True
+    for at in range(length):
+        if is_alphanumeric(text[at]) or text[at] & 0x80:
+            hashed = hashed * 131 + <uint8_t> (text[at] | 32)
+        elif hashed and (text[at] == c'.' or text[at] == c'/'):
+            break
+        is_plain[0] &= <int8_t> text[at] >= c' ' or text[at] == c'\t'
+    return hashed

@@ -1,9 +1,18 @@
 # Cuts the layout `JsonObjects`, and the members within a cell. Each path gets a cell when it first
-# comes.
+# comes. Objects that are keyed by ids have new paths without end, so once there are many, a member
+# that no one can ask for is *spare*: it is only checked for its syntax.
 
 cdef enum:
-    MOST_JSON_DEPTH = 16
+    MOST_JSON_DEPTH = 32
     KEY_GUESSES = 64
+    NO_CELL = -1
+    SPARE = -2
+    MOST_SPARES = (1 << 16) - MOST_CELLS  # In one record. The reader limits an event's values.
+
+cdef enum Sparing:  # What becomes of a member that could be spare.
+    SKIPS
+    LENDS  # It has a cell for one record.
+    KEEPS
 
 cdef struct KeyGuess:  # The key of logfmt that last came after some cell's, with its `=`.
     char text[16]
@@ -114,6 +123,15 @@ cdef class JsonCutter(Cutter):
     cdef void *host  # The Cutter whose pages and ignored cells it uses: itself, or the record's.
     cdef KeyTable columns  # From a key or a position, and its parent's cell, to a cell.
     cdef list known_paths  # Of each cell.
+    cdef WordSet fields  # The keys that are never spare. With None, none is.
+    cdef Py_ssize_t first, kept  # Its first cell, and the first that spare members do not get.
+    cdef Sparing sparing
+    # For the record and then for each cell, a bit for spare scalars in it and one for spare objects
+    # and arrays. It is set once such a member has been ignored. Until then they make a new shape.
+    cdef uint8_t takes_spares[MOST_CELLS + 1]
+    cdef dict lent  # The parent and the bit of each cell that was lent.
+    cdef int spares  # In the record.
+    cdef bint has_new_spares  # Whether a bit is missing for one of those.
     cdef uint64_t serial  # Of the record that is being cut.
     cdef uint64_t serials[MOST_CELLS]  # Of the last record that had each cell.
     cdef int32_t order[MOST_CELLS]  # Its cells, negated by ~ for objects and arrays.
@@ -126,9 +144,11 @@ cdef class JsonCutter(Cutter):
     def __cinit__(self, layout):
         self.is_in_array, self.columns, self.known_paths = layout.is_in_array, KeyTable(), []
         self.host, self.limit = <void *> self, MOST_CELLS
+        self.lent = {}
 
     cdef inline void start_record(self, const char *end) noexcept:
         self.end, self.serial, self.count = end, self.serial + 1, 0
+        self.spares, self.has_new_spares = 0, False
 
     cdef const char *cut(self, const char *at, const char *end, Cells *cells) except? NULL:
         cdef const char *start = at
@@ -151,6 +171,10 @@ cdef class JsonCutter(Cutter):
         self.reached = at
         return NULL
 
+    cdef inline const char *fail_for(self, const char *at, const char *refusal) noexcept:
+        self.reached = at
+        return (<Cutter> self.host).refuse(refusal)
+
     cdef inline const char *skip_blanks(self, const char *at, Cells *cells) noexcept:
         at += at[0] == c' '
         while <uint8_t> at[0] <= c' ' and at[0] in b" \t\n" and at < self.end:
@@ -165,6 +189,7 @@ cdef class JsonCutter(Cutter):
         cdef Cell value = key
         cdef uint64_t position = 0
         cdef int cell
+        cdef bint is_nested
         at = self.skip_blanks(at + 1, cells)
         if at[0] == closer:
             return at + 1
@@ -179,16 +204,20 @@ cdef class JsonCutter(Cutter):
                 if at[0] != c':':
                     return self.fail(at)
                 at = self.skip_blanks(at + 1, cells)
-            cell = self.column(key, parent, position)
-            if cell < 0:
+            is_nested = at[0] == c'{' or at[0] == c'['
+            cell = self.count_spare() if parent == SPARE else self.column(key, parent, position, is_nested, cells)
+            if cell == NO_CELL:
                 return self.fail(at)
-            if at[0] == c'{' or at[0] == c'[':
-                self.note(cell, ~cell, cells)
-                at = self.members(at, cell, depth + 1, cells) if depth < MOST_JSON_DEPTH else self.fail(at)
-            else:
-                self.note(cell, cell, cells)
+            if cell != SPARE:
+                self.note(cell, ~cell if is_nested else cell, cells)
+            if not is_nested:
                 at = self.scalar(at, &value)
-                set_cell(cells, cell, value.text, value.length)
+                if cell != SPARE:
+                    set_cell(cells, cell, value.text, value.length)
+            elif depth < MOST_JSON_DEPTH:
+                at = self.members(at, cell, depth + 1, cells)
+            else:
+                return self.fail_for(at, "an object is nested over 32 deep")
             if at == NULL:
                 return NULL
             at = self.skip_blanks(at, cells)
@@ -218,28 +247,40 @@ cdef class JsonCutter(Cutter):
                     value.length = at - value.text
             if at == NULL or at > end or (at < end and at[0] != c' ') or not key.length:
                 return False
-            cell = self.claim(guess.cell) if guess != NULL else self.column(key, -1, 0)
-            if cell < 0:
+            cell = self.claim(guess.cell) if guess != NULL else self.column(key, -1, 0, False, cells)
+            while at < end and at[0] == c' ':
+                at += 1
+            if cell == SPARE:
+                continue
+            if cell == NO_CELL:
                 return False
-            if guess == NULL and key.length < sizeof(guess.text):
+            if guess == NULL and key.length < sizeof(guess.text) and self.sparing != LENDS:
                 guesses[1] = guesses[0]
                 memcpy(guesses.text, key.text, sizeof(guess.text))
                 guesses.text[key.length], guesses.length, guesses.cell = c'=', key.length + 1, cell
             guesses = self.guesses[<unsigned> cell % KEY_GUESSES]
             self.note(cell, cell, cells)
             set_cell(cells, cell, value.text, value.length)
-            while at < end and at[0] == c' ':
-                at += 1
         return has_value
 
-    cdef inline int column(self, Cell key, int parent, uint64_t position) except -2:
-        """Return a member's cell, or -1 if there is no room for it or the record has it twice."""
-        cdef Key *known = self.columns.entry(key.text, key.length, parent, position)
-        return self.claim(known.number if known.value != NULL else self.add_column(key, parent, position))
+    cdef inline int column(self, Cell key, int parent, uint64_t position, bint is_nested, Cells *cells) except -3:
+        """Return a member's cell, SPARE, or NO_CELL if there is no room or the record has it twice."""
+        cdef Key *known = self.columns.entry(key.text, key.length, parent, 2 * position + is_nested)
+        if likely(known.value != NULL):
+            return self.claim(known.number)
+        return self.new_column(key, parent, position, is_nested, cells)
+
+    cdef inline int count_spare(self) noexcept:
+        self.spares += 1
+        return SPARE if self.spares < MOST_SPARES else NO_CELL
 
     cdef inline int claim(self, int cell) noexcept:
-        if not 0 <= cell < self.limit or self.serials[cell] == self.serial:
-            return -1
+        if cell >= self.limit:
+            (<Cutter> self.host).refuse("the objects have too many different keys")
+            return NO_CELL
+        if self.serials[cell] == self.serial:
+            (<Cutter> self.host).refuse("an object has a key twice")
+            return NO_CELL
         self.serials[cell] = self.serial
         return cell
 
@@ -259,7 +300,7 @@ cdef class JsonCutter(Cutter):
                 value[0] = Cell(at, 0)
                 return at + 4
             if memcmp(at, b"true", 4) and memcmp(at, b"false", 5):
-                return self.fail(at)
+                return self.fail_for(at, "an object has a value that JSON lacks, such as NaN")
             stop = at + 4 + (at[0] == c'f')
         value[0] = Cell(at, stop - at)
         return stop
@@ -287,22 +328,57 @@ cdef class JsonCutter(Cutter):
                 break
             code = escaped_code(&stop)
             if not code:
-                return self.fail(at)
+                return self.fail_for(at, "a text has \\u0000, half a surrogate pair or a bad escape")
             free, at, stop = put_utf8(free, code), stop, skip_unescaped(stop)
         (<Cutter> self.host).free, value[0] = free, Cell(text, free - text)
         return close + 1
 
-    cdef int add_column(self, Cell key, int parent, uint64_t position) except -2:
+    cdef int new_column(self, Cell key, int parent, uint64_t position, bint is_nested, Cells *cells) except -3:
         cdef int cell = len(self.known_paths)
-        if cell >= self.limit:
-            return -1
-        step = position - 1 if position else key.text[:key.length].decode()
-        self.known_paths.append((*(self.known_paths[parent] if parent >= 0 else ()), step))
-        self.columns.put(key.text, key.length, parent, position, None).number = cell
-        return cell
+        if self.sparing == SKIPS and self.fields is not None and cell >= self.kept and not self.is_asked_for(key, position):
+            cells.order = cells.order * SCRAMBLE + 1  # So it fits no shape that needs all its cells.
+            if not self.takes_spares[parent + 1] >> is_nested & 1:
+                cells.variant, self.has_new_spares = mix(cells.variant + 1, SCRAMBLE), True
+            return self.count_spare()
+        if cell < self.limit:
+            step = position - 1 if position else key.text[:key.length].decode()
+            self.known_paths.append((*(self.known_paths[parent] if parent >= 0 else ()), step))
+            if self.sparing == LENDS:
+                self.lent[cell] = parent, 1 << is_nested
+            else:
+                self.columns.put(key.text, key.length, parent, 2 * position + is_nested, None).number = cell
+        return self.claim(cell)
+
+    cdef inline bint is_asked_for(self, Cell key, uint64_t position) except -1:
+        cdef char digits[LONGEST_NUMERAL]
+        if position:
+            key.text = write_numeral(Decimal(position - 1, 0), digits + <int> LONGEST_NUMERAL)
+            key.length = digits + <int> LONGEST_NUMERAL - key.text
+        return self.fields.may_have(key.text, key.length)
+
+    cdef int know_fields(self, WordSet fields, Py_ssize_t kept) except -1:
+        self.fields, self.kept = fields, self.first + min(kept, (self.limit - self.first) // 2)
+        memset(self.takes_spares, 0, sizeof(self.takes_spares))
+        return 0
+
+    cdef bint ignore_lent(self, cell) except -1:
+        """Accept spare members like the one that this cell was lent to. Return False if it was not."""
+        if cell not in self.lent:
+            return False
+        parent, bit = self.lent[cell]
+        if parent not in self.lent:
+            self.takes_spares[<int> parent + 1] |= <int> bit
+        return True
 
     cdef list present(self, Cells *cells):
         return [self.order[number] for number in range(self.count) if self.order[number] >= 0]
+
+    cdef int list_filled(self, Cells *cells, int32_t *numbers) noexcept:
+        cdef int number, count = 0
+        for number in range(self.count):
+            numbers[count] = self.order[number]
+            count += self.order[number] >= 0 and is_filled(cells, self.order[number])
+        return count
 
     cdef dict paths(self):
         cells = [max(self.order[number], ~self.order[number]) for number in range(self.count)]

@@ -26,6 +26,10 @@ cdef class RowCutter(Cutter):
     cdef str odd_blanks
     cdef bint is_bare  # Whether the block has only ASCII, and no blank or quote.
     cdef bint has_hashes, has_quoted_lines
+    cdef WordSet names  # With the next, the layout's `inner_names`.
+    cdef int name_cell
+    cdef const char *start  # Of the block.
+    cdef size_t line_start, written_start  # Of one line, in the block and as it is written.
     cdef int breaks  # Within the quotes of the row that is being cut.
     cdef bint has_gap  # Whether a blank follows one of its quotes.
     cdef int width  # Of the last row.
@@ -36,6 +40,8 @@ cdef class RowCutter(Cutter):
     def __cinit__(self, layout):
         self.delimiter, self.odd_blanks = ord(layout.delimiter), layout.odd_blanks
         self.has_quoted_lines = layout.has_quoted_lines
+        if layout.inner_names:
+            self.name_cell, self.names = layout.inner_names[0], WordSet(layout.inner_names[1])
 
     cdef int load(self, const char *start, const char *end) except -1:
         cdef const char *at = start
@@ -45,6 +51,7 @@ cdef class RowCutter(Cutter):
             odd = has_others_below(at, c'#', c'\n', delimiter)
             at += 64
         self.is_bare, self.resumed, self.quote = not odd, NULL, NULL
+        self.start, self.line_start, self.written_start = start, 0, 0
         self.has_hashes = memchr(start, c'#', end - start) != NULL
         return 0
 
@@ -53,6 +60,7 @@ cdef class RowCutter(Cutter):
 
     cdef inline const char *cut_row(self, const char *at, const char *end, Cells *cells) except? NULL:
         cdef Separators separators = self.separators
+        cdef const char *start = at
         cdef const char *stop
         cdef uint64_t filled = 0
         cdef int cell = 0
@@ -78,16 +86,37 @@ cdef class RowCutter(Cutter):
             cell += 1
             if cell & 63 == 0:
                 if cell == MOST_CELLS:
-                    return NULL
+                    return self.refuse("a row has over 4,096 cells")
                 cells.filled[(cell >> 6) - 1], filled = filled, 0
         cells.filled[cell >> 6], cells.words = filled, (cell >> 6) + 1
         cells.variant, cells.lines, self.width = cell + 1, 1 + self.breaks, cell + 1
         if self.breaks and self.has_gap:
-            return NULL
+            return self.refuse("a row with a line break has a blank after a quote")
+        if self.breaks and self.names is not None and self.may_hold_rows(start, stop):
+            return self.refuse("a quoted value holds what looks like further rows")
         if not filled and not any_filled(cells):  # Such a row is no event, whatever is ignored.
             cells.variant += 1ull << 32
         self.separators, self.resumed = separators, at
-        return NULL if self.has_hashes and may_have_comment(cells.at[0], cells.at[cell]) else at
+        if self.has_hashes and may_have_comment(cells.at[0], cells.at[cell]):
+            return self.refuse("a row has a # that may start a comment")
+        return at
+
+    cdef bint may_hold_rows(self, const char *at, const char *stop) except -1:
+        """Return whether a later line of a row has several cells, and a known name in its place."""
+        cdef Separators separators
+        cdef Cell name = Cell(NO_TEXT, 0)
+        cdef const char *separator
+        cdef int cell = 0
+        at = <const char *> memchr(at, c'\n', stop - at) + 1
+        separators = Separators(at, find_either(at, self.delimiter, c'\n'))
+        while at <= stop:
+            separator = next_separator(&separators, self.delimiter)
+            if cell == self.name_cell:
+                name = Cell(at, separator - at)
+            if cell == max(self.name_cell, 1) and self.names.may_have(name.text, name.length):
+                return True
+            at, cell = separator + 1, 0 if separator[0] == c'\n' else cell + 1
+        return False
 
     cdef const char *unwrap(
         self, Cell *cell, const char *stop, const char *end, Separators *separators
@@ -96,13 +125,14 @@ cdef class RowCutter(Cutter):
         cdef const char *start = cell.text
         cdef const char *close = stop
         cdef bint has_doubled = False
+        cdef int breaks = self.breaks
         if self.quote < start:
             self.find_quote(start, end)
         if self.quote < stop:
             while start[0] == c' ':
                 start += 1
             if start != self.quote:
-                return NULL
+                return self.refuse("a cell has a quote, but does not start with one")
             start += 1
             close = self.find_quote(start, end)
             while close[1] == c'"':
@@ -111,19 +141,46 @@ cdef class RowCutter(Cutter):
                 self.breaks += stop[0] == c'\n'
                 stop = next_separator(separators, self.delimiter)
             if stop <= close or trimmed(close + 1, stop).length:
-                return NULL
+                return self.refuse("a cell's quote does not close at its end")
             self.has_gap |= stop > close + 1
             self.find_quote(stop, end)
         cell[0] = trimmed(start, close)
         if cell.length == 0:
             return stop
         if self.is_odd_blank(cell.text) or self.is_odd_blank(previous_character(cell.text + cell.length, start)):
-            return NULL
+            return self.refuse("an unusual blank pads a cell")
+        if self.breaks > breaks and self.written is not None:
+            self.restore_endings(cell)
         if has_doubled:
             if cell.text[0] == c'=':  # It may be the spreadsheets' form of exact text.
-                return NULL
+                return self.refuse("a cell starts with = and has quotes")
             self.undouble(cell)
         return stop
+
+    cdef int restore_endings(self, Cell *cell) except -1:
+        """Give a cell's line breaks the endings that they have in the file."""
+        cdef size_t first = self.written_offset(cell.text), last = self.written_offset(cell.text + cell.length)
+        cdef char *text = self.reserve(last - first)
+        memcpy(text, <const char *> self.written + first, last - first)
+        self.free, cell[0] = text + (last - first), Cell(text, last - first)
+        return 0
+
+    cdef size_t written_offset(self, const char *at) except? 0:
+        """Return where a place in the block lies in the block as it is written."""
+        cdef const char *written = self.written
+        cdef const char *line_feed
+        cdef size_t ending, offset = at - self.start
+        if offset < self.line_start:
+            self.line_start = self.written_start = 0
+        while True:
+            line_feed = <const char *> memchr(self.start + self.line_start, c'\n', offset - self.line_start)
+            ending = self.written_start + ((at if line_feed == NULL else line_feed) - self.start - self.line_start)
+            if ending >= <size_t> len(self.written):
+                raise ValueError("the block is not the one that is written")
+            if line_feed == NULL:
+                return ending
+            self.line_start = line_feed + 1 - self.start
+            self.written_start = ending + 1 + (written[ending] == c'\r' and written[ending + 1] == c'\n')
 
     cdef inline const char *find_quote(self, const char *at, const char *end) noexcept:
         self.quote = <const char *> memchr(at, c'"', end - at)

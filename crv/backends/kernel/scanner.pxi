@@ -82,39 +82,49 @@ cdef class Scanner:
             self.stop = find_stop(list(dict.fromkeys(later)), self.stopped_at, None)
         return self.stop
 
-    def merge(self, list sources not None, time, Py_ssize_t last):
+    def merge(self, list sources not None, time, Py_ssize_t last, rank):
         cdef ScannedEvent batch[BATCH]
-        cdef Py_ssize_t owners[BATCH]
+        cdef HeldEvent *taken[BATCH]
+        cdef HeldEvent *first
+        cdef HeldEvent *least
         cdef Py_ssize_t number, best, count = len(sources)
-        cdef int128 least, bound = 0
+        cdef int128 bound = 0
+        cdef int64_t last_rank = (1ull << 63) - 1 if rank is None else rank
         cdef int size = BATCH, done
-        cdef Source source
+        cdef Stretch stretch
+        cdef void *backlog
         if time is None:
             bound, last = <int128> 1 << 126, count
         else:
             bound = fine_units(time, False)
             last = last if bound == fine_units(time, True) else count
-        sources = [None if one is None else <Source?> one for one in sources]
+        cdef list backlogs = [Backlog() if one is None else (<Source?> one).backlog for one in sources]
+        for one in backlogs:
+            (<Backlog> one).sort()
         while size == BATCH:
             size = 0
             while size < BATCH:
-                best, least = -1, 0
+                best, least = -1, NULL
                 for number in range(count):
-                    if sources[number] is not None and is_waiting(<Source> sources[number], best < 0, &least):
-                        best = number
-                if best < 0 or least > bound or (least == bound and best > last):
+                    backlog = <void *> backlogs[number]
+                    if (<Backlog> backlog).taken < (<Backlog> backlog).count:
+                        first = (<Backlog> backlog).events + (<Backlog> backlog).taken
+                        if best < 0 or first.time < least.time:
+                            best, least = number, first
+                if best < 0 or least.time > bound:
                     break
-                source = <Source> sources[best]
-                batch[size], owners[size] = source.held.events[source.taken], best
-                source.taken += 1
+                if least.time == bound and (best > last or (best == last and least.rank >= last_rank)):
+                    break
+                batch[size], taken[size] = least.event, (<Backlog> backlogs[best]).take()
                 size += 1
             done = self.consumer.consume(batch, size)
             if done < size:
-                source, self.is_halted = sources[owners[done]], True
-                for number in range(done, size):
-                    source.taken -= owners[number] == owners[done]
-                time = numbers.unscaled(source.held.times[source.taken], MOST_PLACES)
-                self.stop = find_stop(source.held_stretches, batch + done, time)
+                stretch, self.is_halted = <Stretch> taken[done].stretch, True
+                stretches = stretch.source.backlog.stretches
+                later = [stretch] if stretch.source.delay else stretches[stretches.index(stretch):]
+                self.stop = find_stop(later, batch + done, numbers.unscaled(taken[done].time, MOST_PLACES))
+                for number in range(done + 1, size):
+                    (<Stretch> taken[number].stretch).source.backlog.put_back()
                 break
             PyErr_CheckSignals()
         return self.stop
@@ -206,14 +216,6 @@ cdef class Scanner:
             if is_main:
                 check_signals()
         return 0
-
-
-cdef inline bint is_waiting(Source source, bint is_first, int128 *least) noexcept:
-    """Return whether a source holds an event that is the earliest so far, and note its time."""
-    if source.taken == source.held.count or not (is_first or source.held.times[source.taken] < least[0]):
-        return False
-    least[0] = source.held.times[source.taken]
-    return True
 
 
 cdef object find_stop(list stretches, ScannedEvent *event, time):

@@ -3,6 +3,7 @@
 
 cdef class CellStep:
     cdef int cell
+    cdef const char *refusal  # Why it may leave a record to the reader.
 
     cdef bint run(self, Cells *cells) except -1:
         """Fill further cells. Return False if the record is to be left to the reader."""
@@ -16,9 +17,11 @@ cdef class CellMembers(CellStep):
 
     def __cinit__(self, step, Cutter host not None):
         self.cell, self.is_json = step.cell, step.format == "json"
+        self.refusal = "a record has JSON or logfmt that is broken or unusual"
         self.members = JsonCutter(layouts.JsonObjects(False))
         self.members.host = <void *> host
-        self.members.known_paths = [None] * (layouts.INNER_CELLS if step.is_inner else 64)
+        self.members.first = layouts.INNER_CELLS if step.is_inner else 64
+        self.members.known_paths = [None] * self.members.first
         if not step.is_inner:
             self.members.limit = layouts.INNER_CELLS
         elif isinstance(host, JsonCutter):
@@ -56,6 +59,7 @@ cdef class CellSearch(CellStep):
 
     def __cinit__(self, int number, search, list patterns not None, list words):
         self.cell, self.first_cell = search.cell, MOST_CELLS + 64 * number
+        self.refusal = "a pattern backtracks too much, or the text that it tests is too long"
         self.count, self.tries_all = len(patterns), words is not None
         hidden = [*map(list, search.hidden or [()] * len(patterns)), list(range(len(words or ())))]
         self.owned = [patterns, words, hidden]

@@ -4,11 +4,16 @@ cdef enum:
     MOST_SHAPES = 1 << 16
     NAME_FILTER_BYTES = 1 << 16
     MOST_STAMPS = 8
-    HELD_EVENTS = 8192
+    # The most room that an event takes among a chunk's values, if its own route lies there too.
+    MOST_EVENT_VALUES = 2 * MOST_CELLS + 16
+    # What a sparse route has in place of a cell's slot.
+    UNKNOWN_CELL = -1
+    UNREAD_CELL = -2
     MOST_STRETCHES = 16  # For one chunk, since each keeps its block in memory.
 
 cdef extern from *:
     const uint64_t ANY_FOREIGN_NAME "0x5851F42D4C957F2Dull"  # Added to a variant.
+    const uint64_t ANY_FILLED_CELLS "0x2545F4914F6CDD1Dull"  # So is this.
 
 cdef struct StampCell:
     int cell
@@ -26,7 +31,7 @@ cdef struct Chunk:  # Some events, in the order in which they are to be consumed
 
 cdef int allocate_chunk(Chunk *chunk, int room) except -1:
     chunk.events = <ScannedEvent *> zeroed(room, sizeof(ScannedEvent))
-    chunk.values = chunk.next_value = <Value *> zeroed(3 * room + MOST_CELLS, sizeof(Value))
+    chunk.values = chunk.next_value = <Value *> zeroed(3 * room + MOST_EVENT_VALUES, sizeof(Value))
     chunk.room, chunk.values_end = room, chunk.values + 3 * room
     return 0
 
@@ -59,10 +64,29 @@ cdef class Shape:
     cdef int64_t count
     cdef object sample  # Kept only if there are searches, whose findings are counted.
     cdef list owned  # What the route and the stamps point into.
+    # For a sparse route, the slot of each cell's value. The route then has only the other values.
+    cdef int32_t *slots
+    cdef int slot_count
 
     def __dealloc__(self):
         PyMem_RawFree(self.route.arguments)
         PyMem_RawFree(self.stamps)
+        PyMem_RawFree(self.slots)
+
+    cdef bint add_slots(self, dict slots) except -1:
+        """Give further cells their slots. Return False if a cell or a slot would then have two."""
+        known = {cell: self.slots[cell] for cell in range(self.slot_count) if self.slots[cell] != UNKNOWN_CELL}
+        read = [slot for slot in (known | slots).values() if slot != UNREAD_CELL]
+        if known | slots != slots | known or len(set(read)) < len(read):
+            return False
+        known |= slots
+        cdef int count = max(known, default=0) + 1
+        cdef int32_t *table = <int32_t *> zeroed(count, sizeof(int32_t))
+        PyMem_RawFree(self.slots)
+        self.slots, self.slot_count = table, count
+        for cell in range(count):
+            table[cell] = known.get(cell, UNKNOWN_CELL)
+        return True
 
     cdef inline int read_clock(self, Value *end) except -1:
         """Turn the clock among an event's values into a number, if only Python could otherwise."""
@@ -80,11 +104,12 @@ cdef class Stretch:
     """The part of a block that one scan has consumed. It keeps the events' text alive."""
 
     cdef Source source
-    cdef bytes padded
+    cdef bytes padded, written
     cdef list carried, pages
     cdef const char *start
     cdef const char *stop
     cdef int64_t line
+    cdef int64_t held  # How many of its events a backlog holds.
 
 
 @cython.final
@@ -95,6 +120,7 @@ cdef class Source:
     cdef Cutter cutter
     cdef RowCutter rows  # The cutter again, if it is that one, to be called inline.
     cdef list searches, all_shapes
+    cdef list objects  # The JsonCutters: the cutter itself, and those of its steps.
     cdef KeyTable shapes
     cdef dict readers  # The StampReader of each column.
     cdef int name_cell
@@ -106,6 +132,9 @@ cdef class Source:
     cdef const char *end
     cdef int64_t line  # The line in which `at` lies.
     cdef public bint watches_clock
+    cdef public bytes written
+    cdef bint has_sparse_routes
+    cdef int128 delay
     cdef readonly object missed
     cdef readonly int64_t last_line
     cdef int128 latest
@@ -114,21 +143,22 @@ cdef class Source:
     cdef Decimal spelled  # The last stamp's seconds, their text, and the page that this lies in.
     cdef Cell spelling
     cdef object spelling_page
-    cdef Chunk held
-    cdef int taken  # How many of the held events have been consumed.
-    cdef list held_stretches
+    cdef Backlog backlog
+    cdef int32_t listed[MOST_CELLS]  # For a sparse route, the record's filled cells.
+    cdef int listed_count
     cdef Cells cells
 
     def __cinit__(self, Consumer consumer not None, Cutter cutter not None):
         self.consumer, self.cutter, self.name_cell = consumer, cutter, -1
         self.rows = <RowCutter> cutter if isinstance(cutter, RowCutter) else None
-        self.all_shapes, self.readers, self.held_stretches = [], {}, []
+        self.all_shapes, self.readers, self.objects, self.backlog = [], {}, [], Backlog()
         self.shapes, self.searches = KeyTable(), []
         self.spelled.places = -1
         self.latest = -(<int128> 1 << 126)
 
-    def __dealloc__(self):
-        free_chunk(&self.held)
+    @property
+    def refusal(self):
+        return None if self.cutter.refusal == NULL else self.cutter.refusal.decode()
 
     def start_over(self, searches):
         compiled = [compile_step(number, search, self.cutter) for number, search in enumerate(searches)]
@@ -136,11 +166,17 @@ cdef class Source:
             return False
         self.shapes, self.searches, self.name_cell, self.missed = KeyTable(), compiled, -1, None
         memset(self.cutter.ignored, 0, sizeof(self.cutter.ignored))
+        cutters = [self.cutter, *[(<CellMembers> step).members for step in compiled if isinstance(step, CellMembers)]]
+        self.objects = [cutter for cutter in cutters if isinstance(cutter, JsonCutter)]
         return True
+
+    def know_fields(self, vocabulary, Py_ssize_t kept):
+        for cutter in self.objects:
+            (<JsonCutter> cutter).know_fields(WordSet(vocabulary), kept)
 
     def ignore(self, cells):
         for cell in cells:
-            if 0 <= cell < MOST_CELLS:
+            if 0 <= cell < MOST_CELLS and not any([(<JsonCutter> one).ignore_lent(cell) for one in self.objects]):
                 self.cutter.ignored[<int> cell >> 6] |= 1ull << (<int> cell & 63)
 
     def know_names(self, names, is_foreign):
@@ -158,8 +194,14 @@ cdef class Source:
             return False
         cdef Shape shape = self.new_shape(route)
         # The reader has not moved the block, so the record can be cut again as it now counts.
+        # Spare members that do count then keep the cells that were lent to them.
         if shape is None or self.missed is None or self.cut(self.at) == NULL:
             return False
+        cdef JsonCutter cutter
+        for cutter in self.objects:
+            is_read = route is not None and (needs_all_cells or not cutter.lent.keys().isdisjoint(route.cells))
+            if (cutter.has_new_spares or (cutter.spares and is_read)) and not self.cut_sparing(KEEPS):
+                return False
         self.name_cell = self.name_cell if name_cell is None else name_cell
         cdef Cell name = Cell(NO_TEXT, 0) if is_foreign else self.name()
         cdef uint64_t variant = self.cells.variant + (ANY_FOREIGN_NAME if is_foreign else 0)
@@ -171,8 +213,35 @@ cdef class Source:
             self.shapes.put(name.text, name.length, variant, self.filled_key(False), shape)
         elif not (<Shape> key.value).needs_all_cells:
             return False
+        if route is not None and route.is_sparse and self.add_sparse_route(route, shape, name, variant):
+            return True
         if needs_all_cells or not is_new:
             self.shapes.put(name.text, name.length, ~variant + self.cells.order, self.filled_key(True), shape)
+        return True
+
+    cdef bint add_sparse_route(self, route, Shape model, Cell name, uint64_t variant) except -1:
+        """Let the records like the last one fill any of the cells that it or an earlier one has."""
+        cdef Argument argument
+        cdef int number
+        slots = {self.listed[number]: UNREAD_CELL for number in range(self.cutter.list_filled(&self.cells, self.listed))}
+        cdef Key *key = self.shapes.entry(name.text, name.length, variant + ANY_FILLED_CELLS, self.filled_key(False))
+        cdef bint is_new = key.value == NULL
+        cdef Shape shape = self.new_shape(route) if is_new else <Shape> key.value
+        if shape is None or shape.route.address != model.route.address:
+            return False
+        shape.route.count = 0 if is_new else shape.route.count
+        for number in range(model.route.count):
+            argument = model.route.arguments[number]
+            if argument.cell >= 0 and argument.cell != self.name_cell:
+                slots[argument.cell] = argument.slot
+            elif is_new:
+                shape.route.arguments[shape.route.count] = argument
+                shape.route.count += 1
+        if not shape.add_slots(slots):
+            return False
+        if is_new:
+            self.shapes.put(name.text, name.length, variant + ANY_FILLED_CELLS, self.filled_key(False), shape)
+        self.has_sparse_routes = True
         return True
 
     def add_skeleton(self, skeleton, route):
@@ -198,21 +267,38 @@ cdef class Source:
             return None
         return numbers.unscaled(self.latest, MOST_PLACES), text.text[:text.length].decode(), self.latest_line
 
+    def allow_delay(self, delay, size_t most_bytes):
+        self.delay = <int128> 1 << 126 if delay is None else fine_units(delay, False)
+        self.backlog.most_bytes = most_bytes if delay is None else 0
+
     def hold(self, bytes block not None, Py_ssize_t offset, int64_t line, list carried not None):
-        if self.held.room == 0:
-            allocate_chunk(&self.held, HELD_EVENTS)
-            self.held.times = <int128 *> zeroed(HELD_EVENTS, sizeof(int128))
-        if self.taken == self.held.count:
-            self.drop_held()
         cdef Stretch stretch = self.begin(block, offset, line, carried)
-        self.held_stretches.append(stretch)
-        if len(self.held_stretches) <= MOST_STRETCHES or not self.held.count:
-            self.fill(&self.held)
+        cdef Chunk *chunk = self.backlog.open_chunk()
+        if chunk != NULL:
+            self.fill(chunk)
+            if chunk.count or not self.delay:
+                self.backlog.add(stretch)
+        elif self.backlog.is_full():
+            self.cutter.refuse("the events that --sort holds have filled their memory")
         return self.finish(stretch, carried)
 
-    cpdef drop_held(self):
-        self.taken, self.held.count, self.held.next_value = 0, 0, self.held.values
-        self.held_stretches = []
+    def mark_held(self):
+        self.backlog.recent_events = self.backlog.recent_stretches = 0
+        return self.backlog.added
+
+    def last_held(self, time):
+        cdef size_t count = self.backlog.count_until(fine_units(time, False))
+        if count == 0:
+            return None
+        cdef HeldEvent *held = self.backlog.events + self.backlog.taken + count - 1
+        time = numbers.unscaled(held.time, MOST_PLACES)
+        return find_stop([<Stretch> held.stretch], &held.event, time), held.rank
+
+    def drop_held(self):
+        cdef size_t count = self.backlog.count_until(max(self.latest, self.delay - (<int128> 1 << 126)) - self.delay)
+        for _ in range(count - (count > 0 and self.delay > 0)):  # The last is kept for `last_held`.
+            self.backlog.take()
+        self.mark_held()
 
     cdef Shape new_shape(self, route):
         if len(self.all_shapes) == MOST_SHAPES:
@@ -255,11 +341,11 @@ cdef class Source:
             raise ValueError("no such place in the block")
         if block is not self.block:
             self.block, self.padded = block, block + b"\n" * PADDING
-        stretch.source, stretch.padded, stretch.line = self, self.padded, line
+        stretch.source, stretch.padded, stretch.written, stretch.line = self, self.padded, self.written, line
         stretch.carried = [value.encode(errors="surrogatepass") + b"\n" * PADDING for value in carried]
         stretch.start = stretch.stop = <const char *> self.padded + offset
         stretch.pages = [self.cutter.page]
-        self.missed = None
+        self.missed, self.cutter.refusal = None, NULL
         self.go_to(stretch)
         return stretch
 
@@ -267,7 +353,7 @@ cdef class Source:
         cdef bytes text
         cdef const char *end = <const char *> stretch.padded + len(stretch.padded) - PADDING
         if stretch.padded is not self.cutter.loaded:
-            self.cutter.loaded = stretch.padded
+            self.cutter.loaded, self.cutter.written = stretch.padded, stretch.written
             self.cutter.load(stretch.padded, end)
         self.at, self.end, self.line = stretch.start, end, stretch.line
         self.cutter.pages, self.cutter.carried_owner, self.cutter.is_starved = stretch.pages, stretch.carried, False
@@ -292,15 +378,28 @@ cdef class Source:
         else:
             at = self.cutter.cut(at, self.end, &self.cells)
         for number in range(len(self.searches)):
-            if at == NULL or not (<CellStep> self.searches[number]).run(&self.cells):
+            if at == NULL:
                 return NULL
+            if not (<CellStep> self.searches[number]).run(&self.cells):
+                return NULL if self.cutter.refusal != NULL else self.cutter.refuse((<CellStep> self.searches[number]).refusal)
         return at
+
+    cdef bint cut_sparing(self, Sparing sparing) except -1:
+        """Cut the record at `at` with cells for its spare members. Return whether that can be done."""
+        for cutter in self.objects:
+            (<JsonCutter> cutter).sparing = sparing
+        try:
+            return self.cut(self.at) != NULL
+        finally:
+            for cutter in self.objects:
+                (<JsonCutter> cutter).sparing = SKIPS
 
     cdef int fill(self, Chunk *chunk) except -1:
         """Add events from `at`, while there is room and the next record has a known shape."""
         cdef Cells *cells = &self.cells
         cdef const char *stop
         cdef void *shape
+        cdef Route *route
         cdef int count = chunk.count
         if self.rows is not None and self.rows.is_bare and not (self.rows.has_hashes or self.searches):
             fill_from_bare_rows(self, chunk)
@@ -309,14 +408,19 @@ cdef class Source:
             if stop == NULL:
                 break
             shape = self.find_shape()
-            if shape == NULL:
+            if likely(shape != NULL):
+                route = &(<Shape> shape).route
+            elif self.has_sparse_routes and (shape := self.find_sparse_shape()) != NULL:
+                route = self.own_route(<Shape> shape, chunk)
+            else:
                 self.missed = self.describe()
                 break
             if (<Shape> shape).stamp_count and (self.watches_clock or (<Shape> shape).converts):
-                if not self.add_stamped(<Shape> shape, chunk, stop):
+                if not self.add_stamped_by(route, <Shape> shape, chunk, stop):
+                    self.cutter.refuse("a time is out of order, or is spelled in a new way")
                     break
             elif (<Shape> shape).is_event:
-                add_event(&(<Shape> shape).route, cells, chunk, stop, self.line + cells.ahead, -1, 0)
+                add_event(route, cells, chunk, stop, self.line + cells.ahead, -1, 0)
                 (<Shape> shape).read_clock(chunk.next_value)
             (<Shape> shape).count += 1
             if self.cutter.carried_count:
@@ -354,6 +458,36 @@ cdef class Source:
             return self.shapes.entry(name.text, name.length, ~variant + self.cells.order, self.filled_key(True)).value
         return shape
 
+    cdef void *find_sparse_shape(self) except? NULL:
+        """Return the shape whose sparse route knows all the record's filled cells, or NULL."""
+        cdef Cell name = self.name()
+        cdef uint64_t variant = self.cells.variant + ANY_FILLED_CELLS, filled = self.filled_key(False)
+        cdef void *shape = self.shapes.entry(name.text, name.length, variant, filled).value
+        cdef int number, cell
+        if shape == NULL and self.is_foreign is not None and self.has_foreign_name(name):
+            shape = self.shapes.entry(NO_TEXT, 0, variant + ANY_FOREIGN_NAME, filled).value
+        self.listed_count = 0 if shape == NULL else self.cutter.list_filled(&self.cells, self.listed)
+        for number in range(self.listed_count):
+            cell = self.listed[number]
+            if cell >= (<Shape> shape).slot_count or (<Shape> shape).slots[cell] == UNKNOWN_CELL:
+                return NULL
+        return shape
+
+    cdef Route *own_route(self, Shape shape, Chunk *chunk) noexcept:
+        """Make a route for the listed cells alone. It lies among the chunk's values."""
+        cdef Route *route = <Route *> chunk.next_value
+        cdef Argument *arguments = <Argument *> (route + 1)
+        cdef int number, cell, count = shape.route.count
+        for number in range(count):
+            arguments[number] = shape.route.arguments[number]
+        for number in range(self.listed_count):
+            cell = self.listed[number]
+            arguments[count] = Argument(cell, shape.slots[cell], AS_TEXT, 0, NULL)
+            count += shape.slots[cell] != UNREAD_CELL
+        route.address, route.count, route.hint_count, route.arguments = shape.route.address, count, 0, arguments
+        chunk.next_value += (sizeof(Route) + count * sizeof(Argument)) // sizeof(Value) + 1
+        return route
+
     cdef bint has_foreign_name(self, Cell name) except -1:
         """Return whether a name is foreign. Python is asked only if it resembles a known one."""
         cdef const char *known = self.name_filter
@@ -373,6 +507,9 @@ cdef class Source:
         return name.length and self.is_foreign(name.text[:name.length].decode())
 
     cdef inline bint add_stamped(self, Shape shape, Chunk *chunk, const char *stop) except -1:
+        return self.add_stamped_by(&shape.route, shape, chunk, stop)
+
+    cdef inline bint add_stamped_by(self, Route *route, Shape shape, Chunk *chunk, const char *stop) except -1:
         """Add an event with its stamps converted. Return False if one is for the reader to judge."""
         cdef Cell written[MOST_STAMPS]
         cdef Cell seconds[MOST_STAMPS]
@@ -390,7 +527,9 @@ cdef class Source:
             if stamp.is_clock and self.watches_clock:
                 clock, clock_number = fine_time(time), number
                 if clock < self.latest:
-                    return False
+                    if clock + self.delay < self.latest:
+                        return False
+                    clock_number = -1
         if clock_number >= 0:
             self.latest, self.latest_text, self.latest_line = clock, seconds[clock_number], self.line + self.cells.ahead
         if chunk.times != NULL:
@@ -398,7 +537,7 @@ cdef class Source:
         for number in range(shape.stamp_count):
             self.cells.at[shape.stamps[number].cell] = seconds[number]
         add_event(
-            &shape.route, &self.cells, chunk, stop, self.line + self.cells.ahead,
+            route, &self.cells, chunk, stop, self.line + self.cells.ahead,
             stamp.cell, pack(time.digits, time.places),
         )
         for number in range(shape.stamp_count):  # A carried stamp comes again.
@@ -415,7 +554,19 @@ cdef class Source:
         return self.spelling
 
     cdef object describe(self):
-        """Return the Record that was cut last."""
+        """Return the Record that was cut last, at `at`. Its spare members have cells, if they fit."""
+        cdef JsonCutter cutter
+        for cutter in self.objects:
+            cutter.lent = {}
+        if not any([cutter.spares for cutter in self.objects]):
+            return self.cut_record()
+        record = self.cut_record() if self.cut_sparing(LENDS) else None
+        for cutter in self.objects:
+            del cutter.known_paths[len(cutter.known_paths) - len(cutter.lent):]
+        self.cut(self.at)
+        return record or self.cut_record()
+
+    cdef object cut_record(self):
         cdef int cell
         present, paths, findings = self.cutter.present(&self.cells), self.cutter.paths(), []
         for number, step in enumerate(self.searches):
@@ -430,7 +581,10 @@ cdef class Source:
         return Record(cells, self.line + self.cells.ahead, tuple(findings), paths)
 
     cdef object cut_again(self, Stretch stretch, const char *stop):
-        """Return the record of a stretch that ends at `stop`, and uncount those after it."""
+        """Return the record of a stretch that ends at `stop`.
+
+        Those after it are uncounted, unless a delay lets their events come earlier.
+        """
         cdef const char *end
         cdef void *shape
         record = None
@@ -438,6 +592,8 @@ cdef class Source:
         while self.at < stretch.stop and (end := self.cut(self.at)) != NULL:
             if end == stop:
                 record = self.describe()
+                if self.delay:
+                    break
             elif (record is not None or stop == NULL) and (shape := self.find_shape()) != NULL:
                 (<Shape> shape).count -= 1
             self.cutter.accept(&self.cells)
@@ -445,10 +601,6 @@ cdef class Source:
             self.line += self.cells.lines
         self.missed = None
         return record
-
-
-cdef inline bint is_alphanumeric(char byte) noexcept:
-    return <uint8_t> ((byte | 32) - c'a') < 26 or <uint8_t> (byte - c'0') < 10
 
 
 cdef inline void add_event(

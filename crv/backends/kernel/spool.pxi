@@ -1,16 +1,25 @@
 # Saves scanned events as rows in a file, and spells those rows as text.
 #
-# The file is a series of pages, each after its length in 8 bytes. A row is the number of its
-# shape in 4 bytes, its position in 8, and its values, each after its length in 1 byte or 1 + 4.
+# The file is a series of pages, each after its length in 8 bytes. A row is the count of its
+# values in 4 bytes, its position in 8, and its values, of which the name is the first. Each comes
+# after the number of its field and its length, which take 1 byte or 1 + 4.
 
 cdef enum:
     SPOOL_PAGE_BYTES = 1 << 18
-    LONG_VALUE = 255
-    IS_SCANNED = 1 << 30  # Added to the shape of a row that a scanner cut, so that it is UTF-8.
+    WIDE_MARK = 255  # In place of a number, it says that 4 bytes follow.
+    IS_SCANNED = 1 << 30  # Added to the count of a row that a scanner cut, so that it is UTF-8.
     # What a byte of a value calls for.
     ESCAPED = 1
     QUOTED = 2
     REFUSED = 4
+
+cdef struct Joint:  # The fixed text before one field's value.
+    Cell first, later  # In a row's first field, and in any other. NULL if it has no spelling.
+    int place  # In a table, its column. Otherwise 0.
+
+cdef struct SpooledValue:
+    Cell cell
+    uint32_t field
 
 cdef struct Buffer:
     char *data
@@ -39,7 +48,7 @@ cdef inline char *copy_padded(char *to, const char *text, size_t length) noexcep
 
 @cython.final
 cdef class RowSpool(Consumer):
-    """A target is a shape's number, and a number for each value, under which that is digested.
+    """A target has the number of each value's field.
 
     `digest` depends on the order of the rows, but not on that of their values. Each full page is
     given to `write`, unless that is None.
@@ -61,12 +70,12 @@ cdef class RowSpool(Consumer):
         cdef Value value
         cdef bytes padded
         cdef uint64_t total = 0
-        self.start_row(target[0], position)
-        for salt, text in zip(target[1], values, strict=True):
+        self.start_row(len(values), position)
+        for field, text in zip(target, values, strict=True):
             padded = text.encode(errors="surrogatepass") + NO_TEXT_OWNER
             value = Value(padded, len(padded) - PADDING, ALL_BITS)
             value.word = ALL_BITS if "\0" in text else short_text(value.text, value.length)
-            total += self.add_value(&value, salt)
+            total += self.add_value(&value, field)
         self.digest = mix(self.digest + total, SCRAMBLE)
         if self.page.length > SPOOL_PAGE_BYTES:
             self.flush()
@@ -78,8 +87,7 @@ cdef class RowSpool(Consumer):
         return 0
 
     cdef list prepare(self, Route *route, target):
-        route.address = target[0] + IS_SCANNED
-        arguments = [(at, salt, AS_TEXT) for at, salt in enumerate(target[1])]
+        arguments = [(at, field, AS_TEXT) for at, field in enumerate(target)]
         return arguments if len(arguments) <= MOST_CELLS else None
 
     cdef int consume(self, ScannedEvent *batch, int size) except -1 nogil:
@@ -88,7 +96,7 @@ cdef class RowSpool(Consumer):
         cdef int number, position
         for number in range(size):
             event, total = batch + number, 0
-            self.start_row(event.route.address, event.line)
+            self.start_row(event.route.count + IS_SCANNED, event.line)
             for position in range(event.route.count):
                 total += self.add_value(event.values + position, event.route.arguments[position].slot)
             self.digest = mix(self.digest + total, SCRAMBLE)
@@ -98,83 +106,62 @@ cdef class RowSpool(Consumer):
                 self.flush()
         return size
 
-    cdef inline int start_row(self, int32_t shape, int64_t position) except -1 nogil:
+    cdef inline int start_row(self, int32_t count, int64_t position) except -1 nogil:
         cdef char *at
         if self.keeps_rows:
             at = buffer_room(&self.page, 12)
-            memcpy(at, &shape, 4)
+            memcpy(at, &count, 4)
             memcpy(at + 4, &position, 8)
             self.page.length += 12
         return 0
 
-    cdef inline uint64_t add_value(self, Value *value, int32_t salt) except? 0 nogil:
+    cdef inline uint64_t add_value(self, Value *value, int32_t field) except? 0 nogil:
         """Add a value to the row, and return its share of the digest."""
         cdef uint32_t length = value.length
         cdef char *at
         if self.keeps_rows:
-            at = buffer_room(&self.page, length + 5)
-            at[0] = min(length, <uint32_t> LONG_VALUE)
-            memcpy(at + 1, &length, 4)
-            at = copy_padded(at + (5 if length >= LONG_VALUE else 1), value.text, length)
+            at = spool_number(spool_number(buffer_room(&self.page, length + 10), field), length)
+            at = copy_padded(at, value.text, length)
             self.page.length = at - self.page.data
-        return mix(hash_value(value) ^ salt * SCRAMBLE, SCRAMBLE)
-
-
-@cython.final
-cdef class RowTemplate:
-    """Holds the fixed text of one shape's rows, and which value comes after each piece."""
-
-    cdef list pieces  # Each is padded.
-    cdef Cell *texts
-    cdef int32_t *order
-    cdef int count
-    cdef size_t length
-
-    def __cinit__(self, pieces, order):
-        self.pieces, self.count = [piece + NO_TEXT_OWNER for piece in pieces], len(order)
-        self.texts = <Cell *> zeroed(self.count + 1, sizeof(Cell))
-        self.order = <int32_t *> zeroed(self.count + 1, sizeof(int32_t))
-        if sorted(order) != list(range(self.count)) or len(pieces) != self.count + 1:
-            raise ValueError("a template must have each value once, between two pieces")
-        cdef bytes piece
-        cdef size_t length
-        cdef int number
-        for number, piece in enumerate(self.pieces):
-            length = len(piece) - PADDING
-            self.texts[number] = Cell(<const char *> piece, length)
-            self.order[number] = order[number] if number < self.count else 0
-            self.length += self.texts[number].length
-
-    def __dealloc__(self):
-        PyMem_RawFree(self.texts)
-        PyMem_RawFree(self.order)
+        return mix(hash_value(value) ^ field * SCRAMBLE, SCRAMBLE)
 
 
 @cython.final
 cdef class RowSpeller:
-    """Spells a spool's rows by templates. `counts` has the number of values of each shape.
+    """Spells a spool's rows by a `crv.trace.templates.RowTemplate`. Without one, it spells none.
 
-    `escaping` is a `crv.trace.templates.Escaping`, and `template` gives a shape's pieces and order,
-    or None. Without these, it spells no row.
+    `reordered` collects the first names of the rows whose values a table puts in another order.
     """
 
-    cdef list counts, templates
-    cdef object template
+    cdef list owned
+    cdef Joint *joints  # For each field.
+    cdef Cell head, close, tail, bare_tail
+    cdef int last_place
+    cdef size_t longest_joint
     cdef uint8_t inner[256]
     cdef uint8_t first[256]
     cdef uint8_t last[256]
     cdef char escapes[128][8]  # The length of each, and its bytes.
     cdef str odd_edges
     cdef bint takes_numerals
-    cdef Cell values[MOST_CELLS]
-    cdef Buffer text
+    cdef Buffer values, text
+    cdef readonly list reordered
+    cdef KeyTable reordered_names
+    cdef size_t most_reordered
 
-    def __cinit__(self, list counts not None, escaping=None, template=None):
+    def __cinit__(self, template=None, size_t most_reordered=0):
         cdef bytes text
-        self.counts, self.template = counts, template
-        self.templates = [None if template is None else NotImplemented] * len(counts)
-        if escaping is None:
+        self.owned, self.reordered, self.reordered_names, self.most_reordered = [], [], KeyTable(), most_reordered
+        if template is None:
             return
+        self.head, self.close = self.keep(template.head), self.keep(template.close)
+        self.tail, self.bare_tail = self.keep(template.tail), self.keep(template.bare_tail)
+        self.joints = <Joint *> zeroed(len(template.joints) + 1, sizeof(Joint))
+        for field, joint in enumerate(template.joints, 1):
+            if joint is not None:
+                self.joints[field] = Joint(self.keep(joint.first), self.keep(joint.later), joint.place)
+                self.last_place = max(self.last_place, <int> joint.place)
+        escaping = template.escaping
         for flag, members in ((QUOTED, escaping.quoted), (REFUSED, escaping.refused)):
             for byte in members:
                 self.inner[byte] |= flag
@@ -189,35 +176,63 @@ cdef class RowSpeller:
         self.odd_edges, self.takes_numerals = escaping.odd_edges, escaping.takes_numerals
 
     def __dealloc__(self):
+        PyMem_RawFree(self.joints)
+        PyMem_RawFree(self.values.data)
         PyMem_RawFree(self.text.data)
 
+    cdef Cell keep(self, bytes text) except *:
+        cdef bytes padded = text + NO_TEXT_OWNER
+        self.owned.append(padded)
+        self.longest_joint = max(self.longest_joint, <size_t> len(text))
+        return Cell(padded, len(text))
+
     def spell(self, bytes page not None):
-        """Return a list of text, and of each row that has no spelling: a shape, a position, values."""
+        """Return a list of text, and of each row that has no spelling: fields, a position, values."""
         cdef bytes padded = page + NO_TEXT_OWNER
         cdef const char *at = padded
         cdef const char *end = at + len(page)
         cdef const char *start
-        cdef int32_t shape
+        cdef int32_t head
         cdef int64_t position
-        cdef Cell value
+        cdef SpooledValue *values
         cdef int number, count
         cdef list spelled = []
         while at < end:
-            memcpy(&shape, at, 4)
+            memcpy(&head, at, 4)
             memcpy(&position, at + 4, 8)
-            start, at, count = at + 12, at + 12, self.counts[shape & ~IS_SCANNED]
+            start, at, count = at + 12, at + 12, head & ~IS_SCANNED
+            values = <SpooledValue *> buffer_room(&self.values, count * sizeof(SpooledValue))
             for number in range(count):
-                at = read_spooled(at, self.values + number % MOST_CELLS)
-            if shape & IS_SCANNED and self.add_row(shape - IS_SCANNED):
+                at = read_spooled(at, values + number)
+            if self.last_place:
+                self.put_in_places(values, count)
+            if head & IS_SCANNED and self.joints != NULL and self.add_row(values, count):
                 continue
             self.hand_over(spelled)
-            texts = []
+            fields, texts = [], []
             for number in range(count):
-                start = read_spooled(start, &value)
-                texts.append(value.text[:value.length].decode("utf-8", "surrogatepass"))
-            spelled.append((shape & ~IS_SCANNED, position, texts))
+                start = read_spooled(start, values)
+                fields.append(values.field)
+                texts.append(values.cell.text[:values.cell.length].decode("utf-8", "surrogatepass"))
+            spelled.append((tuple(fields), position, texts))
         self.hand_over(spelled)
         return spelled
+
+    cdef inline int put_in_places(self, SpooledValue *values, int count) except -1:
+        """Sort a row's values by their columns (an insertion sort), and note if any moves."""
+        cdef Cell name = values.cell
+        cdef bint has_moved = False
+        cdef int number, at
+        for number in range(2, count):
+            at = number
+            while self.joints[values[at - 1].field].place > self.joints[values[at].field].place:
+                values[at - 1], values[at] = values[at], values[at - 1]
+                at, has_moved = at - 1, True
+        if has_moved and self.reordered_names.count < self.most_reordered:
+            if self.reordered_names.entry(name.text, name.length, 0, 0).value == NULL:
+                self.reordered_names.put(name.text, name.length, 0, 0, None)
+                self.reordered.append(name.text[:name.length].decode("utf-8", "surrogatepass"))
+        return 0
 
     cdef int hand_over(self, list spelled) except -1:
         if self.text.length:
@@ -225,26 +240,37 @@ cdef class RowSpeller:
             self.text.length = 0
         return 0
 
-    cdef inline bint add_row(self, int shape) except -1:
-        if self.templates[shape] is NotImplemented:
-            found = self.template(shape)
-            self.templates[shape] = found and RowTemplate(*found)
-        cdef RowTemplate template = <RowTemplate> self.templates[shape]
-        if template is None:
-            return False
-        cdef size_t length = template.length
-        cdef int number
-        for number in range(template.count):
-            length += 7 * self.values[number].length + 2
-        cdef char *at = buffer_room(&self.text, length)
-        for number in range(template.count):
-            at = copy_padded(at, template.texts[number].text, template.texts[number].length)
-            at = self.add_value(at, self.values[template.order[number]])
-            if at == NULL:
+    cdef inline bint add_row(self, SpooledValue *values, int count) except -1:
+        cdef size_t length = self.last_place + 2 * (count + 1) * self.longest_joint
+        cdef Joint *joint
+        cdef Cell text
+        cdef int number, place = 0
+        for number in range(count):
+            length += 7 * values[number].cell.length + 2
+        cdef char *at = copy_padded(buffer_room(&self.text, length), self.head.text, self.head.length)
+        at = self.add_value(at, values.cell)
+        for number in range(1, count):
+            joint = self.joints + values[number].field
+            text = joint.first if number == 1 else joint.later
+            if at == NULL or text.text == NULL:
                 return False
-        at = copy_padded(at, template.texts[template.count].text, template.texts[template.count].length)
+            at = copy_padded(self.add_gap(at, joint.place - place), text.text, text.length)
+            at, place = self.add_value(at, values[number].cell), joint.place
+        if at == NULL:
+            return False
+        text = self.tail if count > 1 else self.bare_tail
+        at = copy_padded(self.add_gap(at, self.last_place - place), text.text, text.length)
         self.text.length = at - self.text.data
         return True
+
+    cdef inline char *add_gap(self, char *at, int commas) noexcept:
+        """End a value, and pass so many of a table's delimiters."""
+        at = copy_padded(at, self.close.text, self.close.length)
+        if commas <= 16:
+            memset(at, c',', 16)
+        else:
+            memset(at, c',', commas)
+        return at + commas
 
     cdef inline char *add_value(self, char *to, Cell value) noexcept:
         """Write a value, and return its end, or NULL if it is refused."""
@@ -280,13 +306,24 @@ cdef class RowSpeller:
         return to + (needs & QUOTED != 0)
 
 
-cdef inline const char *read_spooled(const char *at, Cell *value) noexcept:
-    cdef uint32_t length = <uint8_t> at[0]
-    at += 1
-    if length == LONG_VALUE:
-        memcpy(&length, at, 4)
-        at += 4
-    value[0] = Cell(at, length)
+cdef inline char *spool_number(char *at, uint32_t number) noexcept nogil:
+    at[0] = min(number, <uint32_t> WIDE_MARK)
+    memcpy(at + 1, &number, 4)
+    return at + (5 if number >= WIDE_MARK else 1)
+
+
+cdef inline const char *read_number(const char *at, uint32_t *number) noexcept:
+    number[0] = <uint8_t> at[0]
+    if likely(number[0] != WIDE_MARK):
+        return at + 1
+    memcpy(number, at + 1, 4)
+    return at + 5
+
+
+cdef inline const char *read_spooled(const char *at, SpooledValue *value) noexcept:
+    cdef uint32_t length
+    at = read_number(read_number(at, &value.field), &length)
+    value.cell = Cell(at, length)
     return at + length
 
 

@@ -107,7 +107,7 @@ class SplitSource(PythonSource):
         Return the cells of the row that has none or that stopped the plan, and which it is.
         """
         find, name_cell = self._checks.get, self._name_cell
-        delimiter, odd_blanks, _ = self._layout
+        delimiter, odd_blanks, *_ = self._layout
         rows, is_plain, event = self._rows, self._is_plain, self._scanner.events
         clock = self._clock_cell if self.watches_clock else None
         latest_text, time, lines_ahead = None, None, self._machine.globals["lines_ahead"]

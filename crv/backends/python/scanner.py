@@ -44,7 +44,9 @@ class PythonScanner(ScanState):
     def wait(self) -> Stop | None:
         return self.stop
 
-    def merge(self, sources: Sequence[Source | None], time: Time | None, last: int) -> Stop | None:
+    def merge(
+        self, sources: Sequence[Source | None], time: Time | None, last: int, rank: int | None
+    ) -> Stop | None:
         """Do nothing, since its sources hold no events."""
         return None
 

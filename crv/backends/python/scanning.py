@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from crv.backends.protocols import Progress, Route, Stop
 from crv.backends.python.program import Execution
-from crv.model.layouts import Record, Step
+from crv.model.layouts import Record, Step, Vocabulary
 from crv.model.skeleton import Skeleton
 from crv.model.times import Time
 
@@ -25,6 +25,8 @@ class PythonSource:
         self.missed: Record | None = None
         self.last_line = 0
         self.watches_clock = False
+        self.written: bytes | None = None
+        self.refusal: str | None = None
         self._scanner, self._machine = scanner, scanner.machine
 
     def scan(self, block: bytes, offset: int, line: int, carried: list[str]) -> tuple[int, int]:
@@ -39,6 +41,9 @@ class PythonSource:
         return not searches
 
     def ignore(self, cells: Iterable[int]) -> None:
+        pass
+
+    def know_fields(self, vocabulary: Vocabulary, kept: int) -> None:
         pass
 
     def add_shape(
@@ -59,6 +64,15 @@ class PythonSource:
         pass
 
     def take_latest(self) -> tuple[Time, str, int] | None:
+        return None
+
+    def allow_delay(self, delay: Time | None, most_bytes: int) -> None:
+        pass
+
+    def mark_held(self) -> int:
+        return 0
+
+    def last_held(self, time: Time) -> tuple[Stop, int] | None:
         return None
 
     def hold(self, block: bytes, offset: int, line: int, carried: list[str]) -> Progress:

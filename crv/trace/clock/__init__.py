@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from crv.model import Event, TraceError
@@ -34,9 +35,9 @@ class TraceClock:
         # Whether any field is turned into seconds, or into a plain number.
         self.converts = bool(formats or options.time_zone or options.year)
         self._options = options._replace(time_field=field, time_format=formats)
-        self._sorts = bool(options.sort) or options.max_delay is not None
+        self.sorts = bool(options.sort) or options.max_delay is not None
         # Given alone, `--time-field` asks for the order to be checked.
-        self.needs_order = self._sorts or (bool(stated.time_field) and not self.converts)
+        self.needs_order = self.sorts or (bool(stated.time_field) and not self.converts)
         self._readings: Sequence[FileReading] = ()
         self._merge: Merge | None = None
 
@@ -63,20 +64,23 @@ class TraceClock:
         from crv.trace.merge import Merge, Timeline
 
         options, timelines = self._options, []
-        scanner = None if self._sorts else scanner
+        for reading in self._readings:
+            reading.clock.is_required = True
         scanners = scanner.begin_merge(self._readings, names_files) if scanner else ()
         for number, reading in enumerate(self._readings):
-            reading.clock.is_required = True
-            events = file_events(number, scanners[number] if scanners else None)
-            line = Timeline(reading.path, reading.clock.timed(events), reading.clock)
+            clock, own = reading.clock, scanners[number] if scanners else None
+            rank = partial(scanner.rank, number) if scanner and own and self.sorts else None
+            line = Timeline(reading.path, clock.timed(file_events(number, own), rank), clock)
             if options.sort:
-                from crv.trace.clock.sorting import sort_events
+                from crv.trace.clock.sorting import HELD_BYTES, sort_events
 
+                clock.held_bytes = HELD_BYTES // len(self._readings)
                 line.events = sort_events(line.events, len(self._readings))
             elif options.max_delay is not None:
                 from crv.trace.clock.sorting import DelayBuffer
 
-                line.buffer = DelayBuffer(options.max_delay)
+                last_held = partial(scanner.last_held, number) if scanner and own else None
+                line.buffer = DelayBuffer(options.max_delay, clock, last_held)
                 line.events = line.buffer.events(line.events)
             timelines.append(line)
             field = f"'{options.time_field}'" if options.time_field else "time, timestamp or ts"
@@ -92,10 +96,8 @@ class TraceClock:
     @property
     def latest_time(self) -> Time | None:
         """Return the latest time that a followed or ordered trace has had so far, or None."""
-        times = [own[0] for reading in self._readings if (own := reading.clock.latest)]
-        buffers = [line.buffer for line in self._merge.timelines] if self._merge else []
-        times += [own.latest for own in buffers if own and own.latest is not None]
-        return max(times, default=None)
+        times = (own for r in self._readings for own in (r.clock.latest, r.clock.greatest))
+        return max((own[0] for own in times if own), default=None)
 
     def release(self, until: Time) -> Iterator[Event] | None:
         """Return the held events up to a time, or None unless one file is being put in order."""

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING, Protocol
 
 from crv.model import Event, Signature, TraceError
 from crv.model.errors import OrderError
 from crv.model.nouns import CLOCK
-from crv.model.times import DAY_SECONDS, Time, has_zone, read_time, seconds
+from crv.model.times import DAY_SECONDS, EXACT, Time, has_zone, read_time, seconds
 from crv.trace.names import (
     MOST_REMEMBERED,
     field_column,
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from crv.trace.options import TraceOptions
 
 Fields = tuple[str, ...]
+# An event with its time and, if events are put in order, how many a scanner took before it.
+Timed = tuple[Time, Event, int | None]
 ORDER_ADVICE = "--sort or --max-delay puts events in order of time"
 MIDNIGHT_ADVICE = "a time of day starts again at midnight, so read the date too, with --time-format"
 LONGEST_SHOWN = 60
@@ -57,6 +60,9 @@ class FileClock:
     - leave to the reader an event whose time is unreadable or before the latest, and, if
       `is_required`, one that has none.
 
+    If events are put in order, the scanner keeps `greatest` instead of `latest`, and takes those
+    that are at most `delay` before that.
+
     `is_watched` may change after any event that the reader yields.
     """
 
@@ -65,6 +71,11 @@ class FileClock:
     ) -> None:
         self.field = options.time_field
         self.latest: tuple[Time, str, int | None] | None = None  # With its text and its line.
+        self.sorts = bool(options.sort) or options.max_delay is not None
+        self.delay = None if options.sort else options.max_delay  # None allows any.
+        self.held_bytes = 0  # The memory in which a scanner may hold events that are being sorted.
+        self.greatest: tuple[Time, str, int | None] | None = None  # Of the events read so far.
+        self.is_time_of_day = False  # Whether the stamps that are being sorted seem to lack dates.
         self.is_required = False  # Whether every event needs a time, and disorder is an error.
         self.is_read = False  # Whether the specification reads the clock.
         self.is_followed = False  # Whether `latest` is wanted for its own sake.
@@ -135,8 +146,10 @@ class FileClock:
             self._warn(f"{disorder}: {self._disorder(text, earlier)}; {advice}", event)
             self.disorder = self._reading.warnings[-1]
 
-    def timed(self, events: Iterator[Event]) -> Iterator[tuple[Time, Event]]:
-        """Yield each event with its time, which it must have."""
+    def timed(
+        self, events: Iterator[Event], rank: Callable[[Event], int] | None
+    ) -> Iterator[Timed]:
+        """Yield each event with its time, which it must have, and its rank."""
         last_text, time, before, is_sorted = "", None, None, self._options.sort
         for event in events:
             column = self.clock_column(event.fields)
@@ -151,8 +164,17 @@ class FileClock:
                 continue
             if is_sorted and before is not None and self._crosses_midnight(before, time, text):
                 self._reading.warn(f"the order is in doubt: {MIDNIGHT_ADVICE}", event.line or 0)
+            if is_sorted and before is None:
+                self.is_time_of_day = 0 <= time < DAY_SECONDS and ":" in self.spell(None, text)
             before = time
-            yield time, event
+            yield time, event, rank(event) if rank else None
+
+    def pass_scanned(self, time: Time, event: Event) -> None:
+        """Make a scanned event the latest. Its stamps are as the log has them."""
+        column = self.clock_column(event.fields) or 0
+        is_converted = column in dict(self.columns(event.fields))
+        text = f"{Decimal(time).normalize(EXACT):f}" if is_converted else event.values[column]
+        self.latest = time, text, event.line
 
     def require_order(self, time: Time, event: Event) -> None:
         """Make a timed event the latest, and raise an error if it is before the one that was."""
@@ -280,11 +302,10 @@ class FileClock:
         return TraceError(message, self._reading.path, event.line)
 
     def _untimed(self, event: Event, column: int | None) -> TraceError:
-        is_sorted = self._options.sort or self._options.max_delay is not None
-        verb = "sorted" if is_sorted else "merged"
+        verb = "sorted" if self.sorts else "merged"
         message = f"'{event.name}' has no '{self.field}' to be {verb} by"
         if not self.field:
-            subject = "events" if is_sorted else "files"
+            subject = "events" if self.sorts else "files"
             message = f"the {subject} are {verb} by a timestamp, whose field --time-field must name"
         if column is None:
             fields = listed(event.fields) or "unnamed; see --columns"

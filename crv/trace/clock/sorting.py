@@ -3,7 +3,7 @@
 import heapq
 import marshal
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from decimal import Decimal
 from operator import itemgetter
@@ -11,12 +11,12 @@ from typing import IO
 
 from crv.model import Event, TraceError
 from crv.model.times import EXACT, Time
+from crv.trace.clock.file_clock import FileClock, Timed
 
 MEMORY_BYTES = 64 << 20  # For the events of all the files that are being sorted.
+HELD_BYTES = 256 << 20  # For those that scanners hold beside them, which cannot go to disk.
 EVENT_BYTES, VALUE_BYTES = 350, 60  # What Python needs to hold each, besides its characters.
 MOST_MERGED = 64  # Runs at a time. Each has a batch in memory, and an open file.
-
-Timed = tuple[Time, Event]
 
 
 def sort_events(events: Iterable[Timed], shares: int = 1) -> Iterator[Timed]:
@@ -72,8 +72,8 @@ def _write_run(file: IO[bytes], events: Iterable[Timed], batch_bytes: int) -> No
     rest = iter(events)
     while batch := _take(rest, batch_bytes)[0]:
         rows = [
-            (time if type(time) is int else str(time), e.name, e.values, e.fields, e.line, e.file)
-            for time, e in batch
+            (t if type(t) is int else str(t), rank, e.name, e.values, e.fields, e.line, e.file)
+            for t, e, rank in batch
         ]
         marshal.dump(marshal.dumps(rows), file)
     file.flush()
@@ -84,33 +84,53 @@ def _read_run(file: IO[bytes]) -> Iterator[Timed]:
         end = file.tell()
         file.seek(0)
         while file.tell() < end:
-            for time, *parts in marshal.loads(marshal.load(file)):
-                yield time if type(time) is int else Decimal(time), Event(*parts)
+            for time, rank, *parts in marshal.loads(marshal.load(file)):
+                yield time if type(time) is int else Decimal(time), Event(*parts), rank
 
 
 class DelayBuffer:
     """Holds each event until one arrives that is `delay` seconds later.
 
-    An event that is later than that passes straight through, out of order.
+    An event that is later than that passes straight through, out of order. A scanner holds its own
+    events, and `last_held` returns the last of them up to a time.
     """
 
-    def __init__(self, delay: Decimal) -> None:
-        self.latest: Time | None = None
-        self._delay = delay
-        self._held: list[tuple[Time, int, Event]] = []
+    def __init__(
+        self, delay: Decimal, clock: FileClock, last_held: Callable[[Time], Timed | None] | None
+    ) -> None:
+        self._delay, self._clock, self._last_held = delay, clock, last_held
+        self._held: list[tuple[Time, int, Timed]] = []
+        self._released: tuple[Time, int] | None = None  # The last event's time and rank.
 
     def events(self, events: Iterable[Timed]) -> Iterator[Timed]:
-        held, due = self._held, Decimal()
-        for number, (time, event) in enumerate(events):
-            heapq.heappush(held, (time, number, event))
-            if self.latest is None or time > self.latest:
-                self.latest, due = time, EXACT.subtract(time, self._delay)
-            while held and held[0][0] <= due:
-                yield heapq.heappop(held)[::2]
-        if self.latest is not None:
-            yield from self.release(self.latest)
+        clock = self._clock
+        try:
+            for number, timed in enumerate(events):
+                if not clock.greatest or timed[0] > clock.greatest[0]:
+                    clock.greatest = timed[0], "", timed[1].line
+                due = EXACT.subtract(clock.greatest[0], self._delay)
+                if timed[0] < due:
+                    yield from self._catch_up(due)
+                heapq.heappush(self._held, (timed[0], number, timed))
+                yield from self.release(due)
+        except TraceError:
+            if clock.greatest:
+                yield from self._catch_up(EXACT.subtract(clock.greatest[0], self._delay))
+            raise
+        if clock.greatest:
+            yield from self.release(clock.greatest[0])
 
     def release(self, until: Time) -> Iterator[Timed]:
         """Yield the held events up to a time, in order, and hold them no longer."""
         while self._held and self._held[0][0] <= until:
-            yield heapq.heappop(self._held)[::2]
+            time, _, rank = timed = heapq.heappop(self._held)[2]
+            self._released = time, rank or 0
+            yield timed
+
+    def _catch_up(self, due: Time) -> Iterator[Timed]:
+        """Yield the events that scanned ones have made due, and have the clock pass those too."""
+        yield from self.release(due)
+        if last := self._last_held and self._last_held(due):
+            time, event, rank = last
+            if self._released is None or (time, rank or 0) >= self._released:
+                self._clock.pass_scanned(time, event)

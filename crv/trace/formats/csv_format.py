@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, pairwise
 
 from crv.model import Event, TraceError
-from crv.model.layouts import FOUND, MOST_CELLS, Delimited, Pattern, Record, Search
+from crv.model.layouts import FOUND, MOST_CELLS, Delimited, Pattern, Record, Search, Vocabulary
 from crv.trace.blanks import BLANKS, ODD_BLANKS
 from crv.trace.blocks import BLOCK_BYTES
 from crv.trace.formats.csv_labels import Labels, has_labels, with_labels_quoted
@@ -48,34 +48,37 @@ def read_csv(
         layout = layout._replace(events=reading.events)
         layout = layout._replace(width=usual_width(head, layout))
         rows = _Rows(lines, layout, reading, above, Labels(reading) if is_labelled else None)
+        if is_labelled:
+            reading.slow_cause = "the values have labels"
         yield from rows.events(None if is_labelled else scanner)
     except csv.Error as error:
         raise TraceError(f"bad CSV: {error}", line=lines.number or None) from None
 
 
 class RowSyntax(RecordSyntax):
-    """Describes the rows of a table to a scanner. `titles` are the rows above it, as folded."""
+    """Describes the rows of a table to a scanner.
+
+    `titles` are the rows above it, as folded. A frame has none, and each of its rows is one line.
+    With `seeks_rows`, the reader is to see a quoted value that holds what looks like further rows.
+    """
 
     def __init__(
-        self, layout: CsvLayout, reading: FileReading, titles: Iterable[tuple[str, ...]] = ()
+        self,
+        layout: CsvLayout,
+        reading: FileReading,
+        titles: Iterable[tuple[str, ...]] | None = None,
+        seeks_rows: bool = False,
     ) -> None:
-        super().__init__(Delimited(layout.delimiter, ODD_BLANKS))
+        names = Vocabulary(tuple(signature.name for signature in reading.alphabet), fold)
+        inner_names = (layout.name_column, names) if seeks_rows else None
+        super().__init__(Delimited(layout.delimiter, ODD_BLANKS, titles is not None, inner_names))
         self._layout = layout
-        cells = [*map(fold, layout.header), *(cell for row in titles for cell in row)]
+        cells = [*map(fold, layout.header), *(cell for row in titles or () for cell in row)]
         self._headings = {*filter(None, cells), *STAMP_HEADINGS}
         if reading.yields_records:  # The column's text is then no part of a row's shape.
             headings = "|".join(map(re.escape, self._headings))
             noise = Pattern(rf"\A(?:{headings}|[-+:=]+|{RULE.pattern})\Z", re.IGNORECASE)
             self.searches.append(Search(layout.name_column, (noise,)))
-        self._unchanged = self  # For blocks whose line endings are the file's own.
-        if not reading.alphabet:  # Otherwise the reader looks for events within quotes.
-            from copy import copy
-
-            self._unchanged = copy(self)
-            self._unchanged.records = Delimited(layout.delimiter, ODD_BLANKS, True)
-
-    def for_block(self, lines: Lines) -> RecordSyntax:
-        return self._unchanged if lines.has_own_endings() else self
 
     def event(self, record: Record) -> Event | None:
         layout = self._layout
@@ -92,6 +95,9 @@ class RowSyntax(RecordSyntax):
     def optional_fields(self, record: Record) -> Mapping[int, str]:
         fields = enumerate(self._layout.header)
         return {cell: field for cell, field in fields if cell != self._layout.name_column}
+
+    def has_cell_order(self, record: Record) -> bool:
+        return True
 
     def reserved_names(self) -> Sequence[str]:
         return list(self._headings)
@@ -171,11 +177,12 @@ class _Rows:
         self.fields = self.layout.fields()
         self.header = list(map(fold, layout.header))
         self.heading = self.header[layout.name_column] if layout.header else None
+        self.seeks_rows = bool(reading.alphabet)  # Within quotes, until that has had its warning.
+        self.syntax = RowSyntax(self.layout, reading, self.above, self.seeks_rows)
 
     def events(self, scanner: Scanner | None) -> Iterator[Event]:
         lines = self.lines
-        syntax = RowSyntax(self.layout, self.reading, self.above)
-        while scan_lines(scanner, syntax, lines) if scanner else lines.remain():
+        while scan_lines(scanner, self.syntax, lines) if scanner else lines.remain():
             if not scanner and lines.offset == 0 and self._is_bare(lines.block):
                 yield from self._bare_events()
                 continue
@@ -347,6 +354,7 @@ class _Rows:
             message = "a tab or a no-break space stands before a quoted value; remove it"
             raise TraceError(message, line=line)
         inner = re.split("[\r\n]+", "".join(taken), maxsplit=100)[1:-1] if taken[1:] else ()
-        if any(map(self._is_event, inner)):
+        if self.seeks_rows and any(map(self._is_event, inner)):
+            self.seeks_rows, self.syntax = False, RowSyntax(self.layout, self.reading, self.above)
             self.reading.warn("a quoted value holds what looks like further rows", line)
         return cells

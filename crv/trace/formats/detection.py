@@ -83,10 +83,9 @@ def map_records(
 
     reading.yields_records = True
     mapper = RecordMapper(reading)
-    is_scanned = scanner and mapper.is_scannable()
-    return mapper.events(
-        read(reading, MappedScanner(scanner, mapper) if scanner and is_scanned else None)
-    )
+    if cause := mapper.slow_cause():
+        reading.slow_cause, scanner = cause, None
+    return mapper.events(read(reading, MappedScanner(scanner, mapper) if scanner else None))
 
 
 def _as_text(

@@ -4,7 +4,7 @@ The competition's shapes are `{"name": .., "fields": {..}}` and `{"name": {..}}`
 log's records have the name in one member and the values in the others.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 
 from crv.model import Event, TraceError
@@ -110,9 +110,9 @@ class JsonReader:
             raise TraceError("the field of names is in doubt")
         return event
 
-    def is_name_field(self, field: str) -> bool:
-        """Return whether a field can decide where an object has its name and its values."""
-        return field_key(field) in ("name", "fields", field_key(self._name_key or "name"))
+    def name_fields(self) -> tuple[str, ...]:
+        """Return the keys of the fields that can decide where an object has its name and values."""
+        return "name", "fields", field_key(self._name_key or "name")
 
     def _object(self, cursor: JsonCursor) -> Iterator[Event]:
         """Yield the events in the next object.
@@ -282,9 +282,16 @@ class _ObjectSyntax(RecordSyntax):
         for cell, path in record.paths.items():
             is_inner = len(path) > 1 and fold(str(path[0])) == "fields"
             field = ".".join(map(str, path[is_inner:]))
-            if not self._reader.is_name_field(field):
+            if field_key(field) not in self._reader.name_fields():
                 fields[cell] = field
         return fields
+
+    def has_cell_order(self, record: Record) -> bool:
+        keys = {fold(str(path[0])) for path in record.paths.values()}
+        return "fields" not in keys or keys <= {"name", "fields"}  # Any others would come last.
+
+    def reserved_fields(self) -> Sequence[str]:
+        return self._reader.name_fields()
 
 
 def _flat(members: Members, line: int) -> Pairs:

@@ -110,7 +110,8 @@ class RecordPatternSyntax(LineSyntax):
             return event
         from crv.trace.embedded import with_members
 
-        members = [(field, record.cells[cell]) for cell, field in _member_fields(record).items()]
+        named = _member_fields(record).items()
+        members = [(field, record.cells[cell]) for cell, field in named if cell in record.cells]
         others = [pair for pair in pairs if pair[0] != embedded[0]]
         return with_members(event, others, embedded[0], list(members))
 
@@ -118,8 +119,9 @@ class RecordPatternSyntax(LineSyntax):
         own = {field.lower() for field in self._cells}
         return {cell: f for cell, f in _member_fields(record).items() if f.lower() not in own}
 
+    def reserved_fields(self) -> Sequence[str]:
+        return list(self._cells)
+
 
 def _member_fields(record: Record) -> dict[int, str]:
-    paths = record.paths.items()
-    cells = record.cells
-    return {c: ".".join(map(str, path)) for c, path in paths if c in cells and c < MOST_CELLS}
+    return {c: ".".join(map(str, path)) for c, path in record.paths.items() if c < MOST_CELLS}
