@@ -174,7 +174,7 @@ def techniques(strategy):
     if isinstance(strategy, Alternation):
         return {
             "unordered slices": strategy.slices.unordered,
-            "stand-in value": any(found and found.needs_stand_in for found in strategy.ranges),
+            "stand-in value": any(found and found.stand_ins for found in strategy.ranges),
             "pivot": any(strategy.pivots),
             "narrower range": any(strategy.narrower),
         }
@@ -236,3 +236,34 @@ def test_a_value_that_two_events_pair_with_a_pivot_is_reported_once(backend):
     strategy, found = owed(text, "place,j,d lose,h,d wipe,h,d lose,g,e", backend)
     assert strategy.pivots[1]
     assert found == [("j", "h", "no value of 'disk' will do")]
+
+
+def has_two_alike_within_another(prefix):
+    return len(prefix) > 2 and prefix[0].kind != prefix[-2].kind == prefix[-1].kind
+
+
+@settings(max_examples=SPECIFICATIONS // 8)
+@given(seed=st.integers(0, 1 << 64))
+def test_variables_that_must_differ_have_enough_stand_ins(backend, seed):
+    random = Random(f"{backend} {seed}")
+    document = generation.document(random, False)
+    while not has_two_alike_within_another(document.properties[0].prefix):
+        document = generation.document(random, False)
+    automaton = document.properties[0]
+    *outer, last = automaton.prefix
+    differ = ("!=", generation.variable(last.variable), generation.variable(outer[-1].variable))
+    automaton = automaton._replace(prefix=(*outer, last._replace(guard=differ)))
+    document = document._replace(properties=(automaton, *document.properties[1:]))
+    note(str(document))
+    specification = load(document, backend, eager=random.random() < 0.5, exhaustive=True)
+    for _ in range(TRACES):
+        trace = generation.trace(random, document, False)
+        note(trace)
+        compare_all(specification, document, trace)
+
+
+def test_a_stand_in_that_the_only_witness_equals_is_not_the_last(backend):
+    text = """qea(Signed) { Forall(paper) Exists(author, referee) Where(author != referee)
+      skip(Draft) { sign(paper, referee) -> Success  join(author) -> Draft } }"""
+    strategy, found = owed(text, "join,a join,b sign,p,a sign,q,b", backend)
+    assert (strategy.ranges[1].stand_ins, strategy.outline.warnings, found) == (2, [], [])

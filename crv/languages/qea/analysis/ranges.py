@@ -1,8 +1,10 @@
 """Finds which values each quantifier must visit when Forall and Exists alternate."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 
+from crv.languages.expr.sorts import Sorts
+from crv.languages.expr.syntax import Expression
 from crv.languages.qea.analysis.graph import Graph, Symbol
 from crv.model.tuples import NamedTuple
 
@@ -13,22 +15,30 @@ class Range(NamedTuple):
     """A Range describes the values that one quantifier must visit, given the outer values.
 
     Those that the `relating` symbols pair with the outer values are visited one by one. All the
-    others behave alike, so one of them stands in for the rest, unless they cannot matter at all.
+    others behave alike, so some `stand_ins` are tried for the rest: none if they cannot matter, and
+    otherwise one, and one more for each inner value that must differ from this one.
     """
 
     relating: list[Symbol]
-    needs_stand_in: bool
+    stand_ins: int
 
 
-def find_range(graph: Graph, level: int, given: Symbol | None = None) -> Range | None:
+def find_range(graph: Graph, sorts: Sorts, level: int, given: Symbol | None = None) -> Range | None:
     """Return the range of the quantifier at a level, or None if it must visit every value.
 
     `given` is a symbol that every slice is known to contain.
     """
     quantifier, *inner = graph.automaton.quantifiers[level:]
     variable = quantifier.variable
-    if any(variable in guard.variables() for other in inner for guard in other.guards):
-        return None
+    # Whatever inner values decide the matter, they then exclude only so many stand-ins.
+    differences, alternates = 0, False
+    for other in inner:
+        alternates |= other.universal != quantifier.universal
+        for guard in _conjuncts(other.guards):
+            if variable in guard.variables():
+                if alternates or not _is_difference(guard, sorts):
+                    return None
+                differences += 1
     # A symbol that mentions more of the outer variables pairs fewer values with them.
     relating = sorted(
         (symbol for symbol in graph.patterns if variable in symbol.shape),
@@ -42,11 +52,12 @@ def find_range(graph: Graph, level: int, given: Symbol | None = None) -> Range |
             relating = fewer
     states = _final_states(graph, [s for s in graph.patterns if s not in relating], given)
     is_neutral = all((state in graph.accepting) == quantifier.universal for state in states)
-    alternates = any(other.universal != quantifier.universal for other in inner)
-    return Range(relating, alternates or not is_neutral)
+    return Range(relating, 1 + differences if alternates or not is_neutral else 0)
 
 
-def narrower_range(graph: Graph, level: int, found: Range | None) -> tuple[Symbol, Range] | None:
+def narrower_range(
+    graph: Graph, sorts: Sorts, level: int, found: Range | None
+) -> tuple[Symbol, Range] | None:
     """Return an event of the outer variables after which fewer values matter, and their range.
 
     An example is `join(v, p)`, where `v` and `p` are both quantified further out.
@@ -56,7 +67,7 @@ def narrower_range(graph: Graph, level: int, found: Range | None) -> tuple[Symbo
     outer = set(graph.automaton.variables[:level])
     for symbol in graph.patterns:
         if symbol.shape and outer.issuperset(symbol.shape):
-            narrow = find_range(graph, level, symbol)
+            narrow = find_range(graph, sorts, level, symbol)
             if narrow and len(narrow.relating) < len(found.relating):
                 return symbol, narrow
     return None
@@ -123,6 +134,19 @@ def unordered_acceptance(graph: Graph) -> Callable[[Iterable[Symbol]], bool] | N
         if after(state, [a, b]) != after(state, [a] if a == b else [b, a]):
             return None
     return lambda events: after(graph.initial, events) in graph.accepting
+
+
+def _conjuncts(guards: Iterable[Expression]) -> Iterator[Expression]:
+    for guard in guards:
+        yield from _conjuncts(guard.operands) if guard.operator == "and" else [guard]
+
+
+def _is_difference(guard: Expression, sorts: Sorts) -> bool:
+    """Return whether a guard is `x != y`, for two variables that are compared as text."""
+    if guard.operator != "not" or guard.operands[0].operator != "=":
+        return False
+    sides = guard.operands[0].operands
+    return all(one.operator == "variable" and not sorts.of(one).maybe_number for one in sides)
 
 
 def _final_states(graph: Graph, symbols: list[Symbol], given: Symbol | None) -> set[int]:

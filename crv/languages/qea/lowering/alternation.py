@@ -35,13 +35,14 @@ class Alternation(Strategy):
         self.slices = SliceLog(self)
         self.values = self.slices.values
         # The first variable's values all have their turn, so it needs no analysis.
-        self.ranges = [None, *(find_range(self.graph, n) for n in range(1, len(self.values)))]
+        sorts, inner = stepper.translator.sorts, range(1, len(self.values))
+        self.ranges = [None, *(find_range(self.graph, sorts, n) for n in inner)]
         self.pivots = [pivot_symbols(self.graph, n, found) for n, found in enumerate(self.ranges)]
         self.narrower = [
-            narrower_range(self.graph, n, found) for n, found in enumerate(self.ranges)
+            narrower_range(self.graph, sorts, n, found) for n, found in enumerate(self.ranges)
         ]
         for name, found, narrower in zip(self.values, self.ranges, self.narrower, strict=True):
-            if found and not (found.needs_stand_in or (narrower and narrower[1].needs_stand_in)):
+            if found and not (found.stand_ins or (narrower and narrower[1].stand_ins)):
                 del self.domains[name]
         # Set when a value that may be read as a number is none. The walk then takes no early exit,
         # which might pass over the bad value.
@@ -124,11 +125,14 @@ class Alternation(Strategy):
             code: Code = []
             for count, symbol in enumerate(relating):
                 code += self._each(symbol, name, unless_among(related[:count], visit))
-            if not found or found.needs_stand_in:
-                # If the stand-in fails then so do the rest, and each may have to be reported.
-                is_enough = plan.negation(decides) if collects else plan.TRUE
-                rest = visit + when(is_enough, [apply(Op.BREAK)]) if found else visit
-                rest = unless_among(related, rest)
+            if not found or found.stand_ins:
+                enough: Code = [apply(Op.BREAK)] if found else []
+                if found and found.stand_ins > 1:
+                    code.append(move(tried := Slot("tried"), 0))
+                    enough = [plan.increment(tried), *when(same(tried, found.stand_ins), enough)]
+                # If a stand-in fails then so may the rest, and each may have to be reported.
+                counts = plan.negation(decides) if collects else plan.TRUE
+                rest = unless_among(related, visit + when(counts, enough))
                 code.append(plan.For(value, Op.KEYS, self.domains[name], rest))
             return code
 
@@ -252,7 +256,8 @@ class Alternation(Strategy):
         pivots = self.pivots[level]
         events = " or ".join(dict.fromkeys(f"'{symbol.event}'" for symbol in found.relating))
         pieces = [f"its values in {events}"] if events else []
-        pieces += ["one stand-in for the rest"] if found.needs_stand_in else []
+        if count := found.stand_ins:
+            pieces.append(f"{f'{count} stand-ins' if count > 1 else 'one stand-in'} for the rest")
         narrowed = f", narrowed by a '{last}' that defeats the others" if pivots else ""
         is_wide = not pivots and any(symbol.shape[0] == name for symbol in found.relating)
         return (" and ".join(pieces) or "nothing") + narrowed, is_wide
