@@ -48,6 +48,8 @@ def check(options: argparse.Namespace) -> int:
                 if isinstance(session, PlanSession) and is_live:
                     session = _remembering(session, options)
                 session.path = path = trace.path
+                unfollowable = _unfollowable(session) if options.follow else []
+                write_lines(warning_lines(unfollowable, path), sys.stderr)
                 if options.all or options.open_end:  # Either can give any number of results.
                     from crv.cli.publishing import Publisher
 
@@ -61,6 +63,7 @@ def check(options: argparse.Namespace) -> int:
                     report = StreamingCheck(session, trace, publisher, options, interruption).run()
                 else:
                     report = _check_once(session, trace, options)
+            report.warnings += tuple(unfollowable)
             error = _doubt(report, session) if options.strict else None
             report.verdict = Verdict.GAVE_UP if error else report.verdict
             notes = _coverage_lines(report) if options.coverage else []
@@ -112,11 +115,14 @@ def _open_session(options: argparse.Namespace) -> Session:
     # These come first, since a slow check may never end.
     write_lines(plan_lines(specification.outlines if options.plan else ()), sys.stderr)
     write_lines(map(printable, specification.warnings), sys.stderr)
-    late = [outline.name for outline in specification.outlines if outline.decided_at_end]
-    for name in late if options.follow else ():
-        warning = f"warning: only the end of the trace decides {name}, so --follow cannot report it"
-        write_lines([printable(warning)], sys.stderr)
     return PlanSession(specification, exhaustive=options.all)
+
+
+def _unfollowable(session: Session) -> list[str]:
+    """Return a warning for each property of which `--follow` can report no violation."""
+    outlines = session.specification.outlines if isinstance(session, PlanSession) else ()
+    names = (outline.name for outline in outlines if outline.decided_at_end)
+    return [f"only the end of the trace decides {n}, so --follow cannot report it" for n in names]
 
 
 def _remembering(session: PlanSession, options: argparse.Namespace) -> PlanSession:

@@ -92,3 +92,15 @@ def test_a_line_out_of_order_keeps_the_violations_that_were_announced(running, w
         status, _, report = ending(check, tmp_path)
     assert (status, "--max-delay" in report["error"]["message"]) == (2, True)
     assert report["violations"][0]["binding"] == {"j": "a"}
+
+
+def test_a_property_that_only_the_end_decides_is_a_doubt(running, write, tmp_path):
+    states = "accept skip(Shut) { open(f) -> Open }  skip(Open) { close(f) -> Shut }"
+    spec = write(f"qea(Closes) {{ Forall(f) {states} }}", "closes.qea")
+    with running(spec, "-", "--follow", "--strict") as check:
+        await_line(check, "only the end of the trace decides Closes")
+        check.stdin.write("open,a\nclose,a\n")
+        check.stdin.close()
+        status, out, report = ending(check, tmp_path)
+    assert (status, out) == (2, "STATUS: GaveUp\n")
+    assert report["warnings"][0].startswith("only the end of the trace decides Closes")
