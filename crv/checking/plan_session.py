@@ -149,6 +149,7 @@ class PlanSession(Session):
         self._trace = trace
         self.positions.locate = trace.live.locate if trace.live else None
         self.router.heed(trace.options)
+        trace.checks_clock = self.specification.checks_clock
         trace.needed = [s for alphabet in self.specification.routes.alphabets for s in alphabet]
         self.router.set_time_field(trace.clock.field, trace.has_stamp_last)
         self.router.sources.converted = trace if trace.clock.converts else None

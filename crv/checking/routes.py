@@ -9,10 +9,10 @@ from crv.checking.sources import Sources
 from crv.languages.part import Dialect
 from crv.model import Event, Signature, TraceError
 from crv.model.errors import suggestion
-from crv.model.nouns import OTHER_EVENTS, UNMATCHED
+from crv.model.nouns import CLOCK, OTHER_EVENTS, UNMATCHED
 from crv.model.recording import MESSAGE, PLACE, TEST, THREAD
 from crv.model.wording import listed
-from crv.trace.matching import Match, Matcher
+from crv.trace.matching import Match, Matcher, bad_values
 from crv.trace.names import MOST_REMEMBERED, MOST_SHOWN, Names, field_names, fold, spelling
 from crv.trace.options import TraceOptions
 
@@ -127,11 +127,12 @@ class Router:
         self._caveats: dict[str, None] = {}
         self._markers: Markers | None = None
         self.sources = Sources()
-        self._keeps_case = False
+        self._keeps_case = self._skips_bad_lines = False
 
     def heed(self, options: TraceOptions) -> None:
         """Take the trace's options that bear on matching, before the first event."""
         self._keeps_case = bool(options.exact_names)
+        self._skips_bad_lines = bool(options.skip_bad_lines)
         for matcher in (*self._matchers, self._unrouted):
             matcher.heed(options)
 
@@ -185,10 +186,18 @@ class Router:
         matcher, is_other = self._matchers[file], self._routes.others.get(file) == number
         other = Match(number, (), True)
         match = matcher.with_extras(other, event) if is_other else matcher.match(event)
-        if not is_other or matcher.alphabet[number].declared:
+        if not is_other or (matcher.alphabet[number].declared and event.name != UNMATCHED):
             self._reached.add(file)
         if match:
-            self.sources.add(matcher.alphabet[match.signature], match, event)
+            signature = matcher.alphabet[match.signature]
+            # If no event has had a time, it is the options that are wrong, and not this line.
+            may_skip = self._skips_bad_lines and signature.needs_time and self.sources.has_clock
+            if (
+                may_skip
+                and match.positions[signature.arity + signature.extras.index(CLOCK)] is None
+            ):
+                raise bad_values(f"'{event.name}' has no time", event)
+            self.sources.add(signature, match, event)
         return match
 
     def needs(self) -> Needs:

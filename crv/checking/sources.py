@@ -21,7 +21,7 @@ class Sources:
     def __init__(self) -> None:
         self.time_field: str | None = None
         self._stamp = ""  # The first time that a handler was given.
-        self._has_clock = False  # Whether any argument has come from it.
+        self.has_clock = False  # Whether any argument has come from it.
         self._clock_column = lru_cache(MOST_REMEMBERED)(time_column)
         self.converted: Trace | None = None  # The trace, if its options convert any field.
         self._fields: dict[tuple[str, int], str | None] = {}  # By an event's name and a position.
@@ -35,14 +35,14 @@ class Sources:
                 continue
             field = None if column == clock else field_label(event, column)
             self._fields[signature.name.partition(":")[0], argument] = field
-            self._has_clock |= field is None
+            self.has_clock |= field is None
             self._stamp = self._stamp or ("" if field else event.values[column])
             if len(self._samples) < MOST_REMEMBERED:
                 self._samples[field, _outline(event.values[column])] = None
 
     def reads_clock(self, event: Event, match: Match, readings: Sequence[Reading]) -> bool:
         """Return whether a handler, which has these readings, uses an event's time."""
-        if not self._has_clock:
+        if not self.has_clock:
             return False
         pairs = zip(match.positions, readings, strict=False)
         return (clock := self._clock_column(event.fields, self.time_field)) is not None and any(

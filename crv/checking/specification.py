@@ -45,7 +45,9 @@ class LinkedSpec:
         names = (one.name for file in ranked for one in file.properties)
         self.ranks = {name: rank for rank, name in enumerate(names)}
         self._executables: dict[bool, Executable] = {}
-        outlines = [part.outlines() for part in self.executable(exhaustive).parts]
+        parts = self.executable(exhaustive).parts
+        outlines = [part.outlines() for part in parts]
+        self.checks_clock = any(part.checks_clock for part in parts)
         self.alphabet = self.routes.alphabet
         self.outlines = [outline for own in outlines for outline in own]
         self.doubts = 0  # How many of the warnings are about meaning, and not about speed.

@@ -97,6 +97,7 @@ class Signature(NamedTuple):
     extras: tuple[str, ...] = ()  # Fields that are found by name alone, and may be empty.
     lists: tuple[str, ...] = ()  # The fields that are read as lists, in the form of JSON arrays.
     takes_unmatched: bool = False  # Whether OTHER_EVENTS is also for UNMATCHED, to learn its time.
+    needs_time: bool = False  # Whether an event whose extra CLOCK is empty is bad input.
 
     @property
     def width(self) -> int:

@@ -67,6 +67,7 @@ class Trace:
         self.paths = tuple(file for path in given for file in _files(path))
         if len(self.paths) > 1:
             _refuse_repeats(self.paths)
+        self.checks_clock = False  # Whether the check refuses a time that it cannot read.
         self.can_reread = all(file_size(path) is not None for path in self.paths)
         self._is_series = len(given) == 1 and self.paths != tuple(given)
 
@@ -115,6 +116,8 @@ class Trace:
     def _all_events(self, scanner: TraceScanner | None) -> Generator[Event, None, None]:
         self._done = 0
         self.clock.begin(self.readings, bool(self.live and self.live.follows))
+        for reading in self.readings:
+            reading.clock.skips_bad_times = self.checks_clock and bool(self.options.skip_bad_lines)
         if self.clock.needs_order or (len(self.readings) > 1 and not self._is_series):
             yield from self.clock.merged(self._part, scanner, self._has_files())
         else:

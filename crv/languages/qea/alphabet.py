@@ -29,9 +29,8 @@ def alphabet(document: Document, sorts: Sorts) -> tuple[Signature, ...]:
             optional = frozenset(document.defaults[name])
             signature = Signature(name, arity, document.fields[name], True, optional=optional)
         elif name == OTHER_EVENTS:
-            # An event with no fields can move the clock unseen, unless a bare `*` would match it.
-            is_unseen = document.has_deadlines and [*variants][-1] not in expanded
-            signature = Signature(name, 0, (), name in expanded, takes_unmatched=is_unseen)
+            is_timed = document.has_deadlines
+            signature = Signature(name, 0, (), name in expanded, takes_unmatched=is_timed)
         else:
             spelled = _spelled(patterns, arity)
             places = ((v.text, i) for pattern in patterns for i, v in pattern.variables().items())
@@ -39,6 +38,7 @@ def alphabet(document: Document, sorts: Sorts) -> tuple[Signature, ...]:
         listed = dict(composite)
         lists = tuple(field for i, field in enumerate(signature.fields) if field and i in listed)
         optional = signature.optional.union(listed if signature.declared else ())
+        signature = signature._replace(needs_time=document.has_deadlines and name != OTHER_EVENTS)
         signatures.append(signature._replace(extras=extras, lists=lists, optional=optional))
     return tuple(signatures)
 

@@ -10,6 +10,7 @@ from crv.model import Event, Signature, TraceError
 from crv.model.errors import OrderError
 from crv.model.nouns import CLOCK
 from crv.model.times import DAY_SECONDS, EXACT, Time, has_zone, read_time, seconds
+from crv.plan.numbers import number_if_any
 from crv.trace.names import (
     MOST_REMEMBERED,
     field_column,
@@ -79,6 +80,7 @@ class FileClock:
         self.is_required = False  # Whether every event needs a time, and disorder is an error.
         self.is_read = False  # Whether the specification reads the clock.
         self.is_followed = False  # Whether `latest` is wanted for its own sake.
+        self.skips_bad_times = False  # Whether a time that cannot be read makes a bad line.
         self.disorder: str | None = None  # The warning that the clock runs backwards, if given.
         self.converts = calendar is not None
         self._reading, self._options, self._calendar = reading, options, calendar
@@ -95,12 +97,14 @@ class FileClock:
 
     @property
     def is_watched(self) -> bool:
-        return (self.is_read and not self.is_settled) or self.is_followed
+        return (self.is_read and not self.is_settled) or self.is_followed or self.skips_bad_times
 
     def events(self, events: Iterator[Event]) -> Iterator[Event]:
         """Yield the events with their stamps converted, and warn if a watched clock goes back."""
         for event in events:
             if self.converts and not self.convert(event):
+                continue
+            if self.skips_bad_times and not self.is_required and self._skip_if_unreadable(event):
                 continue
             if (self.is_read or self.is_followed) and not self.is_required:
                 self.watch(event)
@@ -201,6 +205,15 @@ class FileClock:
         if self._is_clock(field):
             return bool(self._clock_keys)
         return field_key(field) in self._converters
+
+    def _skip_if_unreadable(self, event: Event) -> bool:
+        """Count the event as a bad line if a plan could not read its time, and say if it is one."""
+        column = self.clock_column(event.fields)
+        if column is None or not (text := event.values[column]):
+            return False
+        if is_bad := isinstance(number_if_any(text), str):
+            self._skip(self._unreadable(event, event.fields, column, [], ""))
+        return is_bad
 
     def _columns(self, fields: Fields) -> "list[tuple[int, StampColumn]]":
         if self._calendar is None:

@@ -23,7 +23,7 @@ from crv.languages.qea.lowering.steps import Stepper
 from crv.languages.qea.lowering.strategy import FROM_THE_START, Strategy
 from crv.model import Signature, Violation
 from crv.model.coverage import Coverage
-from crv.model.nouns import OTHER_EVENTS
+from crv.model.nouns import EVENT_NAME, OTHER_EVENTS, UNMATCHED
 from crv.plan import Code, Op, Slot, absent, apply, move, when
 
 
@@ -143,13 +143,18 @@ class DocumentLowering(Part):
         """Return the handler of a trace's event."""
         arguments = Arguments(self.document, self.patterns, self.translator, signature.name)
         body = arguments.dispatch(self._step)
+        readings = list(arguments.readings)
+        if signature.takes_unmatched and body:  # Such a record only moves the clock.
+            name = signature.extras.index(EVENT_NAME)
+            readings[name] = plan.Reading.TEXT
+            body = when(plan.same(arguments.parameters[name], UNMATCHED), [], body)
         if (time := arguments.clock) and self.document.has_deadlines:
             is_checked = signature.name != OTHER_EVENTS or signature.declared
             body[:0] = self.clock.read(time, self._expire(time), is_required=is_checked)
         elif time:
             body.insert(0, move(self.clock.now, time))
         procedure = plan.Procedure(f"on_{signature.name}", arguments.parameters, body)
-        return plan.Handler(procedure, arguments.readings)
+        return plan.Handler(procedure, tuple(readings))
 
     def _step(self, event: str, values: list[Slot]) -> Code:
         """Return code that passes an event to the stages and then to the properties."""
