@@ -123,14 +123,21 @@ class Aspect:
         return any(type_name in cut.argument.text for cut in cuts if cut.operator != "within")
 
     def _creation_parameters(self) -> set[str]:
-        """Return the parameters that every creation event binds, if some events do not create.
+        """Return the parameters that every creation event binds, and that another event binds too.
 
         No monitor can have an object for such a parameter until a creation event has bound it,
         whatever the formula. The object's earlier events therefore need not be recorded.
         """
         creating = [set(event.binds) for event in self.spec.events if event.creates]
-        is_needed = self.spec.formulas and len(creating) < len(self.spec.events)
-        return set.intersection(*creating) if is_needed else set()
+        others = {
+            name
+            for event in self.spec.events
+            if not event.creates
+            for advice in event.advice
+            for name in event.binds
+            if name not in _threads(advice)
+        }
+        return others.intersection(*creating) if self.spec.formulas else set()
 
     def _check(self, advice: Advice) -> None:
         """Raise a SpecError if a declaration of an event cannot be recorded."""
@@ -156,7 +163,7 @@ class Aspect:
         self, number: int, advice: Advice, symbol: MopSymbol, columns: Mapping[str, int]
     ) -> _AdviceCode:
         cuts = advice.pointcut.conjuncts()
-        threads = [cut.argument.text.strip() for cut in cuts if cut.operator == "thread"]
+        threads = _threads(advice)
         types = {a.name: a.type for a in advice.arguments + advice.result}
         types |= dict.fromkeys(threads, "Thread")
         given = ", ".join(f"{a.type} {a.name}" for a in advice.arguments if a.name not in threads)
@@ -228,6 +235,12 @@ def template(name: str) -> jinja2.Template:
         loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     return environment.get_template(name)
+
+
+def _threads(advice: Advice) -> list[str]:
+    """Return the names that a declaration of an event gives to the current thread."""
+    cuts = advice.pointcut.conjuncts()
+    return [cut.argument.text.strip() for cut in cuts if cut.operator == "thread"]
 
 
 def _listed(items: Iterable[str]) -> str:

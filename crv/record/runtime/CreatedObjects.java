@@ -1,38 +1,36 @@
 package crv.recorder;
 
 /**
- * Holds the objects that one specification's creation events have bound, each with a value. Most
- * events concern other objects, and a Bloom filter with one hash rules those out without a lock.
+ * Holds the objects that one specification's creation events have bound. It marks the entries that
+ * have their names, since each further weak reference would be work for the garbage collector.
  */
 public final class CreatedObjects implements Unwatched {
-    private static final int HASHES = 1 << 16;
+    private static int count;
 
-    private final WeakIdentityMap objects = new WeakIdentityMap();
-    private volatile boolean[] hashes;
+    private final BloomFilter filter = new BloomFilter();
+    // Past 64 specifications, some share a bit. That costs only rows which reach no monitor.
+    private final long bit;
+
+    public CreatedObjects() {
+        synchronized (CreatedObjects.class) {
+            bit = 1L << count++;
+        }
+    }
 
     public void add(Object object) {
-        put(object, Boolean.TRUE);
+        synchronized (Log.class) {
+            Recorder.OBJECTS.of(object).createdBy |= bit;
+            filter.add(object);
+        }
     }
 
     public boolean has(Object object) {
-        return get(object) != null;
-    }
-
-    synchronized void put(Object object, Object value) {
-        boolean[] known = hashes == null ? new boolean[HASHES] : hashes;
-        objects.of(object).value = value;
-        known[System.identityHashCode(object) & HASHES - 1] = true;
-        hashes = known;
-    }
-
-    Object get(Object object) {
-        boolean[] known = hashes;
-        if (known == null || !known[System.identityHashCode(object) & HASHES - 1]) {
-            return null;
+        if (!filter.mayHave(object)) {
+            return false;
         }
-        synchronized (this) {
-            WeakIdentityMap.Entry entry = objects.find(object);
-            return entry == null ? null : entry.value;
+        synchronized (Log.class) {
+            WeakIdentityMap.Entry entry = Recorder.OBJECTS.find(object);
+            return entry != null && (entry.createdBy & bit) != 0;
         }
     }
 }

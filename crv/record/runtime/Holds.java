@@ -5,7 +5,7 @@ import java.util.concurrent.locks.ReentrantLock;
 
 /** Names each hold on a ReentrantLock, which lasts from the outermost lock() to its unlock(). */
 public final class Holds implements Unwatched {
-    private static final CreatedObjects LATEST = new CreatedObjects();
+    private static final ObjectTable LATEST = new ObjectTable();
     private static final AtomicLong COUNT = new AtomicLong();
 
     /** Returns the name of a new hold on a lock that has just been taken, or null if it was held. */

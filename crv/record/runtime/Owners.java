@@ -38,17 +38,17 @@ public final class Owners implements Unwatched {
         int searchesLeft;
     }
 
+    static final int HASHES = 1 << 14;
     static BiConsumer<Object, Predicate<Object>> search; // An instance of ObjectSearch.
 
     private static final int MOST_FRAMES = 32;
     // An overload or a recursive call may return before the owner, and has its name. But a method
     // that has leaked once must not be searched at every later return.
     private static final int SEARCHES_AFTER_OPENING = 16;
-    private static final int HASHES = 1 << 14;
     // This rules out nearly all returns, by the hash of the method's name.
     private static final boolean[] HAS_OWNED = new boolean[HASHES];
     private static final ThreadLocal<Map<String, Holdings>> HOLDINGS = ThreadLocal.withInitial(HashMap::new);
-    private static final CreatedObjects OWNERSHIPS = new CreatedObjects();
+    private static final ObjectTable OWNERSHIPS = new ObjectTable();
     private static final Set<Ownership> HANDED_ON = new LinkedHashSet<>(); // Its lock guards each Ownership.
 
     /** Follows the resource that the current event has opened. Returns true, for use in a condition. */
@@ -75,8 +75,8 @@ public final class Owners implements Unwatched {
     }
 
     /** Is called by the code that ReturnHooks adds. A constructor's result is its own object. */
-    public static void returned(Object result, String method) {
-        if (HAS_OWNED[method.hashCode() & HASHES - 1]) {
+    public static void returned(Object result, String method, int hash) {
+        if (HAS_OWNED[hash]) {
             handOnContents(result, method);
         }
     }

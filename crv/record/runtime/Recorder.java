@@ -69,9 +69,10 @@ public final class Recorder implements Unwatched {
 
     public static final String DEFAULT_MESSAGE = "\0";
 
+    static final WeakIdentityMap OBJECTS = new WeakIdentityMap(); // The log's lock guards it.
+
     private static final int PLACE = 1, TEST = 2, THREAD = 3, MESSAGE = 4, STACK = 5;
     private static final Text NULL = new Text("null");
-    private static final WeakIdentityMap OBJECTS = new WeakIdentityMap();
     private static final WeakIdentityMap SITES = new WeakIdentityMap();
     private static final ThreadLocal<Recorder> OWN = ThreadLocal.withInitial(Recorder::new);
     private static final ClassValue<String> PREFIXES = new ClassValue<String>() {

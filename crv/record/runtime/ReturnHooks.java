@@ -11,7 +11,7 @@ import aj.org.objectweb.asm.Opcodes;
  * `Owners.returned`. Advice would miss bridge methods, and would add members to nearly every class.
  */
 final class ReturnHooks extends ClassVisitor implements Unwatched {
-    private static final String HOOK = "(Ljava/lang/Object;Ljava/lang/String;)V";
+    private static final String HOOK = "(Ljava/lang/Object;Ljava/lang/String;I)V";
 
     private final String className;
 
@@ -69,11 +69,12 @@ final class ReturnHooks extends ClassVisitor implements Unwatched {
 
         @Override
         public void visitMaxs(int height, int locals) {
-            super.visitMaxs(height + 2, locals);
+            super.visitMaxs(height + 3, locals);
         }
 
         private void callHook() {
             super.visitLdcInsn(method);
+            super.visitIntInsn(Opcodes.SIPUSH, method.hashCode() & Owners.HASHES - 1);
             super.visitMethodInsn(Opcodes.INVOKESTATIC, "crv/recorder/Owners", "returned", HOOK, false);
         }
     }

@@ -13,6 +13,7 @@ final class WeakIdentityMap implements Unwatched {
         final int hash;
         Entry next;
         byte[] cell;
+        long createdBy; // A bit for each CreatedObjects that has the object.
         Map<String, Object> monitors;
         Object value;
 

@@ -26,7 +26,7 @@ public aspect Wrappers implements Unwatched {
         Duty duty;
     }
 
-    private static final CreatedObjects LAYERS = new CreatedObjects();
+    private static final ObjectTable LAYERS = new ObjectTable();
 
     after(AutoCloseable inner) returning(Object outer):
             call(AutoCloseable+.new(..)) && args(inner, ..) && !within(Unwatched+) {
@@ -108,7 +108,7 @@ public aspect Wrappers implements Unwatched {
     }
 
     private static void shareDuty(Object source, Object derived) {
-        Duty duty = duty(source);
+        Duty duty = derived == source ? null : duty(source); // As after each append().
         if (duty != null && derived != null && layers(derived) == null) {
             Layers own = new Layers();
             own.duty = duty;
