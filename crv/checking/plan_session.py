@@ -39,19 +39,21 @@ class _OutputBatch(Batch):
         read: Callable[[Sequence[Record]], Iterator[Violation]],
     ) -> None:
         super().__init__(read(output))
-        self._output, self._parts = output, parts
+        self._output, self._parts, self._read = output, parts, read
 
     def causes(self) -> Causes:
-        causes = Causes()
+        causes, samples = Causes(), []
         for file, own in groupby(self._output, itemgetter(FILE)):
             part, records = self._parts[file], list(own)
             if part.kind_width is None:
                 return super().causes()
             kinds = list(map(itemgetter(*range(DATA, DATA + part.kind_width)), records))
             for kind, count in Counter(kinds).items():
-                sample = Batch(part.violations(records[kinds.index(kind)][DATA:]))
-                causes.update({cause: each * count for cause, each in sample.causes().items()})
-        return causes
+                samples.append(sample := records[kinds.index(kind)])
+                for cause, each in Batch(part.violations(sample[DATA:])).causes().items():
+                    causes[cause] += each * count
+        # Reading may change the order, which decides between causes that are equally common.
+        return Causes({cause: causes[cause] for cause in Batch(self._read(samples)).causes()})
 
 
 class PlanSession(Session):
@@ -219,13 +221,19 @@ class PlanSession(Session):
         is_heeded = any(part.heeds_clock for part in self._executable.parts)
         return is_heeded and self.router.sources.reads_clock(event, match, readings)
 
-    def _new_violations(self) -> Iterator[Violation]:
-        ranks = self.specification.ranks
+    def _new_batches(self) -> Iterator[Batch]:
+        ranks, events = self.specification.ranks, self.events
+
+        def read(output: Sequence[Record]) -> Iterator[Violation]:
+            found = self._read_output(output, events)
+            yield from sorted(found, key=lambda one: (one.event, ranks[one.property]))
+
         while output := self.machine.drain(BATCH if self._sinks else None):
-            found = self._read_output(output, self.events)
             # Which runs had failed before a fault depends on their order, so none of them counts.
-            whole = (v for v in found if not (self._has_fault and v.event == self.events))
-            yield from sorted(whole, key=lambda one: (one.event, ranks[one.property]))
+            if self._has_fault:
+                output = [record for record in output if record[EVENT] not in (None, events)]
+            if output:
+                yield _OutputBatch(output, self._executable.parts, read)
 
     def _conclude(self, on_violations: Sink, on_pending: Sink | None) -> None:
         self.router.require_whole(self.path)

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from decimal import Decimal
-from itertools import islice
 
 from crv.model import CrvError, Event, Report, Signature, TraceError, Verdict, Violation
 from crv.model.coverage import Coverage
@@ -171,8 +170,8 @@ class Session(ABC):
         return [*own, *(self._trace_warnings or ())]
 
     @abstractmethod
-    def _new_violations(self) -> Iterable[Violation]:
-        """Hand over the violations that have not yet been handed over, in order."""
+    def _new_batches(self) -> Iterable[Batch]:
+        """Return the violations that have not yet been handed over, in order. No batch is empty."""
 
     @abstractmethod
     def _conclude(self, on_violations: Sink, on_pending: Sink | None) -> None:
@@ -207,10 +206,10 @@ class Session(ABC):
     def _found(self) -> list[Violation]:
         """Take over the new violations, and return all that this session keeps."""
         keep: Sink = self._sinks[0] if self._sinks else self._violations.extend
-        for batch in _batches(self._new_violations()):
+        for batch in self._new_batches():
             self._is_violated = True
             self._is_strong = self._is_strong or any(violation.event for violation in batch)
-            keep(Batch(batch))
+            keep(batch)
         return self._violations
 
     def _untested(self, coverage: Sequence[Coverage]) -> list[str]:
@@ -235,9 +234,3 @@ class Session(ABC):
 def ended_early(cause: CrvError) -> str:
     """Return the warning for a check that found violations and then could not go on."""
     return f"there may be more violations, for the check ended early: {cause.lines()[0]}"
-
-
-def _batches(violations: Iterable[Violation]) -> Iterator[list[Violation]]:
-    rest = iter(violations)
-    while batch := list(islice(rest, BATCH)):
-        yield batch

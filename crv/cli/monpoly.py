@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from time import monotonic
 from typing import Any
 
-from crv.checking.plan_session import PlanSession
+from crv.checking.plan_session import DATA, PlanSession
+from crv.checking.session import Batch, Sink
 from crv.checking.specification import LinkedSpec
 from crv.cli.arguments import SUMMARIES, CommandParser
 from crv.cli.outcome import attempt
@@ -15,7 +16,7 @@ from crv.languages.logic.lowering.part import LogicLowering
 from crv.languages.logic.monpoly_output import Printer
 from crv.languages.logic.syntax import Declaration
 from crv.languages.part import CheckOptions
-from crv.model import Event, Violation
+from crv.model import Event
 from crv.model.errors import suggestion
 from crv.model.nouns import EMPTY_TIME_POINT
 from crv.model.wording import counted
@@ -116,11 +117,12 @@ class _Session(PlanSession):
                 )
         return super()._feed(event)
 
-    def _read_output(
-        self, output: Sequence[list[Any]], usual_event: int | None
-    ) -> Iterator[Violation]:
-        self._reports += (data for _, _, _, *data in output)
+    def _new_batches(self) -> Iterator[Batch]:
+        self._reports += (record[DATA:] for record in self.machine.drain())
         return iter(())
+
+    def _conclude(self, on_violations: Sink, on_pending: Sink | None) -> None:
+        self._run_conclusion(lambda record: self._reports.append(record[DATA:]))
 
     def _print_soon(self) -> None:
         if monotonic() - self._printed > PRINT_SECONDS:

@@ -1,6 +1,7 @@
 """Explains the violations of `crv-run`, and sends them to the terminal and the reports."""
 
 import argparse
+import gc
 import math
 import sys
 from collections.abc import Sequence
@@ -132,6 +133,8 @@ class Publisher:
             else:
                 explained = self._explainer.explain(self._in_order(batch), most_witnesses)
                 entries = list(map(reported, explained))
+                if number and most_witnesses is None:
+                    gc.collect()  # A second reading leaves its whole plan and heap in cycles.
                 if self._reports:
                     self._published.extend(entries)
             self._listing.add(entries)

@@ -99,10 +99,19 @@ def streams(bench: Bench) -> None:
     trace = bench.saved(f"running-{jobs}.csv", lambda: (f"start,{n}" for n in range(jobs)))
     spec, report = bench.folder / "finishes.qea", bench.folder / "violations.json"
     spec.write_text(SPEC.replace(f"after {DEADLINE_S}s -> Failure", ""))
-    ways = {"the first": [], "`--all`": ["--all"], "a JSON report": ["--all", f"--report={report}"]}
-    check: list[str | Path] = [CRV_RUN, spec, trace, "--witness=never"]
-    costs = race(bench.rounds, *(Entrant([*check, *flags], VIOLATED) for flags in ways.values()))
-    heading(f"Of {jobs:,} violations", "s", "MB", "Memory ratio")
+    lines = report.with_suffix(".jsonl")
+    ways = {
+        "the first": ["--witness=never"],
+        "`--all`": ["--witness=never", "--all"],
+        "a JSON report": ["--witness=never", "--all", f"--report={report}"],
+        "a `.jsonl` report": ["--witness=never", "--all", f"--report={lines}"],
+        "a JSON report with witnesses": ["--all", f"--report={report}"],
+    }
+    entrants = (Entrant([CRV_RUN, spec, trace, *flags], VIOLATED) for flags in ways.values())
+    costs = race(bench.rounds, *entrants)
+    heading(f"Of {jobs:,} violations", "s", "Time ratio", "MB", "Memory ratio")
     for name, cost in zip(ways, costs, strict=True):
-        row(name, cost.seconds, cost.megabytes, cost.megabytes / costs[0].megabytes)
+        seconds, megabytes = cost.seconds, cost.megabytes
+        row(name, seconds, seconds / costs[0].seconds, megabytes, megabytes / costs[0].megabytes)
     report.unlink()
+    lines.unlink()

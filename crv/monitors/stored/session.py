@@ -76,6 +76,9 @@ class MonitorSession(Session):
         self._plain.heed(trace.options)
         super()._feed_trace(trace)
 
+    def _new_batches(self) -> list[Batch]:
+        return [Batch(new)] if (new := self._new_violations()) else []
+
     def _new_violations(self) -> list[Violation]:
         new = self._pending[:] if self.exhaustive else self._pending[:1]
         self._pending.clear()
