@@ -230,6 +230,58 @@ def json_by_ids(w):
     return Log([w.objects(record(*event) for event in w.events(is_free=True))], options)
 
 
+def nested_records(w):
+    def record(time, name, key, value):
+        inner = w.choose([{}], [{"Records": 1}, {"a:records": [{"type": "put"}]}, {"fields": {}}])
+        own = {"type": name, "key": key, "value": w.json_value(value), "time": time}
+        return w.choose([{**w.extras(), **own, "request": {**w.by_ids(), **inner}}], [7, [own]])
+
+    document = {"page": {"Records": [record(*event) for event in w.events()], "next": 1}}
+    text = json.dumps(document, indent=w.random.choice([None, 1]))
+    return Log([text], {"event_paths": ["Records"], "event_field": "type"})
+
+
+def loose_json(w):
+    def line(time, name, key, value):
+        first = f'"{w.choose(["a"], ["key", "msg", "b"])}": {w.choose(["NaN"], ["nan", "-NaN"])}'
+        value = w.random.choice([json.dumps(value), "-Infinity", "Infinity"])
+        own = f'"msg": {json.dumps(name)}, "key": {json.dumps(key)}, "value": {value}, "ts": {time}'
+        return f'{{{first}, {own}, "a": {w.choose(["1"], ["{}", "[1]"])}, "a": 2}}'
+
+    return Log([w.lines((line(*event) for event in w.events()), [""])], {})
+
+
+def loose_csv(w):
+    usual = [
+        '5" disk',
+        'a "b" c',
+        '="007"',
+        '"=""0 """',
+        "x\xa0",
+        "\u200f é\u200e",
+        '"a # b"',
+        "#1",
+    ]
+    odd = ['=""', '="', '="a""b"', '="a" ', ' ="a"', '"=""a""" ', '" =""a"""', '"=""a"" "', "a # b"]
+    odd += ['\t"a"', '\xa0"a"', '"\t""a"""', '" ""a"""', "\xa0", "\ufeff", '="a,b"', '"a"b"', "\f#"]
+    delimiter = w.random.choice(",;\t")
+    rows = (
+        [w.choose(["1"], usual + odd), name, w.choose(usual, odd), w.choose(usual, odd)]
+        for _, name, _, _ in w.events()
+    )
+    return Log([w.lines(map(delimiter.join, [["note", "event", "key", "value"], *rows]), [""])], {})
+
+
+def coloured_json(w):
+    def coloured(text):
+        at = w.random.randrange(len(text) + 1)
+        code = w.choose(["\x1b[1;32m"], ["\x1b", "\x1b[3", "\x1b\x1b[0m[0m", " \x1b[K "])
+        return f"{text[:at]}{code}{text[at:]}\x1b[0m"
+
+    records = ({"ts": t, "message": coloured(w.message(*rest))} for t, *rest in w.events())
+    return Log([w.objects(records)], {"patterns": MESSAGE_PATTERNS, "pattern_field": "message"})
+
+
 def embedded_by_ids(w):
     lines = (
         f"{t} {json.dumps({'msg': n, 'key': k, 'at': w.by_ids(), 'value': v, **w.by_ids()})}"
@@ -371,6 +423,7 @@ KINDS = [
     *(json_lines, json_fields, json_messages, json_rules, journald),
     *(text, syslog, access, logfmt, embedded_json, container, monpoly),
     *(late_csv, late_text, late_json, quoted_lines, json_by_ids, embedded_by_ids),
+    *(nested_records, loose_json, loose_csv, coloured_json),
 ]
 
 

@@ -69,8 +69,8 @@ class Source(Protocol):
     def know_fields(self, vocabulary: Vocabulary, kept: int) -> None:
         """Say which fields can matter, so that the keys of objects need not each have a cell.
 
-        After the first `kept` paths, a member may be passed over if its key is not in the
-        vocabulary, once such a member of the same object has been ignored.
+        A member may be passed over if its key is not in the vocabulary, once such a member of the
+        same object has been ignored. The first `kept` paths do get cells.
         """
 
     def add_shape(

@@ -116,7 +116,7 @@ class FileScanner:
             source.written = syntax.written
         place = self._scan(source, block, offset, line, syntax.carried)
         if source and place:
-            self._cause = VARIED if source.missed else source.refusal or UNUSUAL
+            self._cause = VARIED if source.missed else syntax.refusal or source.refusal or UNUSUAL
             self._misses = 0 if place.offset > offset else self._misses
             self._missed = (syntax, source) if source.missed else None
         return place

@@ -40,8 +40,8 @@ class Vocabulary(NamedTuple):
 class Delimited(NamedTuple):
     """Each line is a record, with a delimiter between its cells. A cell may be quoted, as in CSV.
 
-    Spaces and tabs round a cell are dropped. A line does not fit if it may be a comment or hold
-    one, if a quote stays open, or if one of the `odd_blanks` pads a cell.
+    Spaces, tabs and `odd_blanks` round a cell are dropped, and `="text"` stands for the text. A
+    line does not fit if it starts with `#`, or if a quote stays open.
     """
 
     delimiter: str
@@ -49,6 +49,7 @@ class Delimited(NamedTuple):
     has_quoted_lines: bool = False  # Whether a quote may stay open until a later line.
     # A row does not fit if such a later line has several cells, and one of the names in this cell.
     inner_names: tuple[int, Vocabulary] | None = None
+    seeks_remarks: bool = False  # Whether ` # ` in the last cell of an unquoted row does not fit.
 
 
 class TextLines(NamedTuple):
@@ -67,6 +68,8 @@ class JsonObjects(NamedTuple):
     """Each JSON object is a record, with a cell for each path. `null` leaves its cell empty."""
 
     is_in_array: bool  # Whether exactly one comma comes before each.
+    # An object does not fit if any key within it, after its last colon, is one of these.
+    barred_keys: Vocabulary | None = None
 
 
 class Matches(NamedTuple):
@@ -102,6 +105,7 @@ class Search(NamedTuple):
     # For each pattern, those that may be near if it is the first to be found. By default, none.
     hidden: tuple[tuple[int, ...], ...] = ()
     untrimmed: tuple[int, ...] = ()  # Spaces and tabs are dropped round all other cells.
+    drops_colours: bool = False  # Whether the text is searched without its colour codes.
 
 
 class Members(NamedTuple):

@@ -170,7 +170,7 @@ class _Inspector:
         assert self._patterns
         cell = _cell(text)
         if not self.is_plain and (cell := self._group(cell, PLAIN_TEXT)) < 0:
-            raise TraceError("the text has colours or unusual blanks")
+            raise TraceError("a text that patterns search has an unusual blank")
         self.searched = self._syntax.number(self.record, self._patterns.search(cell)), cell
         return self._patterns.found_in(self.record, self.searched[0])
 
@@ -196,7 +196,8 @@ class _Inspector:
 
     def _group(self, cell: int, pattern: Pattern) -> int:
         """Search a cell for a pattern. Return the cell of its group, or -1 if it is absent."""
-        search = self._syntax.number(self.record, Search(cell, (pattern,), untrimmed=(0,)))
+        step = Search(cell, (pattern,), untrimmed=(0,), drops_colours=pattern is PLAIN_TEXT)
+        search = self._syntax.number(self.record, step)
         return searched_cell(search, 0) if FOUND in self.record.findings[search] else -1
 
 

@@ -135,6 +135,11 @@ class Picker:
         if tag not in (parent := self._open[-1].place).children:
             self._place(parent, tag)
 
+    def has_plain_events(self) -> bool:
+        """Return whether events take nothing from their ancestors, and are picked by their tags."""
+        is_named = all("*" not in path.steps[-1] for path in self.paths)
+        return is_named and not (self._inherited or self._keeps_prefix)
+
     def is_in_event(self) -> bool:
         return self._open[-1].draft is not None
 

@@ -34,6 +34,7 @@ class RecordSyntax:
     """
 
     has_plain_values = False  # Whether no value has colours, odd blanks, or a blank at its end.
+    refusal: str | None = None  # Why a record does not fit the layout, if it is always the same.
     written: bytes | None = None  # The next block with the file's line endings, if those differ.
 
     def __init__(self, records: Records, searches: Sequence[Step] = ()) -> None:

@@ -36,6 +36,11 @@ SPECIFICATIONS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def short_arrays(monkeypatch):
+    monkeypatch.setattr("crv.trace.formats.nested_json.MOST_UNFIT_ITEMS", 3)
+
+
 @pytest.fixture(scope="module")
 def specifications(kernel):
     return {name: crv.parse_spec(text, backend=kernel) for name, text in SPECIFICATIONS.items()}
@@ -140,9 +145,9 @@ def test_held_events_keep_their_order_over_many_blocks(specifications, write, op
 @pytest.mark.parametrize(
     ("line", "options", "cause"),
     [
-        ('put,1,5" disk', {}, "a cell has a quote, but does not start with one, as in line 9"),
-        ('{"msg": "put", "key": 1, "value": 2, "a": 1, "a": 2}', {}, "an object has a key twice"),
-        ('{"msg": "put", "key": 1, "value": 2, "a": NaN}', {}, "such as NaN"),
+        ('put,1,"5" disk', {}, "a cell's quote does not close at its end, as in line 9"),
+        ('{"msg": "put", "key": 1, "value": 2, "ts": 1, "ts": 2}', {}, "an object has a key twice"),
+        ('{"msg": "put", "key": 1, "value": 2, "a": "\\u0000"}', {}, "half a surrogate pair"),
         ("a a 1", {"patterns": [r"put=(?P<key>a) (?P=key) (?P<value>1)"]}, "only Python's"),
         ("a\xa0 1", {"patterns": [r"put=(?P<key>a). (?P<value>1)"]}, "an unusual blank"),
     ],

@@ -142,7 +142,7 @@ def test_a_trace_that_python_had_to_read_gets_a_note(kernel, command, write, mon
     trace = write("event,time,key\n" + "".join(f"put,{time},a\n" for time in range(100)))
     assert command("run", spec, trace, "--strict").err == ""
     assert command("run", spec, trace, "--strict", "--sort").err == ""
-    result = command("run", spec, write("event,key\n" + 'put,5" disk\n' * 100), "--strict")
+    result = command("run", spec, write("event,key\n" + 'put,"5" disk\n' * 100), "--strict")
     assert "note: 100 events were read in Python" in result.err
-    assert "because a cell has a quote, but does not start with one, as in line 101" in result.err
+    assert "because a cell's quote does not close at its end, as in line 101" in result.err
     assert result.out == "STATUS: Satisfied\n"

@@ -118,6 +118,21 @@ cdef class Cutter:
             self.page_end = self.free + length + PAGE_BYTES
         return self.free
 
+    cdef const char *without_colours(self, const char *at, const char *stop) except NULL:
+        """Copy a text but for its colour codes. Return the copy, which ends at `free`."""
+        cdef char *start = self.reserve(stop - at)
+        cdef const char *code
+        cdef size_t length
+        while at < stop:
+            code = <const char *> memchr(at, COLOUR_START, stop - at)
+            length = 0 if code == NULL else colour_length(code)
+            if length == 0 or code + length > stop:
+                code, length = stop if code == NULL else code + 1, 0
+            memcpy(self.free, at, code - at)
+            self.free += code - at
+            at = code + length
+        return start
+
 
 @cython.final
 cdef class LineCutter(Cutter):
@@ -155,18 +170,6 @@ cdef class LineCutter(Cutter):
         cells.filled[0], cells.words = (stop > at) | (last > first) << 1, 1
         cells.variant, cells.order, cells.lines = 0, 0, 1
         return stop + 1 if not self.sees_next_line or self.cut_next(stop + 1, end, cells) else NULL
-
-    cdef const char *without_colours(self, const char *at, const char *stop) except NULL:
-        """Copy a line but for its colour codes. Return the copy, which ends at `free`."""
-        cdef char *start = self.reserve(stop - at)
-        cdef const char *code
-        while at < stop:
-            code = <const char *> memchr(at, COLOUR_START, stop - at)
-            code = stop if code == NULL else code
-            memcpy(self.free, at, code - at)
-            self.free += code - at
-            at = code + max(colour_length(code), 1)
-        return start
 
     cdef inline bint cut_next(self, const char *at, const char *end, Cells *cells) noexcept:
         while at < end and at[0] == c'\n':

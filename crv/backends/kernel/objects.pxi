@@ -1,6 +1,7 @@
 # Cuts the layout `JsonObjects`, and the members within a cell. Each path gets a cell when it first
 # comes. Objects that are keyed by ids have new paths without end, so once there are many, a member
-# that no one can ask for is *spare*: it is only checked for its syntax.
+# that no one can ask for is *spare*: it is only checked for its syntax. So is such a member
+# whose key is repeated.
 
 cdef enum:
     MOST_JSON_DEPTH = 32
@@ -65,6 +66,16 @@ cdef inline const char *skip_numeral(const char *at) noexcept:
     return at
 
 
+cdef inline const char *skip_constant(const char *at) noexcept:
+    """Return the end of a boolean, or of what Python writes for a float that JSON lacks, or NULL."""
+    if memcmp(at, b"true", 4) == 0 or memcmp(at, b"false", 5) == 0:
+        return at + 4 + (at[0] == c'f')
+    if memcmp(at, b"NaN", 3) == 0:
+        return at + 3
+    at += at[0] == c'-'
+    return at + 8 if memcmp(at, b"Infinity", 8) == 0 else NULL
+
+
 cdef inline const char *skip_unescaped(const char *at) noexcept:
     """Return the next quote, backslash or control character. The padding has one."""
     cdef unsigned found
@@ -120,6 +131,7 @@ cdef inline char *put_utf8(char *at, int code) noexcept:
 @cython.final
 cdef class JsonCutter(Cutter):
     cdef bint is_in_array
+    cdef WordSet barred
     cdef void *host  # The Cutter whose pages and ignored cells it uses: itself, or the record's.
     cdef KeyTable columns  # From a key or a position, and its parent's cell, to a cell.
     cdef list known_paths  # Of each cell.
@@ -144,7 +156,7 @@ cdef class JsonCutter(Cutter):
     def __cinit__(self, layout):
         self.is_in_array, self.columns, self.known_paths = layout.is_in_array, KeyTable(), []
         self.host, self.limit = <void *> self, MOST_CELLS
-        self.lent = {}
+        self.lent, self.barred = {}, layout.barred_keys and WordSet(layout.barred_keys)
 
     cdef inline void start_record(self, const char *end) noexcept:
         self.end, self.serial, self.count = end, self.serial + 1, 0
@@ -200,6 +212,8 @@ cdef class JsonCutter(Cutter):
                 at = self.string(at, &key) if at[0] == c'"' else self.fail(at)
                 if at == NULL:
                     return NULL
+                if self.barred is not None and self.is_barred(key):
+                    return self.fail_for(at, "an event has a key that the event path may pick too")
                 at = self.skip_blanks(at, cells)
                 if at[0] != c':':
                     return self.fail(at)
@@ -247,7 +261,10 @@ cdef class JsonCutter(Cutter):
                     value.length = at - value.text
             if at == NULL or at > end or (at < end and at[0] != c' ') or not key.length:
                 return False
-            cell = self.claim(guess.cell) if guess != NULL else self.column(key, -1, 0, False, cells)
+            if guess != NULL and self.serials[guess.cell] != self.serial:
+                cell = self.claim(guess.cell)
+            else:
+                cell = self.column(key, -1, 0, False, cells)
             while at < end and at[0] == c' ':
                 at += 1
             if cell == SPARE:
@@ -266,9 +283,9 @@ cdef class JsonCutter(Cutter):
     cdef inline int column(self, Cell key, int parent, uint64_t position, bint is_nested, Cells *cells) except -3:
         """Return a member's cell, SPARE, or NO_CELL if there is no room or the record has it twice."""
         cdef Key *known = self.columns.entry(key.text, key.length, parent, 2 * position + is_nested)
-        if likely(known.value != NULL):
+        if likely(known.value != NULL and self.serials[known.number] != self.serial):
             return self.claim(known.number)
-        return self.new_column(key, parent, position, is_nested, cells)
+        return self.new_column(key, parent, position, is_nested, known.value != NULL, cells)
 
     cdef inline int count_spare(self) noexcept:
         self.spares += 1
@@ -277,9 +294,6 @@ cdef class JsonCutter(Cutter):
     cdef inline int claim(self, int cell) noexcept:
         if cell >= self.limit:
             (<Cutter> self.host).refuse("the objects have too many different keys")
-            return NO_CELL
-        if self.serials[cell] == self.serial:
-            (<Cutter> self.host).refuse("an object has a key twice")
             return NO_CELL
         self.serials[cell] = self.serial
         return cell
@@ -299,9 +313,9 @@ cdef class JsonCutter(Cutter):
             if memcmp(at, b"null", 4) == 0:
                 value[0] = Cell(at, 0)
                 return at + 4
-            if memcmp(at, b"true", 4) and memcmp(at, b"false", 5):
-                return self.fail_for(at, "an object has a value that JSON lacks, such as NaN")
-            stop = at + 4 + (at[0] == c'f')
+            stop = skip_constant(at)
+            if stop == NULL:
+                return self.fail(at)
         value[0] = Cell(at, stop - at)
         return stop
 
@@ -333,9 +347,13 @@ cdef class JsonCutter(Cutter):
         (<Cutter> self.host).free, value[0] = free, Cell(text, free - text)
         return close + 1
 
-    cdef int new_column(self, Cell key, int parent, uint64_t position, bint is_nested, Cells *cells) except -3:
+    cdef int new_column(self, Cell key, int parent, uint64_t position, bint is_nested, bint is_repeated, Cells *cells) except -3:
         cdef int cell = len(self.known_paths)
-        if self.sparing == SKIPS and self.fields is not None and cell >= self.kept and not self.is_asked_for(key, position):
+        cdef bint is_spare = self.fields is not None and (is_repeated or cell >= self.kept) and not self.is_asked_for(key, position)
+        if is_repeated and (self.sparing == KEEPS or not is_spare):
+            (<Cutter> self.host).refuse("an object has a key twice")
+            return NO_CELL
+        if is_spare and self.sparing == SKIPS:
             cells.order = cells.order * SCRAMBLE + 1  # So it fits no shape that needs all its cells.
             if not self.takes_spares[parent + 1] >> is_nested & 1:
                 cells.variant, self.has_new_spares = mix(cells.variant + 1, SCRAMBLE), True
@@ -348,6 +366,12 @@ cdef class JsonCutter(Cutter):
             else:
                 self.columns.put(key.text, key.length, parent, 2 * position + is_nested, None).number = cell
         return self.claim(cell)
+
+    cdef bint is_barred(self, Cell key) except -1:
+        cdef size_t local = key.length  # Where its name starts, after any namespace.
+        while local and key.text[local - 1] != c':':
+            local -= 1
+        return self.barred.may_have(key.text + local, key.length - local)
 
     cdef inline bint is_asked_for(self, Cell key, uint64_t position) except -1:
         cdef char digits[LONGEST_NUMERAL]

@@ -25,7 +25,7 @@ cdef class RowCutter(Cutter):
     cdef char delimiter
     cdef str odd_blanks
     cdef bint is_bare  # Whether the block has only ASCII, and no blank or quote.
-    cdef bint has_hashes, has_quoted_lines
+    cdef bint has_hashes, has_quoted_lines, seeks_remarks
     cdef WordSet names  # With the next, the layout's `inner_names`.
     cdef int name_cell
     cdef const char *start  # Of the block.
@@ -39,7 +39,7 @@ cdef class RowCutter(Cutter):
 
     def __cinit__(self, layout):
         self.delimiter, self.odd_blanks = ord(layout.delimiter), layout.odd_blanks
-        self.has_quoted_lines = layout.has_quoted_lines
+        self.has_quoted_lines, self.seeks_remarks = layout.has_quoted_lines, layout.seeks_remarks
         if layout.inner_names:
             self.name_cell, self.names = layout.inner_names[0], WordSet(layout.inner_names[1])
 
@@ -97,9 +97,21 @@ cdef class RowCutter(Cutter):
         if not filled and not any_filled(cells):  # Such a row is no event, whatever is ignored.
             cells.variant += 1ull << 32
         self.separators, self.resumed = separators, at
-        if self.has_hashes and may_have_comment(cells.at[0], cells.at[cell]):
+        if self.has_hashes and self.may_have_comment(start, stop):
             return self.refuse("a row has a # that may start a comment")
         return at
+
+    cdef inline bint may_have_comment(self, const char *start, const char *stop) noexcept:
+        """Return whether a row starts with #, or has no quote and ends with what may be a remark."""
+        cdef const char *last = stop  # The start of its last cell.
+        cdef Cell row = self.without_blanks(start, stop)
+        if row.length and row.text[0] == c'#':
+            return True
+        if not self.seeks_remarks:
+            return False
+        while last > start and (last - 1)[0] != self.delimiter:
+            last -= 1
+        return find_text(last, stop, " # ", 3) != NULL and memchr(start, c'"', stop - start) == NULL
 
     cdef bint may_hold_rows(self, const char *at, const char *stop) except -1:
         """Return whether a later line of a row has several cells, and a known name in its place."""
@@ -128,11 +140,10 @@ cdef class RowCutter(Cutter):
         cdef int breaks = self.breaks
         if self.quote < start:
             self.find_quote(start, end)
-        if self.quote < stop:
-            while start[0] == c' ':
-                start += 1
-            if start != self.quote:
-                return self.refuse("a cell has a quote, but does not start with one")
+        while start[0] == c' ' and start < stop:
+            start += 1
+        cdef bint has_quote = self.quote < stop
+        if has_quote and start == self.quote:
             start += 1
             close = self.find_quote(start, end)
             while close[1] == c'"':
@@ -143,19 +154,31 @@ cdef class RowCutter(Cutter):
             if stop <= close or trimmed(close + 1, stop).length:
                 return self.refuse("a cell's quote does not close at its end")
             self.has_gap |= stop > close + 1
+        if has_quote:
             self.find_quote(stop, end)
-        cell[0] = trimmed(start, close)
+        cell[0] = self.without_blanks(start, close)
         if cell.length == 0:
             return stop
-        if self.is_odd_blank(cell.text) or self.is_odd_blank(previous_character(cell.text + cell.length, start)):
-            return self.refuse("an unusual blank pads a cell")
+        if cell.text[0] == c'"' and start[0] != c'"' and start[0] != c' ':
+            return self.refuse("an unusual blank stands before a quote")
         if self.breaks > breaks and self.written is not None:
             self.restore_endings(cell)
         if has_doubled:
-            if cell.text[0] == c'=':  # It may be the spreadsheets' form of exact text.
-                return self.refuse("a cell starts with = and has quotes")
             self.undouble(cell)
+        if start[0] == c'=' and cell.length > 2 and cell.text[1] == c'"' and cell.text[cell.length - 1] == c'"':
+            # This is the spreadsheets' form of exact text, unless a blank comes after it.
+            if (close - 1)[0] != c'"' or stop > close + 1 or memchr(cell.text + 2, c'"', cell.length - 3) != NULL:
+                return self.refuse("a cell starts with = and has quotes")
+            cell[0] = Cell(cell.text + 2, cell.length - 3)
         return stop
+
+    cdef inline Cell without_blanks(self, const char *start, const char *end) noexcept:
+        cdef Cell cell = trimmed(start, end)
+        while cell.length and self.is_odd_blank(cell.text):
+            cell = trimmed(cell.text + character_length(cell.text[0]), cell.text + cell.length)
+        while cell.length and self.is_odd_blank(end := previous_character(cell.text + cell.length, cell.text)):
+            cell = trimmed(cell.text, end)
+        return cell
 
     cdef int restore_endings(self, Cell *cell) except -1:
         """Give a cell's line breaks the endings that they have in the file."""
@@ -210,12 +233,3 @@ cdef bint any_filled(Cells *cells) noexcept:
     for number in range(cells.words):
         filled |= cells.filled[number]
     return filled != 0
-
-
-cdef inline bint may_have_comment(Cell first, Cell last) noexcept:
-    """Return whether a row starts with # or has one after a blank in its last cell."""
-    if first.length and first.text[0] == c'#':
-        return True
-    if last.length and (last.text[0] == c'#' or last.text[last.length - 1] == c'#'):
-        return last.length == 1 or last.text[1] == c' ' or last.text[last.length - 2] == c' '
-    return find_text(last.text, last.text + last.length, " # ", 3) != NULL

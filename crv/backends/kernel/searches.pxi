@@ -52,12 +52,14 @@ cdef class CellSearch(CellStep):
     cdef int first_cell, count
     cdef Sought *sought  # One more entry stands for a text in which no pattern is found.
     cdef bint tries_all
+    cdef Cutter uncolouring  # If colour codes are dropped, it keeps the text without them.
     cdef list owned
     cdef bytearray findings, folded
     cdef uint64_t untrimmed
     cdef Matching matching
 
-    def __cinit__(self, int number, search, list patterns not None, list words):
+    def __cinit__(self, int number, search, list patterns not None, list words, Cutter host not None):
+        self.uncolouring = host if search.drops_colours else None
         self.cell, self.first_cell = search.cell, MOST_CELLS + 64 * number
         self.refusal = "a pattern backtracks too much, or the text that it tests is too long"
         self.count, self.tries_all = len(patterns), words is not None
@@ -81,6 +83,9 @@ cdef class CellSearch(CellStep):
         cdef Finding finding
         cdef int number, taker = self.count
         cells.filled[self.first_cell >> 6] = 0
+        if self.uncolouring is not None and memchr(text.text, COLOUR_START, text.length) != NULL:
+            text.text = self.uncolouring.without_colours(text.text, text.text + text.length)
+            text.length = self.uncolouring.free - text.text
         if not taker:
             cells.variant += hash_bytes(text.text, text.length) + text.length
         for number in range(self.count):
@@ -163,4 +168,4 @@ cdef object compile_step(int number, search, Cutter cutter):
     words = [[compile_pattern(layouts.Pattern(word)) for word in own] for own in search.words or ()]
     if None in patterns or any([None in own for own in words]):
         return None
-    return CellSearch(number, search, patterns, None if search.words is None else words)
+    return CellSearch(number, search, patterns, None if search.words is None else words, cutter)

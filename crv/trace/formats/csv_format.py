@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, pairwise
 
 from crv.model import Event, TraceError
@@ -31,6 +31,8 @@ HEADER_SEARCH_BYTES = 1 << 20
 RULE = re.compile(r"[-+:]*---[-+:]*|===+|```\w*|sep=.?")
 STAMP_HEADINGS = ("time", "timestamp", "ts", "date", "datetime", "seq", "line", "index", "level")
 WITHIN_QUOTES = rb'(?:[^"]++|"")*+'
+REMARK = "a # after a value is part of it, and starts no comment"
+INNER_ROWS = "a quoted value holds what looks like further rows"
 
 csv.field_size_limit(max(csv.field_size_limit(), MOST_EVENT_BYTES))
 
@@ -58,8 +60,8 @@ def read_csv(
 class RowSyntax(RecordSyntax):
     """Describes the rows of a table to a scanner.
 
-    `titles` are the rows above it, as folded. A frame has none, and each of its rows is one line.
-    With `seeks_rows`, the reader is to see a quoted value that holds what looks like further rows.
+    `titles` are the rows above it, as folded. A frame has None, and needs no rule of CSV's.
+    The reader is to see the rows that could give it one of the warnings in `doubts`.
     """
 
     def __init__(
@@ -67,11 +69,12 @@ class RowSyntax(RecordSyntax):
         layout: CsvLayout,
         reading: FileReading,
         titles: Iterable[tuple[str, ...]] | None = None,
-        seeks_rows: bool = False,
+        doubts: Collection[str] = (),
     ) -> None:
         names = Vocabulary(tuple(signature.name for signature in reading.alphabet), fold)
-        inner_names = (layout.name_column, names) if seeks_rows else None
-        super().__init__(Delimited(layout.delimiter, ODD_BLANKS, titles is not None, inner_names))
+        inner_names = (layout.name_column, names) if INNER_ROWS in doubts else None
+        rules = () if titles is None else (ODD_BLANKS, True, inner_names, REMARK in doubts)
+        super().__init__(Delimited(layout.delimiter, *rules))
         self._layout = layout
         cells = [*map(fold, layout.header), *(cell for row in titles or () for cell in row)]
         self._headings = {*filter(None, cells), *STAMP_HEADINGS}
@@ -177,8 +180,8 @@ class _Rows:
         self.fields = self.layout.fields()
         self.header = list(map(fold, layout.header))
         self.heading = self.header[layout.name_column] if layout.header else None
-        self.seeks_rows = bool(reading.alphabet)  # Within quotes, until that has had its warning.
-        self.syntax = RowSyntax(self.layout, reading, self.above, self.seeks_rows)
+        self.doubts = {REMARK, INNER_ROWS} if reading.alphabet else {REMARK}  # Not yet warned of.
+        self.syntax = RowSyntax(self.layout, reading, self.above, self.doubts)
 
     def events(self, scanner: Scanner | None) -> Iterator[Event]:
         lines = self.lines
@@ -308,7 +311,7 @@ class _Rows:
     def _is_comment(self, text: str, line: int) -> bool:
         if not text.lstrip(BLANKS).startswith("#"):
             if " # " in text.rpartition(self.layout.delimiter)[2] and '"' not in text:
-                self.reading.warn("a # after a value is part of it, and starts no comment", line)
+                self._warn(REMARK, line)
             return False
         cells = split_row([text], self.layout.delimiter)
         column = self.layout.name_column
@@ -318,6 +321,13 @@ class _Rows:
             )
             raise TraceError(message, line=line)
         return True
+
+    def _warn(self, doubt: str, line: int) -> None:
+        """Give a warning, and leave further such rows to the scanner."""
+        if doubt in self.doubts:
+            self.doubts.remove(doubt)
+            self.reading.warn(doubt, line)
+            self.syntax = RowSyntax(self.layout, self.reading, self.above, self.doubts)
 
     def _is_event(self, text: str) -> bool:
         cells, column = text.split(self.layout.delimiter), self.layout.name_column
@@ -354,7 +364,6 @@ class _Rows:
             message = "a tab or a no-break space stands before a quoted value; remove it"
             raise TraceError(message, line=line)
         inner = re.split("[\r\n]+", "".join(taken), maxsplit=100)[1:-1] if taken[1:] else ()
-        if self.seeks_rows and any(map(self._is_event, inner)):
-            self.seeks_rows, self.syntax = False, RowSyntax(self.layout, self.reading, self.above)
-            self.reading.warn("a quoted value holds what looks like further rows", line)
+        if any(map(self._is_event, inner)):
+            self._warn(INNER_ROWS, line)
         return cells

@@ -104,6 +104,7 @@ def _events(frame: pl.LazyFrame, reading: FileReading, scanner: Scanner | None) 
         header, texts = tuple(header[at] for at in kept), [texts[at] for at in kept]
         layout = layout._replace(header=header, name_column=kept.index(column))
     done, syntax = 0, RowSyntax(layout, reading)
+    syntax.refusal = "a value has a quote or a line break, or starts or ends with a blank"
     for batch in _batches(frame, texts):
         for lot, lines in _slices(batch):
             block = (lines.str.join("\n").item() + "\n").encode()

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Hashable, Iterator
 
 from crv.model import Event, TraceError
+from crv.model.layouts import KeyPath, Record
 from crv.trace.limits import LONG_LINE, MOST_EVENT_BYTES, MOST_FIELDS, TOO_DEEP, TOO_LONG, TOO_WIDE
 from crv.trace.reading import SKIP_ADVICE, FileReading
 from crv.trace.scanner import RecordSyntax, Scanner
@@ -37,6 +38,24 @@ def scalar_text(value: object) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     return "" if value is None else str(value)
+
+
+def record_members(record: Record) -> Members:
+    """Return the object that a scanner has cut into this record, with its cells for scalars."""
+    children: dict[KeyPath, list[tuple[KeyPath, int]]] = {}
+    for cell, path in record.paths.items():
+        children.setdefault(path[:-1], []).append((path, cell))
+
+    def members(path: KeyPath) -> Members:
+        return tuple((str(own[-1]), value(own, cell)) for own, cell in children.get(path, ()))
+
+    def value(path: KeyPath, cell: int) -> object:
+        if cell in record.cells:
+            return record.cells[cell]
+        is_array = path in children and children[path][0][0][-1] == 0
+        return [item for _, item in members(path)] if is_array else members(path)
+
+    return members(())
 
 
 def json_syntax(read: Callable[[str, list[str]], list[Event]]) -> Syntax:

@@ -8,13 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 
 from crv.model import Event, TraceError
-from crv.model.layouts import JsonObjects, KeyPath, Record
+from crv.model.layouts import JsonObjects, Record
 from crv.trace.formats.json_cursor import (
     NESTED,
     JsonCursor,
     Members,
     ScannerHandoff,
     json_syntax,
+    record_members,
     scalar_text,
 )
 from crv.trace.limits import MOST_DEPTH, MOST_EVENT_BYTES, MOST_FIELDS, TOO_DEEP, TOO_LONG, TOO_WIDE
@@ -262,20 +263,7 @@ class _ObjectSyntax(RecordSyntax):
         self._reader = reader
 
     def event(self, record: Record) -> Event:
-        children: dict[KeyPath, list[tuple[KeyPath, int]]] = {}
-        for cell, path in record.paths.items():
-            children.setdefault(path[:-1], []).append((path, cell))
-
-        def members(path: KeyPath) -> Members:
-            return tuple((str(own[-1]), value(own, cell)) for own, cell in children.get(path, ()))
-
-        def value(path: KeyPath, cell: int) -> object:
-            if cell in record.cells:
-                return record.cells[cell]
-            is_array = path in children and children[path][0][0][-1] == 0
-            return [item for _, item in members(path)] if is_array else members(path)
-
-        return self._reader.rehearse(members(()), record.line)
+        return self._reader.rehearse(record_members(record), record.line)
 
     def optional_fields(self, record: Record) -> Mapping[int, str]:
         fields = {}

@@ -4,23 +4,33 @@ In a path, the items of an array go by the array's key.
 """
 
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from crv.model import Event, TraceError
+from crv.model.layouts import JsonObjects, Record, Vocabulary
 from crv.trace.formats.json_cursor import (
     JsonCursor,
     Members,
     ScannerHandoff,
     json_syntax,
+    record_members,
     scalar_text,
 )
 from crv.trace.limits import MOST_DEPTH, TOO_DEEP
+from crv.trace.names import field_key, fold
+from crv.trace.options import TraceOptions
 from crv.trace.paths import Selectors, step_name
 from crv.trace.picker import Carried, Picker
 from crv.trace.reading import FileReading
-from crv.trace.scanner import Scanner
+from crv.trace.scanner import RecordSyntax, Scanner
 from crv.trace.text import text_blocks
+
+# Skeletons also span what lies between arrays. If they leave so many of an array's items to the
+# reader, those vary in their form, and are cut as objects.
+MOST_UNFIT_ITEMS = 100
+MOST_ARRAYS = 32
 
 Openers = tuple[str | None, ...]  # For each open object its current key, and None for an array.
 
@@ -33,6 +43,8 @@ def read_nested_json(
     # A scanner takes any value for any other, and would miss that a key has changed.
     # It also goes from one document into the next, where the cursor is to look for a bad line.
     may_scan = not (selectors or reading.options.skip_bad_lines)
+    if not may_scan:
+        reading.slow_cause = "nested JSON is read with --skip-bad-lines, or by keys or conditions"
     return _events(blocks, reading, selectors, scanner if may_scan else None)
 
 
@@ -41,17 +53,24 @@ def _events(
 ) -> Iterator[Event]:
     cursor, picker = JsonCursor(text_blocks(blocks), reading), Picker(reading)
     handoff = scanner and ScannerHandoff(cursor, scanner)
-    count = 0
+    count, unfit, arrays = 0, Counter[Openers](), dict[Openers, _ItemSyntax]()
     for openers in _JsonWalk(cursor, picker, selectors).pauses():
         events, picker.events = picker.events, []
         count += len(events)
         yield from events
-        if handoff and openers:
+        if scanner and handoff and openers:
             state = picker.carried()
             if count != 1 or state is None:
                 handoff.forget()
             count = 0
-            if state:
+            if state and openers[-1] is None and (openers in unfit or len(unfit) < MOST_ARRAYS):
+                unfit[openers] += 1
+                if unfit[openers] == MOST_UNFIT_ITEMS and picker.has_plain_events():
+                    arrays[openers] = _ItemSyntax(reading, openers, picker)
+            if state and (items := arrays.get(openers)) and scanner.can_cut(items):
+                if not handoff.scan_objects(items):
+                    return
+            elif state:
                 keys, values = state
                 syntax = json_syntax(partial(_replay, reading, openers, keys))
                 if not handoff.scan(syntax, (openers, keys), values):
@@ -80,6 +99,38 @@ def _replay(
                 raise TraceError("this text does not end where it began")
             carried[:] = state[1]
     return picker.events
+
+
+class _ItemSyntax(RecordSyntax):
+    """Describes to a scanner the objects in one array, each of which is one event."""
+
+    def __init__(self, reading: FileReading, openers: Openers, picker: Picker) -> None:
+        tags = tuple(tag for path in picker.paths for tag in path.steps[-1].split("|"))
+        super().__init__(JsonObjects(True, Vocabulary(tags, fold)))  # Those would be events too.
+        self._reading, self._keys = reading, ["", *(key for key in openers if key is not None)]
+        self._depth = len(openers)
+
+    def event(self, record: Record) -> Event:
+        picker = Picker(self._reading)
+        for key in self._keys[:-1]:
+            picker.open(key, record.line)
+        walk = _JsonWalk(JsonCursor(iter(())), picker, Selectors(TraceOptions(), is_xml=False))
+        walk.report(self._keys[-1], record_members(record), "", record.line, self._depth)
+        if len(picker.events) != 1:
+            raise TraceError("an item of the array is no event")
+        return picker.events[0]
+
+    def optional_fields(self, record: Record) -> Mapping[int, str]:
+        name = field_key(self._reading.options.event_field or "")
+        paths = ((cell, ".".join(map(str, path))) for cell, path in record.paths.items())
+        fields = ((cell, path.removeprefix("fields.")) for cell, path in paths)
+        return {cell: field for cell, field in fields if field_key(field) != name}
+
+    def has_cell_order(self, record: Record) -> bool:
+        return True
+
+    def reserved_fields(self) -> Sequence[str]:
+        return ["fields", self._reading.options.event_field or "fields"]
 
 
 class _JsonWalk:
@@ -116,7 +167,7 @@ class _JsonWalk:
                 yield from self._value(key, f"{index}.{number}")
             openers.pop()
         elif self._selectors and self._selectors.may_rename(key):
-            self._decoded(key, cursor.value(), index, line, len(openers))
+            self.report(key, cursor.value(), index, line, len(openers))
         else:
             picker.open(key, line, index)
             for member, _ in cursor.keys():  # noqa: SIM118 (it is no dict)
@@ -128,10 +179,10 @@ class _JsonWalk:
         if picker.events:
             yield None
 
-    def _decoded(self, key: str, value: object, index: str, line: int, depth: int) -> None:
+    def report(self, key: str, value: object, index: str, line: int, depth: int) -> None:
         """Report a value that was decoded whole, since its members decide what it goes by."""
         picker, selectors = self._picker, self._selectors
-        assert selectors
+        assert selectors is not None
         if not isinstance(value, tuple | list):
             text = scalar_text(value)
             picker.open(key, line, index, may_be_event=bool(text))
@@ -141,7 +192,7 @@ class _JsonWalk:
         elif isinstance(value, list):
             picker.visit(key)
             for number, item in enumerate(value):
-                self._decoded(key, item, f"{index}.{number}", line, depth + 1)
+                self.report(key, item, f"{index}.{number}", line, depth + 1)
         else:
             leaves = _leaves(value)
             alias = selectors.alias(key, leaves)
@@ -156,7 +207,7 @@ class _JsonWalk:
             for step in steps:
                 picker.open(step, line, "" if alias else index)
             for member, inner in members:
-                self._decoded(member, inner, "", line, depth + 1)
+                self.report(member, inner, "", line, depth + 1)
             for _ in steps:
                 picker.close(None)
 

@@ -38,7 +38,7 @@ class LineSyntax(RecordSyntax):
 
     def _require_lone_line(self, record: Record) -> None:
         if any(FOUND in findings for findings in record.findings[: self._first]):
-            raise TraceError("the line is a comment, or goes on")
+            raise TraceError("a line is a comment, or a record has several lines")
 
 
 class PatternSyntax(LineSyntax):
