@@ -14,12 +14,20 @@ import msgspec
 
 from crv.files.whole import write_whole
 from crv.model import CrvError
-from crv.record.installations import HOME_VARIABLE, AspectJ, cache_folder, find_java
+from crv.record.installations import (
+    HOME_VARIABLE,
+    AspectJ,
+    cache_folder,
+    compiler_java,
+    java_version,
+    release_for,
+)
 
 CACHE_VERSION = 1
 COMPILER = "org.aspectj.tools.ajc.Main"
 # A misspelt type would match nothing, and its property would hold for no reason.
 LINT = "invalidAbsoluteTypeName = warning\n"
+TOO_NEW = re.compile(r"UnsupportedClassVersionError: .*?class file version (\d+)")
 DIAGNOSTIC = re.compile(r"(?m)^(?:(.+\.java):\d+ )?\[(error|warning|abort|fail)\] (.*)$")
 
 
@@ -94,7 +102,7 @@ def _run_compiler(
     (folder / "sources.lst").write_text("\n".join(files), "utf-8")
     (folder / "lint.properties").write_text(LINT)
     libraries = os.pathsep.join(map(str, (aspectj.runtime, aspectj.weaver, *classpath)))
-    command = [str(find_java()), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+    command = [str(compiler_java(aspectj)), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
     command += ["-Dfile.encoding=UTF-8"]
     command += ["-cp", f"{aspectj.tools}{os.pathsep}{aspectj.runtime}", COMPILER]
     command += ["-1.8", "-encoding", "UTF-8", "-warn:none", "-Xlintfile", "lint.properties"]
@@ -108,6 +116,13 @@ def _run_compiler(
         encoding="utf-8",
         errors="replace",
     )
+    if too_new := TOO_NEW.search(result.stdout):
+        java = java_version()
+        raise CrvError(
+            f"this AspectJ has classes of version {too_new[1]}, which Java {java} cannot run; "
+            f"set {HOME_VARIABLE} to AspectJ {release_for(java)}",
+            str(aspectj.tools),
+        )
     if result.returncode and "[error]" not in result.stdout:
         raise CrvError(f"AspectJ's compiler failed: {result.stdout.strip()[:1000]}")
     return result.stdout

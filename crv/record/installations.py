@@ -18,6 +18,7 @@ JARS = ("aspectjtools", "aspectjweaver", "aspectjrt")
 # From this Java on, AspectJ 1.9.N is the first release for Java N.
 FIRST_RECENT_JAVA = 21
 NEWEST_KNOWN_JAVA = 25
+DEBIAN_JARS, DEBIAN_JAVA = Path("/usr/share/java"), Path("/usr/bin/java")
 DOWNLOAD_COMMAND = "crv record --download-aspectj"
 
 Version = tuple[int, ...]
@@ -61,6 +62,15 @@ def find_java() -> Path:
     if not java:
         raise CrvError("java was not found. Install a JDK, or set JAVA_HOME")
     return Path(java)
+
+
+def compiler_java(aspectj: AspectJ) -> Path:
+    """Return the `java` that is to run AspectJ's compiler.
+
+    Debian builds the compiler for its own Java, so it does not run on Java 8.
+    """
+    is_debians = aspectj.tools.is_relative_to(DEBIAN_JARS) and DEBIAN_JAVA.is_file()
+    return DEBIAN_JAVA if is_debians and java_version() < 11 else find_java()
 
 
 def java_version() -> int:
@@ -156,7 +166,7 @@ def _system_folders() -> Iterator[Path]:
     if ajc := shutil.which("ajc"):
         home = Path(ajc).resolve().parents[1]
         yield from (home / "lib", home / "share/java", home / "libexec/aspectj/lib")
-    yield Path("/usr/share/java")
+    yield DEBIAN_JARS
 
 
 def _installation(folder: Path) -> AspectJ | None:

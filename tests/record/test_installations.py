@@ -3,6 +3,7 @@
 import hashlib
 import os
 import threading
+import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -74,6 +75,25 @@ def test_a_recent_java_takes_aspectj_from_the_local_maven_repository(java, chose
     publish(".m2/repository", "1.9.25", JARS[:2])
     assert find_aspectj().version == (1, 9, chosen)
     assert bool(age_warning(find_aspectj())) == (java == "25")
+
+
+def test_debians_compiler_runs_on_debians_java_if_that_in_use_is_too_old(tmp_path, monkeypatch):
+    monkeypatch.setattr(installations, "DEBIAN_JARS", tmp_path / "system")
+    monkeypatch.setattr(installations, "DEBIAN_JAVA", put("debian/java", ""))
+    assert installations.compiler_java(find_aspectj()) == tmp_path / "jdk/bin/java"
+    use_java("1.8.0_412")
+    assert installations.compiler_java(find_aspectj()) == Path("debian/java")
+
+
+def test_a_compiler_that_is_too_new_for_this_java_names_the_release_needed(command):
+    use_java("1.8.0_412")
+    with zipfile.ZipFile("system/aspectjweaver-1.9.5.jar", "w") as weaver:
+        weaver.writestr("aj/org/objectweb/asm/ClassVisitor.class", "")
+    failure = "java.lang.UnsupportedClassVersionError: A is recent (class file version 55.0)"
+    put("jdk/bin/java", f"#!/bin/sh\necho '{failure}'; exit 1")
+    status, _, said = command("record", "--spec", "UseAfterClose", "--", "java")
+    assert status == 2
+    assert "version 55, which Java 8 cannot run; set ASPECTJ_HOME to AspectJ 1.9.7" in said
 
 
 def test_the_local_repository_may_be_elsewhere(monkeypatch):

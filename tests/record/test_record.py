@@ -33,6 +33,7 @@ DIGESTS = """
 e72905 b81503 017daf e94a76 697707 d4b204 05c805 d1abf7 f6b375
 36274c 968beb 0b1863 e61416 6b1d6c cde896 cdc164 3089ca f186cf
 """
+RECENT_JAVA = next(Path("/usr/lib/jvm").glob("*-2[1-5]-*/bin/java"), None)
 SAVED_UID = -8999045069369298615  # What `java Probe serialise` prints without a recorder.
 
 
@@ -212,11 +213,10 @@ def test_each_bundled_property_finds_its_misuses_and_no_correct_code(sample, com
     source = PROBES / "Misuses.java"
     subprocess.run(["javac", "-d", "classes", source], check=True)
     # Java 21's number is too high for an earlier AspectJ, unless the recorder hides it.
-    recent = next(Path("/usr/lib/jvm").glob("*-2[1-5]-*/bin/java"), None)
-    if recent:
+    if RECENT_JAVA:
         code = Path("classes/Misuses.class").read_bytes()
         Path("classes/Misuses.class").write_bytes(code[:7] + bytes([65]) + code[8:])
-    run = [str(recent or "java"), "-cp", "classes", "Misuses"]
+    run = [str(RECENT_JAVA or "java"), "-cp", "classes", "Misuses"]
     printed = command("record", "--report", "report.json", "--", *run)
     report = json.loads(Path("report.json").read_text())
     marked = marked_lines(source)
@@ -260,6 +260,19 @@ def test_a_leak_is_laid_to_the_method_that_keeps_it_and_each_violation_has_a_sta
     lines = [parse_place(frame).line for frame in first["stack"]]
     assert [frame["region"]["startLine"] for frame in frames] == lines
     assert gzip.decompress(Path("recording/1.csv.gz").read_bytes()).count(b" < ") < 500
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not RECENT_JAVA, reason="there is no JDK 21 or later in /usr/lib/jvm")
+def test_the_language_of_java_21_is_recorded(sample, command):
+    source = PROBES / "Recent.java"
+    subprocess.run([RECENT_JAVA.with_name("javac"), "-d", "classes", source], check=True)
+    run = [str(RECENT_JAVA), "-cp", "classes", "Recent"]
+    printed = command("record", "--report", "report.json", "--", *run)
+    report = json.loads(Path("report.json").read_text())
+    found = {(v["property"], parse_place(v["place"]).line) for v in report["violations"]}
+    assert (found, report["warnings"]) == (marked_lines(source), [])
+    assert printed.out.startswith("2 3\n")
 
 
 @pytest.mark.parametrize(

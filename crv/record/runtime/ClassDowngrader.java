@@ -4,19 +4,21 @@ import aj.org.objectweb.asm.ClassReader;
 import aj.org.objectweb.asm.ClassVisitor;
 import aj.org.objectweb.asm.ClassWriter;
 import aj.org.objectweb.asm.ConstantDynamic;
+import aj.org.objectweb.asm.Handle;
 import aj.org.objectweb.asm.MethodVisitor;
 import aj.org.objectweb.asm.Opcodes;
 import aj.org.objectweb.asm.RecordComponentVisitor;
 import aj.org.objectweb.asm.Type;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.function.BinaryOperator;
 
 /**
- * Hides records, sealed classes and dynamic constants (which JaCoCo adds) from an AspectJ that is
- * older than they are, and restores them after weaving. That AspectJ would otherwise produce
- * unverifiable code. This file is compiled only if its copy of ASM knows these features. One
- * instance serves one class.
+ * Hides records, sealed classes and dynamic constants (from JaCoCo, or a switch over patterns) from
+ * an AspectJ that is older than they are, and restores them after weaving. That AspectJ would
+ * otherwise produce unverifiable code. This file is compiled only if its copy of ASM knows these
+ * features. One instance serves one class.
  */
 final class ClassDowngrader implements BinaryOperator<byte[]>, Unwatched {
     private final Map<Object, ConstantDynamic> constants = new HashMap<>();
@@ -76,17 +78,29 @@ final class ClassDowngrader implements BinaryOperator<byte[]>, Unwatched {
         @Override
         public void visitLdcInsn(Object value) {
             if (!(value instanceof ConstantDynamic)) {
-                super.visitLdcInsn(constants.containsKey(value) ? constants.get(value) : value);
+                super.visitLdcInsn(swapped(value));
                 return;
             }
             Type type = Type.getType(((ConstantDynamic) value).getDescriptor());
             if (type.getSort() < Type.ARRAY) {
                 throw new UnsupportedOperationException("a dynamic constant of a primitive type");
             }
+            super.visitLdcInsn(swapped(value));
+            super.visitTypeInsn(Opcodes.CHECKCAST, type.getInternalName());
+        }
+
+        @Override
+        public void visitInvokeDynamicInsn(String name, String type, Handle factory, Object... given) {
+            super.visitInvokeDynamicInsn(name, type, factory, Arrays.stream(given).map(this::swapped).toArray());
+        }
+
+        private Object swapped(Object value) {
+            if (!(value instanceof ConstantDynamic)) {
+                return constants.containsKey(value) ? constants.get(value) : value;
+            }
             String standIn = "\0crv constant " + constants.size();
             constants.put(standIn, (ConstantDynamic) value);
-            super.visitLdcInsn(standIn);
-            super.visitTypeInsn(Opcodes.CHECKCAST, type.getInternalName());
+            return standIn;
         }
     }
 }
