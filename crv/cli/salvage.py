@@ -16,6 +16,7 @@ from crv.files.spool import Spool
 from crv.model import CrvError, Report, Verdict
 from crv.report.violations.text import Listing, Tally
 from crv.report.violations.writing import write_report
+from crv.trace import shown_path
 from crv.trace.blocks import file_size
 
 
@@ -39,7 +40,7 @@ class Salvage:
 
     def conclude(self, cause: CrvError) -> int | None:
         """Conclude with the violations found so far and give the exit status, if there are any."""
-        options, trace = self._options, ", ".join(self._options.traces)
+        options, trace = self._options, ", ".join(map(shown_path, self._options.traces))
         spool, listing, tally = Spool[ReportedViolation](), Listing(trace), Tally()
         events, rest = 0, self._violations()
         while batch := list(islice(rest, BATCH)):

@@ -63,7 +63,7 @@ class Trace:
         elif not isinstance(source, Sequence):
             self._frame, source = source, []
         given = [os.fspath(path) for path in source]
-        self.path = ", ".join(map(_shown, given)) or "<frame>"  # For messages.
+        self.path = ", ".join(map(shown_path, given)) or "<frame>"  # For messages.
         self.paths = tuple(file for path in given for file in _files(path))
         if len(self.paths) > 1:
             _refuse_repeats(self.paths)
@@ -101,7 +101,7 @@ class Trace:
         self, alphabet: Sequence[Signature], scanner: TraceScanner | None
     ) -> Iterator[Event]:
         self.clock = TraceClock(self.options, self.offered)
-        names = list(map(_shown, self.paths)) or [self.path]
+        names = list(map(shown_path, self.paths)) or [self.path]
         self.readings = [FileReading(name, self.options, alphabet) for name in names]
         needed, self.needed = self.needed, None
         for reading in self.readings:
@@ -294,7 +294,8 @@ class Trace:
             self.on_block()
 
 
-def _shown(path: str) -> str:
+def shown_path(path: str) -> str:
+    """Return what messages call a trace's file."""
     return "<stdin>" if path == STANDARD_INPUT else path
 
 
@@ -316,5 +317,5 @@ def _refuse_repeats(paths: Sequence[str]) -> None:
     seen = set()
     for path in paths:
         if (real := os.path.realpath(path)) in seen:
-            raise TraceError("this file is given twice", _shown(path))
+            raise TraceError("this file is given twice", shown_path(path))
         seen.add(real)
