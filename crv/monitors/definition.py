@@ -1,6 +1,5 @@
 """Defines the handler decorators, and reads the handlers of a monitor class."""
 
-import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -59,7 +58,7 @@ def on(
     With `own`, calls made by libraries are ignored.
     """
     frame = sys._getframe(1)
-    while frame.f_code.co_filename == __file__ and frame.f_back:
+    while frame.f_globals is globals() and frame.f_back:
         frame = frame.f_back
     path, line = frame.f_code.co_filename, frame.f_lineno
     texts = list(selectors)
@@ -142,6 +141,8 @@ class Definition:
     @property
     def digest(self) -> str:
         """Return a hash of all that decides what a recording holds. Recordings store it."""
+        import hashlib
+
         phases = sorted(
             {
                 (subscription.phase, subscription.selector.text)

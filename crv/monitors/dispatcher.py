@@ -59,10 +59,7 @@ class Listener(NamedTuple):
     argument_filter: Callable[[Any, tuple[Any, ...], dict[str, Any]], object] | None = None
     is_own_only: bool = False
     is_implied: bool = False
-
-    @property
-    def is_bundled(self) -> bool:
-        return self.monitor is not None and self.monitor.definition.is_bundled
+    is_bundled: bool = False
 
 
 def violation(message: str, at: Call | Object | None = None) -> None:
@@ -237,6 +234,9 @@ def _listeners(monitor: MonitorInstance) -> Iterable[Listener]:
             if phase != END:
                 on_self = partial(by_receiver, monitor.instance) if by_receiver else None
                 on_args = partial(by_arguments, monitor.instance) if by_arguments else None
-                yield Listener(phase, selector, handler, monitor, on_self, on_args, is_own_only)
+                yield Listener(
+                    *(phase, selector, handler, monitor, on_self, on_args, is_own_only),
+                    is_bundled=monitor.definition.is_bundled,
+                )
     for selector in monitor.definition.history_selectors:
         yield Listener(HISTORY, selector, None, monitor, is_implied=True)

@@ -11,7 +11,9 @@ import pytest
 
 from crv.model import CrvError, Verdict
 from crv.model.recording import BASELINE, MARKS
+from crv.monitors.live import importing
 from crv.monitors.live.project import Project
+from crv.pytest_plugin import freezing
 from crv.pytest_plugin.checking import ProcessChecks
 from crv.pytest_plugin.tests import CurrentTestPlugin
 
@@ -55,6 +57,9 @@ class CheckedTestRun:
         self.checks = ProcessChecks(options.crv_spec, options.crv_ignore, project)
         config.add_cleanup(self.checks.close)
         self.checks.observer.start()
+        if not any(importing.loaded_modules(self.checks.observer)):  # Its objects must stay mortal.
+            config.add_cleanup(freezing.unfreeze)
+            freezing.freeze()
         self.tests = CurrentTestPlugin(self.checks.observer)
 
     def pytest_report_header(self) -> str:

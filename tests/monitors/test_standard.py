@@ -48,16 +48,17 @@ def test_each_example_of_the_manual(workplace):
 
 
 def test_disguised_misuse_is_found_and_unusual_use_is_not(workplace):
-    names = ["indirect.py", "misuse.py", "unusual.py"]
+    names = ["indirect.py", "misuse.py", "unusual.py", "variants.py"]
     for name in names:
         shutil.copy(HERE / name, workplace.root / f"test_{name}")
     workplace.write(
+        unloaded_py="",
         late_py="""
             import os
             KEPT = open(os.devnull), os.open(os.devnull, os.O_RDONLY)
             def is_one(file):
                 return file.read() is 1
-        """
+        """,
     )
     plain = workplace.pytest(PYTHONDONTWRITEBYTECODE="1")
     result = workplace.pytest("--crv-report=report.json")
@@ -71,3 +72,28 @@ def test_disguised_misuse_is_found_and_unusual_use_is_not(workplace):
         if (mark := re.search(r"# violates (\w+)", line))
     ]
     assert [(v["property"], v["place"]) for v in workplace.violations()] == expected
+
+
+def test_a_verdict_does_not_depend_on_when_a_child_ends_or_garbage_is_collected(workplace):
+    workplace.write(
+        test_late_py="""
+            import gc, os, warnings
+            class Client:
+                def __del__(self):
+                    warnings.warn("unclosed client", ResourceWarning)
+            def test_late():
+                ended = os.popen("true")
+                os.waitid(os.P_PID, ended._proc.pid, os.WEXITED | os.WNOWAIT)
+                del ended
+                os.popen("exec >&-; sleep 0.5").read()
+                gc.disable()
+                client = Client()
+                client.cycle = client
+        """
+    )
+    workplace.pytest("--crv-report=report.json")
+    found = {(v["property"], v["place"].rpartition(":")[2]) for v in workplace.violations()}
+    assert found == {
+        ("ResourceClosed", "4"),
+        *((name, line) for name in ("FileClosed", "SubprocessWaitedFor") for line in "69"),
+    }

@@ -34,10 +34,12 @@ def _audit(
     handlers: dict[str, tuple[Handler, ...]] = _handlers,  # Globals may be gone at the exit.
     get_frame: Callable[[], FrameType] = sys._getframe,
 ) -> None:
-    if event not in handlers:
-        if event != "object.__getattr__" or arguments[1] != "__code__":
+    if event == "object.__getattr__":  # By far the most frequent.
+        if arguments[1] != "__code__":
             return
         event = "function.__code__"
+    elif event not in handlers:
+        return
     if frame := get_frame().f_back:
         for handler in handlers.get(event, ()):
             handler(event, arguments, frame)

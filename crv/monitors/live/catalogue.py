@@ -27,9 +27,10 @@ from crv.monitors.selectors import ALL
 # What the bundled properties select here has a stub, so the project's `join` or `map` is let be.
 IN_PYTHON = frozenset(
     "asyncio bz2 codecs concurrent contextlib gzip lzma multiprocessing pathlib shelve subprocess "  # noqa: SIM905
-    "json queue requests tarfile tempfile urllib weakref zipfile".split()
+    "http json requests tarfile tempfile urllib weakref zipfile".split()
 )
-PYTHON_CLASSES = ("threading.Thread.", "threading.Event.")
+ALSO_IN_PYTHON = ("threading.Thread.", "threading.Condition.", "os.popen")
+YET_IN_C = ("asyncio.Future", "asyncio.Task")
 
 
 class WatchedFunction(NamedTuple):
@@ -44,14 +45,15 @@ class WatchedFunction(NamedTuple):
 class Catalogue:
     """Maps functions and methods to their listeners, resolving selectors as modules load.
 
-    `connect` is called with each new stub before it is installed. `loops` is as in WantedNames.
+    `connect` is called with each new stub before it is installed. `statements` is as in
+    WantedNames.
     """
 
     def __init__(
         self,
         listeners: Sequence[Listener],
         connect: Callable[[Stub, list[str]], None],
-        loops: frozenset[str],
+        statements: frozenset[str],
     ) -> None:
         self.functions: dict[int, WatchedFunction] = {}
         self.methods: dict[str, list[tuple[type, int]]] = {}
@@ -60,23 +62,31 @@ class Catalogue:
         self.errors: list[CrvError] = []
         self._listeners = listeners
         self._connect = connect
-        self._loops = loops
+        self._statements = statements
         self._targets: dict[int, list[Target]] = {}
         self._selected = frozenset(listener.selector.name for listener in listeners)
         self._pending = dict(enumerate(listeners))
+        self._awaited = _prefixes(listeners)
+        self._wanted: WantedNames | None = None
+        heedless = (t for t in listeners if not t.argument_filter)
+        self._needing_arguments = self._selected - {t.selector.name for t in heedless}
         self._stubs: dict[FunctionType, tuple[Stub, list[str]]] = {}
         self._matched: dict[tuple[int, str], tuple[Listeners, object]] = {}
 
     @property
     def wanted(self) -> WantedNames:
-        pending = [t.selector.name for t in list(self._pending.values()) if may_be_in_c(t)]
-        names = frozenset((*pending, *self.in_c, *self.overridable)) - {CONSTRUCTOR}
-        return WantedNames(names, ALL in pending, self._selected, self._loops)
+        if self._wanted is None:
+            pending = [t.selector.name for t in list(self._pending.values()) if may_be_in_c(t)]
+            names = frozenset((*pending, *self.in_c, *self.overridable)) - {CONSTRUCTOR}
+            bare = names if ALL in self._selected else names - self._needing_arguments
+            self._wanted = WantedNames(
+                names, bare, ALL in pending, self._selected, self._statements
+            )
+        return self._wanted
 
     def awaits(self, module: str) -> bool:
         """Return whether an unresolved selector names something in this module."""
-        prefix = f"{module}."
-        return any(one.selector.text.startswith(prefix) for one in list(self._pending.values()))
+        return module in self._awaited
 
     @property
     def awaits_main(self) -> bool:
@@ -91,7 +101,8 @@ class Catalogue:
         selectors are tried. With `is_last`, missing modules are imported.
         """
         running = tuple(f"{module}." for module in unfinished)
-        for number, listener in list(self._pending.items()):
+        pending = list(self._pending.items())
+        for number, listener in pending:
             text = listener.selector.text
             is_early = text.startswith(running)
             if only and not is_early:
@@ -112,14 +123,16 @@ class Catalogue:
                 self._targets[number] = targets
                 for target in targets:
                     self._add(target, number)
+        if len(self._pending) < len(pending):
+            self._awaited, self._wanted = _prefixes(list(self._pending.values())), None
 
     def replaced(self) -> Iterator[tuple[str, object]]:
         """Yield each selector that now names something unwatched, with that thing.
 
         A library such as gevent may have put its own class in place of the one that was resolved.
         """
-        for number, earlier in list(self._targets.items()):
-            selector = self._listeners[number].selector
+        resolved = ((self._listeners[n].selector, t) for n, t in list(self._targets.items()))
+        for selector, earlier in {pair[0].text: pair for pair in resolved}.values():
             with suppress(NotImported, SpecError):
                 for old, new in zip(earlier[:1], resolve(selector, False), strict=False):
                     is_subclass = isinstance(old[0], type) and _derives([new[0]], old[0])
@@ -145,10 +158,10 @@ class Catalogue:
     def is_stubbed(self, function: object) -> bool:
         return type(function) is FunctionType and function in self._stubs
 
-    def cover(self, kind: type, name: str) -> None:
+    def cover(self, kind: type, name: str, is_own_only: bool = False) -> None:
         """Watch the function that this class has for a selected method."""
         if function := implementation(kind, name):
-            names = self._stub(function)
+            names = self._stub(function, is_own_only)
             if name not in names:
                 names.insert(0 if name == function.__name__ else len(names), name)
 
@@ -167,7 +180,7 @@ class Catalogue:
             listeners = tuple(self._listeners[n] for n in sorted(numbers))
             self.functions[id(function)] = earlier._replace(numbers=numbers, listeners=listeners)
             if type(function) is FunctionType:
-                self._stub(function)
+                self._stub(function, listener.is_own_only)
             else:
                 self._note_in_c(name, listener)
             return
@@ -183,25 +196,37 @@ class Catalogue:
             for kind in kinds:
                 kinds += type.__subclasses__(kind)
         for kind in kinds:
-            self.cover(kind, name)
+            self.cover(kind, name, listener.is_own_only)
 
     def _note_in_c(self, name: str, listener: Listener) -> None:
         if name not in self.in_c or not listener.is_implied:
             self.in_c[name] = listener
 
-    def _stub(self, function: FunctionType) -> list[str]:
+    def _stub(self, function: FunctionType, is_own_only: bool) -> list[str]:
         if function not in self._stubs:
             self._stubs[function] = (Stub(function), [])
             self._connect(*self._stubs[function])
             self._stubs[function][0].install()
-        return self._stubs[function][1]
+        stub, names = self._stubs[function]
+        stub.is_own_only &= is_own_only
+        return names
 
 
 def may_be_in_c(listener: Listener) -> bool:
     """Return whether a listener's selector may name something that is written in C."""
     text = listener.selector.text
-    is_in_python = text.partition(".")[0] in IN_PYTHON or text.startswith(PYTHON_CLASSES)
-    return not (listener.is_bundled and is_in_python)
+    is_in_python = text.partition(".")[0] in IN_PYTHON or text.startswith(ALSO_IN_PYTHON)
+    return not (listener.is_bundled and is_in_python and text not in YET_IN_C)
+
+
+def _prefixes(listeners: Iterable[Listener]) -> set[str]:
+    """Return every dotted name that may be the module of one of these listeners' selectors."""
+    found: set[str] = set()
+    for listener in listeners:
+        name = listener.selector.text
+        while (name := name.rpartition(".")[0]) and name not in found:
+            found.add(name)
+    return found
 
 
 def _derives(kinds: Iterable[object], owner: type) -> bool:

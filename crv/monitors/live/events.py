@@ -59,10 +59,12 @@ class CallReporter:
         self, listeners: Listeners, receiver: object, is_own: bool = True
     ) -> Listeners:
         """Return the listeners whose receiver filters accept this call."""
-        if not self.is_on or (this_thread.is_inside and not self.identities.is_collecting):
+        if not self.is_listening:
             return ()
         accepted, last = [], None
         for listener in listeners:
+            if listener.is_own_only and not is_own:
+                continue
             try:
                 if (accepts := listener.receiver_filter) is None or accepts(receiver):
                     accepted.append(listener)
@@ -76,6 +78,31 @@ class CallReporter:
                 last = listener.monitor
                 last.events += 1  # Its filter has found nothing wrong with this call.
         return tuple(accepted)
+
+    def filter_arguments(
+        self, listeners: Listeners, receiver: object, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Listeners:
+        """Return the listeners whose argument filters accept this call."""
+        accepted = []
+        for listener in listeners:
+            try:
+                if (accepts := listener.argument_filter) and not accepts(receiver, args, kwargs):
+                    continue
+            except Exception:  # A filter is only a hint.
+                pass
+            accepted.append(listener)
+        return tuple(accepted)
+
+    def thread(self) -> Object:
+        """Return the Object of the running thread."""
+        if (name := self._threads.name) is None:
+            name = self._threads.name = self.identities.new("Thread")
+        return name
+
+    @property
+    def is_listening(self) -> bool:
+        """Return whether what this thread does now is the program's, and is watched."""
+        return self.is_on and (not this_thread.is_inside or self.identities.is_collecting)
 
     def call(
         self,
@@ -166,17 +193,17 @@ class CallReporter:
     ) -> Call | None:
         identities, (args, kwargs, defaults) = self.identities, shown
         is_new = receiver is NEW or name == "__init__"
+        is_bundled = not self._may_hold or are_bundled(listeners)
         # A library may make an object on the project's behalf.
         is_wanted = site.is_own or is_new
-        if name in CONTEXT_METHODS and are_bundled(listeners):  # These are many, and seldom blamed.
+        if is_bundled and name in CONTEXT_METHODS:  # These are many, and seldom blamed.
             is_wanted = False
         stack = self.project.stack(frame) if is_wanted else ()
-        if is_new and not (stack or site.is_own) and are_bundled(listeners):
+        if is_new and is_bundled and not (stack or site.is_own):
             return None
         if self._may_hold:
             identities.sweep()
-        value, may_hold = identities.value, self._may_hold and not are_bundled(listeners)
-        thread = self._threads.name = self._threads.name or identities.new("Thread")
+        value, may_hold, thread = identities.value, not is_bundled, self.thread()
         subject = None
         if is_new:
             selected = listeners[0].selector.name

@@ -1,25 +1,31 @@
 """Provides the hooks that rewritten code calls. Each wraps its argument if that is watched."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from io import BytesIO, StringIO
 from itertools import groupby
-from operator import itemgetter
 from types import BuiltinFunctionType, FrameType, FunctionType, MethodType
 from typing import Any, Protocol
 
 from crv.monitors.live.blind_spots import BlindSpots
 from crv.monitors.live.catalogue import Catalogue
 from crv.monitors.live.events import CallReporter
+from crv.monitors.live.lock_blocks import LockBlock, task_lock, thread_lock
 from crv.monitors.live.project import Project, Relay
+from crv.monitors.live.rewriting import CATCHES, GROUPS, LOCKS, LOOPS
+from crv.monitors.live.stand_ins import CallableStandIn
 from crv.monitors.live.stubs import trim
 
 # Their functions only call a callback, so it may be stood in for. Others might look at it.
 TAKERS = frozenset(
-    "_pytest _thread asyncio atexit concurrent contextlib functools threading unittest".split()  # noqa: SIM905
+    "_pytest _thread asyncio atexit concurrent contextlib functools multiprocessing threading "  # noqa: SIM905
+    "unittest".split()
 )
-WORKERS = ("submit", "run_in_executor", "to_thread")  # Their threads have no frame of the project.
+# These call a function in a thread or an event loop, where there may be no frame of the project.
+WORKERS = ("_thread", "asyncio", "concurrent", "multiprocessing", "threading")
+CONSUMERS = (filter, iter, map, zip)
 ROUTINES = (BuiltinFunctionType, FunctionType, MethodType, type)
 
 
@@ -32,11 +38,10 @@ class HookClient(Protocol):
     is_bundled: bool
     unfinished: list[str]
     blind_spots: BlindSpots
-    loop_watchers: list[Callable[[list[Any], Iterator[Any], int], Iterator[Any]]]
-    group_watchers: list[Callable[[Iterator[Any]], Iterator[Any]]]
+    watchers: dict[str, list[Any]]  # The bundled properties that watch each kind of statement.
 
     def watched(self, callee: Any, inner: Any) -> Any: ...
-    def needs_caller(self, method: Any) -> bool: ...
+    def needs_caller(self, callback: Any, is_for_worker: bool) -> bool: ...
     def cover_manager(self, context: object) -> None: ...
 
 
@@ -50,6 +55,14 @@ def set_observers(*running: HookClient) -> None:
     observers, _may_add_stubs = running, not all(observer.is_bundled for observer in running)
 
 
+def _watchers(statement: str) -> list[Any]:
+    found = []
+    for observer in observers:
+        if observer.events.is_listening:
+            found += observer.watchers[statement]
+    return found
+
+
 def callee(function: Any) -> Any:
     """Return the function, or a wrapper that reports its calls if it is watched."""
     kind = type(function)
@@ -60,7 +73,11 @@ def callee(function: Any) -> Any:
             (owner := type(function.__self__)) is StringIO or owner is BytesIO or owner is bytes
         ):
             return function  # No bundled property selects the methods of these.
-    watched = function
+    return _watched(function, function)
+
+
+def _watched(function: Any, watched: Any) -> Any:
+    """Return `watched`, which stands for a function, in the wrappers of those who watch that."""
     for observer in observers:
         try:
             watched = observer.watched(function, watched)
@@ -74,124 +91,147 @@ def looping(items: Any, line: int, consumer: object = enumerate) -> Any:
 
     `consumer` is the function that the loop gives them to, which the project may have redefined.
     """
-    if type(items) is not list or not (
-        consumer is enumerate or consumer is zip or consumer is iter
-    ):
+    kind = type(items)
+    if kind is not list and not (issubclass(kind, list) and kind.__iter__ is list.__iter__):
+        return items
+    if consumer is not enumerate and not any(consumer is known for known in CONSUMERS):
         return items
     iterator = iter(items)
     for observer in observers:
-        for watcher in observer.loop_watchers:
-            iterator = watcher(items, iterator, line)
+        for watcher in observer.watchers[LOOPS]:
+            iterator = watcher.on_loop(items, iterator, line)
     return iterator
 
 
-def grouping(groups: Any) -> Any:
-    """Return what a loop is to go over, when it stores a result under the key of each group."""
+def grouping(groups: Any, loop: int | None = None) -> Any:
+    """Return what to go over, when a result is stored under the key of each group.
+
+    `loop` is the number that the loop gives to `storing`. A call of `dict` has none.
+    """
     if type(groups) is groupby:
-        for observer in observers:
-            for watcher in observer.group_watchers:
-                groups = watcher(groups)
+        for watcher in _watchers(GROUPS):
+            groups = watcher.on_groups(groups, loop)
     return groups
 
 
+def storing(key: Any, loop: int) -> Any:
+    """Return the key under which a loop is about to store its latest group."""
+    for watcher in _watchers(GROUPS):
+        watcher.on_store(key, loop, sys._getframe(1))
+    return key
+
+
+def caught() -> None:
+    """Show the exception that the project has just caught to those who watch for one."""
+    if type(error := sys.exception()) is ValueError:
+        for watcher in _watchers(CATCHES):
+            watcher.reporter.run_locked(watcher.on_caught, error)
+
+
+def _suppressing(leave: Callable[..., Any], *error: Any) -> Any:
+    caught()
+    return leave(*error)
+
+
 def manager(context: Any) -> Any:
-    """Return the context manager, or a proxy for it if its C methods are watched."""
+    """Return the context manager, or a proxy for it if it is watched in a way that needs one."""
     kind = type(context)
     leave: Any = getattr(kind, "__exit__", None)
+    block = None
+    if (lock := thread_lock(context)) is not None and (watchers := _watchers(LOCKS)):
+        block = LockBlock(lock, context.__enter__, context.__exit__, watchers)
+        if not _may_add_stubs:  # No bundled property selects these methods.
+            return block
     if type(leave) is FunctionType or leave is None:
         if _may_add_stubs:
             for observer in observers:
                 observer.cover_manager(context)
-        return context
+            if _is_stubbed(leave) or _is_stubbed(getattr(kind, "__enter__", None)):
+                return context  # A monitor must see the call come from the statement.
+        if kind is suppress:
+            return ManagerProxy(context.__enter__, partial(_suppressing, context.__exit__))
+        return block or context
     enter: Any = getattr(kind, "__enter__", None)
     if not (hasattr(enter, "__get__") and hasattr(leave, "__get__")):
         return context
     enter, leave = enter.__get__(context, kind), leave.__get__(context, kind)
-    watched = ManagerProxy()
-    watched.__enter__, watched.__exit__ = callee(enter), callee(leave)
+    if block:
+        return ManagerProxy(_watched(enter, block.__enter__), _watched(leave, block.__exit__))
+    watched = ManagerProxy(callee(enter), callee(leave))
     return context if watched.__enter__ is enter and watched.__exit__ is leave else watched
+
+
+def async_manager(context: Any) -> Any:
+    """Return the context manager of an `async with` statement, or a proxy if it is a lock."""
+    lock = task_lock(context)
+    if lock is None or (_may_add_stubs and _is_stubbed(type(context).__aenter__)):
+        return context
+    return LockBlock(lock, context.__aenter__, context.__aexit__, _watchers(LOCKS))
+
+
+def _is_stubbed(function: object) -> bool:
+    return any(observer.catalogue.is_stubbed(function) for observer in observers)
 
 
 def handing(taker: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Return `taker` bound to its arguments, with any watched method among them wrapped.
 
-    For example, `Thread(target=file.close)` gets a Callback in place of `file.close`.
+    For example, `Thread(target=file.close)` gets a stand-in in place of `file.close`.
     """
     if not callable(taker):
         return taker
     home = getattr(taker, "__module__", None) if type(taker) in ROUTINES else None
-    if str(home).partition(".")[0] in TAKERS:
-        frame = sys._getframe(1)
-        args = tuple([_handed(argument, frame) for argument in args])
-        if getattr(taker, "__name__", "") in WORKERS:
-            args = tuple([_relayed(argument, frame) for argument in args])
+    if (package := str(home).partition(".")[0]) in TAKERS:
+        frame, is_for_worker = sys._getframe(1), package in WORKERS
+        work = next(filter(callable, args), None) if is_for_worker else None  # The rest are data.
+        args = tuple([_handed(argument, frame, argument is work) for argument in args])
         for name in kwargs.keys() & {"target", "function"}:
-            kwargs[name] = _handed(kwargs[name], frame)
+            kwargs[name] = _handed(kwargs[name], frame, is_for_worker)
     return partial(callee(taker), *args, **kwargs)
 
 
-def _handed(method: Any, frame: FrameType) -> Any:
+def _handed(callback: Any, frame: FrameType, is_for_worker: bool) -> Any:
     for observer in observers:
-        if observer.needs_caller(method):
-            return Callback(method, observer.project.site(frame).relay(frame))
-    return method
-
-
-def _relayed(function: Any, frame: FrameType) -> Any:
-    """Return a function, or a Callback for `open`, whose file would otherwise have no owner."""
-    if function is open and observers:
-        return Callback(function, observers[0].project.site(frame).relay(frame))
-    return function
+        if callable(callback) and observer.needs_caller(callback, is_for_worker):
+            return _callback(callback, observer.project.site(frame).relay(frame))
+    return callback
 
 
 class ManagerProxy:
     """Replaces a context manager in a `with` statement, where the program cannot see it."""
 
     __slots__ = ("__enter__", "__exit__")
-    __enter__: Any
-    __exit__: Any
+
+    def __init__(self, enter: Any, leave: Any) -> None:
+        self.__enter__, self.__exit__ = enter, leave
 
 
-class Callback:
-    """Wraps a method passed as a callback, and attributes its calls to the line that passed it."""
+def _callback(method: Any, relay: Relay) -> CallableStandIn:
+    """Return a stand-in for a callback, which attributes its calls to the line that passed it."""
 
-    __slots__ = ("_method", "_relay")
-
-    def __init__(self, method: Any, relay: Relay) -> None:
-        self._method = method
-        self._relay = relay
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def call(*args: Any, **kwargs: Any) -> Any:
         try:
-            return self._relay(callee(self._method), args, kwargs)
+            return relay(callee(method), args, kwargs)
         except BaseException:
             trim(2)
             raise
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._method, name)
-
-    def __eq__(self, other: object) -> bool:
-        return bool(self._method == (other._method if type(other) is Callback else other))
-
-    def __hash__(self) -> int:
-        return hash(self._method)
-
-    def __repr__(self) -> str:
-        return repr(self._method)
-
-    def __reduce__(self) -> Any:
-        return itemgetter(0), ((self._method,),)
+    return CallableStandIn(lambda: method, call)
 
 
 class Hooks:
     """Holds the hooks, as a constant in rewritten code. It is pickled by name."""
 
-    __slots__ = ("callee", "grouping", "handing", "looping", "manager")
+    __slots__ = (
+        *("async_manager", "callee", "caught", "grouping", "handing", "looping", "manager"),
+        *("overflow", "storing"),
+    )
 
     def __init__(self) -> None:
-        self.callee, self.handing, self.manager = callee, handing, manager
-        self.looping, self.grouping = looping, grouping
+        self.callee, self.handing = callee, handing
+        self.manager, self.async_manager = manager, async_manager
+        self.looping, self.grouping, self.storing = looping, grouping, storing
+        self.caught, self.overflow = caught, RecursionError
 
     def __reduce__(self) -> str:
         return "HOOKS"

@@ -3,7 +3,6 @@
 import _thread
 import ast
 import gc
-import hashlib
 import marshal
 import sys
 import warnings
@@ -11,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from importlib.util import MAGIC_NUMBER, cache_from_source
+from importlib.util import MAGIC_NUMBER, cache_from_source, source_hash
 from operator import or_
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -21,6 +20,7 @@ from crv.monitors.live import hooks, loops, rewriting
 from crv.monitors.live.events import this_thread
 from crv.monitors.live.project import files
 from crv.monitors.live.rewriting import Rewriter, WantedNames, linked
+from crv.monitors.live.stand_ins import StandIn
 
 PYTEST_LOADER = "AssertionRewritingHook"
 _exec_module = SourceFileLoader.exec_module
@@ -59,7 +59,7 @@ class WrappingFinder:
         return spec
 
 
-class RewritingLoader:
+class RewritingLoader(StandIn):
     """Wraps a module's loader, to rewrite its code and resolve the selectors that wait for it.
 
     `source` is the module's path if it belongs to the project, and otherwise None.
@@ -69,6 +69,9 @@ class RewritingLoader:
         self._loader = loader
         self._name = name
         self._source = source
+
+    def _original(self) -> Any:
+        return self._loader
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_loader"), name)
@@ -161,7 +164,7 @@ def rewritten(path: str, name: str, loader: Any) -> CodeType | None:
         source = files.get_data(path)
         names = [part if isinstance(part, bool) else sorted(part) for part in wanted]
         facts = (_EDITION, path, names, _pytest_settings(loader))
-        digest = hashlib.sha256(repr(facts).encode() + source).digest()
+        digest = source_hash(repr(facts).encode() + source)
         cache = cache_from_source(path, optimization="crv")
         with suppress(OSError, ValueError, EOFError):
             if (kept := files.get_data(cache)).startswith(digest):
@@ -201,12 +204,12 @@ def restore_plain(function: FunctionType, code: CodeType) -> bool:
 def note_missed_modules(observer: hooks.HookClient) -> None:
     """Tell an observer of the project's modules that another import hook has loaded."""
     if observer.catalogue.wanted.names:
-        for name, path, loader in _loaded(observer):
+        for name, path, loader in loaded_modules(observer):
             if path not in _rewritten:
                 observer.blind_spots.add_module(name, loader)
 
 
-def _loaded(observer: hooks.HookClient) -> Iterator[tuple[str, str, Any]]:
+def loaded_modules(observer: hooks.HookClient) -> Iterator[tuple[str, str, Any]]:
     """Yield the name, path and loader of each of the project's modules that has been imported."""
     for name, module in list(sys.modules.items()):
         names = vars(module) if type(module) is ModuleType else {}
@@ -223,10 +226,10 @@ def _is_hooked(code: CodeType) -> bool:
 
 def rewrite_loaded(observer: hooks.HookClient) -> Callable[[], None]:
     """Rewrite the functions of modules already loaded, and return a function that undoes it."""
-    if not (observer.catalogue.wanted.names or observer.catalogue.wanted.loops):
+    if not (observer.catalogue.wanted.names or observer.catalogue.wanted.statements):
         return lambda: None
     fresh: dict[tuple[str, str, int], list[tuple[CodeType, CodeType]]] = {}
-    for name, path, loader in _loaded(observer):
+    for name, path, loader in loaded_modules(observer):
         with warnings.catch_warnings(action="ignore"):  # The compiler has given them once.
             code = rewritten(path, name, loader)
             plain = code and _compiled(files.get_data(path), path, loader, None)

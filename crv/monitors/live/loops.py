@@ -2,11 +2,12 @@
 
 import ast
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
-LOOPS, GROUPS = "loops", "groupby"
 Loop = ast.For | ast.comprehension
 
-_CONSUMERS = ("enumerate", "iter", "zip")
+_CONSUMERS = ("enumerate", "filter", "iter", "map", "zip")
+_DICTIONARIES = ("dict", "OrderedDict", "update")
 _REFERENCES = (ast.Name, ast.Attribute, ast.Subscript, ast.BoolOp)
 _RUNS_CODE = (ast.Call, ast.Delete, ast.Await, ast.Yield, ast.YieldFrom, ast.Slice)
 
@@ -19,9 +20,12 @@ def iterables(node: ast.AST) -> Iterator[tuple[Loop, int | None]]:
     loops: Sequence[Loop]
     if isinstance(node, ast.For):
         loops, body = [node], list[ast.AST](node.body)
-    elif isinstance(node, ast.ListComp):  # A generator's bytecode may be read, as by an ORM.
-        loops = [loop for loop in node.generators if not loop.is_async]
-        body = [node.elt, *(test for loop in loops for test in loop.ifs)]
+    elif isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
+        # An ORM may read a generator's bytecode, which has all of its loops but the first.
+        loops = node.generators[: 1 if isinstance(node, ast.GeneratorExp) else None]
+        loops = [loop for loop in loops if not loop.is_async]
+        body = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+        body += (test for loop in loops for test in loop.ifs)
     else:
         return
     if not any(isinstance(part, _RUNS_CODE) for top in body for part in ast.walk(top)):
@@ -31,8 +35,8 @@ def iterables(node: ast.AST) -> Iterator[tuple[Loop, int | None]]:
             case ast.Call(ast.Name("iter"), [_, _, *_]):  # A function and its sentinel.
                 pass
             case ast.Call(ast.Name(name), args) if name in _CONSUMERS:
-                iterated = args if name == "zip" else args[:1]
-                shared = [n for n, given in enumerate(iterated) if isinstance(given, _REFERENCES)]
+                iterated = range(name in ("filter", "map"), 1 if name == "enumerate" else len(args))
+                shared = [n for n in iterated[: len(args)] if isinstance(args[n], _REFERENCES)]
                 yield from ((loop, position) for position in shared)
             case ast.Call(ast.Attribute(attr=name), []) if name in ("items", "keys", "values"):
                 pass
@@ -42,49 +46,100 @@ def iterables(node: ast.AST) -> Iterator[tuple[Loop, int | None]]:
                 yield loop, None
 
 
-def overwriting_loops(nodes: Sequence[ast.AST]) -> Iterator[Loop]:
-    """Yield the loops over pairs that store something under each key, whatever was there."""
+def overwriting_stores(nodes: Sequence[ast.AST]) -> Iterator[tuple[Loop, ast.expr, str]]:
+    """Yield the loops over pairs that store something under a key, whatever was there.
+
+    Each comes with the node that has the key, and its field. In a list, the key is first.
+    """
     for node in nodes:
         match node:
-            case ast.DictComp(key, value, [loop]) | ast.Call(
-                ast.Name("dict" | "OrderedDict") | ast.Attribute(attr="OrderedDict" | "update"),
+            case ast.DictComp(key, value, [loop]) if _stores_groups(loop, key, value):
+                yield loop, node, "key"
+            case ast.Call(
+                ast.Name(name) | ast.Attribute(attr=name),
                 [
-                    ast.GeneratorExp(ast.Tuple([key, value]), [loop])
-                    | ast.ListComp(ast.Tuple([key, value]), [loop])
+                    ast.GeneratorExp(ast.Tuple([key, value]) as pair, [loop])
+                    | ast.ListComp(ast.Tuple([key, value]) as pair, [loop])
                 ],
+            ) if name in _DICTIONARIES and _stores_groups(loop, key, value):
+                yield loop, pair, "elts"
+            case ast.For(body=body) if _reads_group(node, body):
+                for store, field in islice(_overwrites(body, node), 1):
+                    yield node, store, field
+
+
+def group_dictionaries(nodes: Sequence[ast.AST]) -> Iterator[ast.Call]:
+    """Yield the calls that make a dictionary straight from what may be a `groupby`."""
+    for node in nodes:
+        match node:
+            case ast.Call(
+                ast.Name("dict" | "OrderedDict") | ast.Attribute(attr="OrderedDict"),
+                [ast.Call() | ast.Name()],
             ):
-                is_plain = not (loop.is_async or loop.ifs)
-                if is_plain and _is_key(key, loop) and _reads_group(loop, [value]):
-                    yield loop
-            case ast.For(body=body) if any(_overwrites(statement, node) for statement in body):
-                if _reads_group(node, body):
-                    yield node
+                yield node
+
+
+def _stores_groups(loop: ast.comprehension, key: ast.expr, value: ast.expr) -> bool:
+    is_plain = not loop.is_async and all(_heeds_only_key(test, loop) for test in loop.ifs)
+    return is_plain and _is_key(key, loop) and _reads_group(loop, [value])
+
+
+def _heeds_only_key(test: ast.expr, loop: Loop) -> bool:
+    """Return whether a condition reads none of a loop's variables but its key.
+
+    One that does may choose among the groups of a key on purpose.
+    """
+    return _names([test]).isdisjoint(_assigned(loop) - _key_names(loop))
+
+
+def _names(code: Sequence[ast.AST]) -> set[str]:
+    return {part.id for top in code for part in ast.walk(top) if isinstance(part, ast.Name)}
+
+
+def _assigned(loop: Loop) -> set[str]:
+    names = (part for part in ast.walk(loop) if isinstance(part, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+
+
+def _key_names(loop: Loop) -> set[str]:
+    match loop.target:
+        case ast.Tuple([key, _]):
+            return _names([key])
+    return set()
 
 
 def _reads_group(loop: Loop, code: Sequence[ast.AST]) -> bool:
     """Return whether some code uses a loop's group. If it does not, only the keys matter."""
-    names = {part.id for top in code for part in ast.walk(top) if isinstance(part, ast.Name)}
     match loop.target:
         case ast.Tuple([_, ast.Name(group)]):
-            return group in names
+            return group in _names(code)
     return True
 
 
 def _is_key(value: ast.expr, loop: Loop) -> bool:
-    """Return whether an expression depends on a loop's key, and on no other variable."""
-    match loop.target:
-        case ast.Tuple([ast.Name(key), _]):
-            parts = list(ast.walk(value))
-            functions = [part.func for part in parts if isinstance(part, ast.Call)]
-            return {p.id for p in parts if isinstance(p, ast.Name) and p not in functions} == {key}
-    return False
+    """Return whether an expression depends on a loop's key."""
+    is_value = not any(
+        isinstance(part, ast.Slice | ast.Starred) for part in (value, *getattr(value, "elts", ()))
+    )
+    return is_value and not _names([value]).isdisjoint(_key_names(loop))
 
 
-def _overwrites(statement: ast.stmt, loop: ast.For) -> bool:
-    """Return whether a statement is `result[key] = ...`, in a loop that never reads `result`."""
-    match statement:
-        case ast.Assign([ast.Subscript(result, key)]) if _is_key(key, loop):
-            spelling = ast.unparse(result)
-            alike = (part for part in ast.walk(loop) if type(part) is type(result))
-            return sum(ast.unparse(part) == spelling for part in alike) == 1
-    return False
+def _overwrites(statements: list[ast.stmt], loop: ast.For) -> Iterator[tuple[ast.expr, str]]:
+    """Yield each store under the key in a result that the loop neither reads nor renews."""
+    for statement in statements:
+        match statement:
+            case ast.If(test, body, orelse) if _heeds_only_key(test, loop):
+                yield from _overwrites([*body, *orelse], loop)
+            case ast.Assign([ast.Subscript(result, key) as store]):
+                if _is_key(key, loop) and _is_only_written(result, loop):
+                    yield store, "slice"
+            case ast.Expr(ast.Call(ast.Attribute(result, "update"), [ast.Dict([key]) as pair])):
+                if key and _is_key(key, loop) and _is_only_written(result, loop):
+                    yield pair, "keys"
+
+
+def _is_only_written(result: ast.expr, loop: ast.For) -> bool:
+    spelling = ast.unparse(result)
+    alike = (part for part in ast.walk(loop) if type(part) is type(result))
+    is_renewed = not _names([result]).isdisjoint(_assigned(loop) - _key_names(loop))
+    return not is_renewed and sum(ast.unparse(part) == spelling for part in alike) == 1

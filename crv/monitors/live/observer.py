@@ -32,9 +32,9 @@ from crv.monitors.live.events import (
     ReportedArguments,
     this_thread,
 )
-from crv.monitors.live.loops import GROUPS, LOOPS
 from crv.monitors.live.pinning import pin_dependencies
 from crv.monitors.live.project import CallSite, Project
+from crv.monitors.live.rewriting import STATEMENTS
 from crv.monitors.live.stubs import Stub, stub_of, trim
 from crv.monitors.live.targets import CONSTRUCTOR, implementation, main_name
 from crv.monitors.selectors import CONTEXT_METHODS
@@ -43,6 +43,10 @@ BOUND_METHODS = (BuiltinFunctionType, MethodType, MethodWrapperType)
 BYTECODE_COMPILERS = ("numba",)
 SCOPED = ("eval", "exec")
 EMPTY = inspect.Parameter.empty
+
+# The listeners, name, receiver, arguments and site of a call.
+Reading = tuple[Listeners, str, Any, ReportedArguments, CallSite]
+Reader = Callable[[tuple[Any, ...], dict[str, Any], CallSite], Reading | None]
 
 
 class Observer:
@@ -70,10 +74,10 @@ class Observer:
         self._bundled = [monitor.instance for monitor in monitors]
         for monitor in monitors:
             monitor.instance.reporter, monitor.instance.monitor = self.events, monitor
-        self.loop_watchers = [b.on_loop for b in self._bundled if hasattr(b, "on_loop")]
-        self.group_watchers = [b.on_groups for b in self._bundled if hasattr(b, "on_groups")]
-        loops = frozenset([LOOPS] * len(self.loop_watchers) + [GROUPS] * len(self.group_watchers))
-        self.catalogue = Catalogue([*self.dispatcher.listeners, *listeners], self._connect, loops)
+        self.watchers = {s: [b for b in self._bundled if hasattr(b, s)] for s in STATEMENTS}
+        statements = frozenset(filter(self.watchers.get, STATEMENTS))
+        listeners = [*self.dispatcher.listeners, *listeners]
+        self.catalogue = Catalogue(listeners, self._connect, statements)
         self.blind_spots = BlindSpots()
         self._covers_children = covers_children
         self.unfinished: list[str] = []  # Modules being imported, in which selectors name things.
@@ -120,7 +124,7 @@ class Observer:
         """Run the `at_end` handlers, check the unresolved selectors, and stop watching."""
         if self not in hooks.observers:
             return
-        if any(bundled.awaits_collection() for bundled in self._bundled):
+        if [bundled for bundled in self._bundled if bundled.awaits_collection()]:
             gc.collect()
         self.events.is_on = False
         self.events.run_locked(self.dispatcher.end)
@@ -183,13 +187,28 @@ class Observer:
             return partial(self._call_c, listeners, name, receiver, callee, inner)
         return inner
 
-    def needs_caller(self, method: Any) -> bool:
-        """Return whether a callback is a selected method that a library would call unreported."""
+    def needs_caller(self, callback: Any, is_for_worker: bool) -> bool:
+        """Return whether a callback is selected, and a library would call it unreported.
+
+        For a worker, a function or a class counts as well as a method.
+        """
+        if not (is_for_worker and type(callback) is not MethodType):
+            return self._is_selected_method(callback)
+        if type(callback) is FunctionType:
+            is_selected = self.catalogue.is_stubbed(callback)
+            return is_selected and not self._reports_itself(callback)
+        if type(callback) is type:
+            return bool(self.catalogue.method_listeners(callback, CONSTRUCTOR))
+        return id(callback) in self.catalogue.functions or self._is_selected_method(callback)
+
+    def _reports_itself(self, function: FunctionType) -> bool:
+        """Return whether a function is best left as it is. A coroutine function's taker may ask."""
+        return self.project.owns_function(function) or inspect.iscoroutinefunction(function)
+
+    def _is_selected_method(self, method: Any) -> bool:
         if type(method) is MethodType:
             function: Any = method.__func__
-            if not self.catalogue.is_stubbed(function) or self.project.owns_function(function):
-                return False
-            if inspect.iscoroutinefunction(function):  # Its taker may ask, and it runs later.
+            if not self.catalogue.is_stubbed(function) or self._reports_itself(function):
                 return False
         elif not issubclass(type(method), BuiltinFunctionType):
             return False
@@ -255,8 +274,8 @@ class Observer:
         frame, name, receiver = sys._getframe(1), method.__name__, args[0] if args else ABSENT
         selected = self.catalogue.method_listeners(receiver, name)
         listeners = self.events.filter_listeners(selected, receiver)
-        listeners = () if self._is_super_call(frame, receiver, name, None) else listeners
         shown, site = (args[1:], kwargs, (None, None)), self.project.site(frame)
+        listeners = () if self._is_super_call(site, receiver, name, None) else listeners
         try:
             return self.events.call(
                 listeners, name, receiver, shown, inner, (args, kwargs), frame, site
@@ -278,12 +297,9 @@ class Observer:
     ) -> Any:
         """Make and report a call of a function, method or class that is written in C."""
         frame = sys._getframe().f_back or sys._getframe()  # A new thread has no caller.
-        argument_filter = listeners[0].argument_filter if len(listeners) == 1 else None
-        try:
-            is_filtered = argument_filter and not argument_filter(receiver, args, kwargs)
-        except Exception:
-            is_filtered = False
-        if is_filtered or self._is_super_call(frame, receiver, name, None):
+        listeners = self.events.filter_arguments(listeners, receiver, args, kwargs)
+        site = self.project.site(frame)
+        if listeners and self._is_super_call(site, receiver, name, None):
             listeners = ()
         given = (args, kwargs)
         if name in SCOPED and callee in (eval, exec):
@@ -291,9 +307,8 @@ class Observer:
         try:
             if listeners:
                 shown = self._in_order(callee, receiver, name, args, kwargs)
-                site = self.project.site(frame)
                 return self.events.call(listeners, name, receiver, shown, inner, given, frame, site)
-            return self.project.site(frame).relay(frame)(inner, *given)
+            return site.relay(frame)(inner, *given)
         except BaseException:
             trim(1 if listeners else 2)
             raise
@@ -316,36 +331,41 @@ class Observer:
         return tuple(values), rest, (tuple([p.default for p in parameters[: len(values)]]), None)
 
     def _connect(self, stub: Stub, names: list[str]) -> None:
-        stub.run = partial(self._run, stub, names)
-        stub.wait = partial(self._wait, stub, names)
+        read = partial(self._read, stub, names, self.project.owns_function(stub.function))
+        stub.run = partial(self._run, stub.original, read)
+        stub.wait = partial(self._wait, stub.original, read)
 
     def _run(
-        self, stub: Stub, names: list[str], args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, original: FunctionType, read: Reader, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         """Make and report a call of a Python function, on behalf of its stub."""
-        frame = sys._getframe(1).f_back or sys._getframe(1)
-        listeners, name, receiver, shown, site = self._read(stub, names, args, kwargs, frame)
-        given = (args, kwargs)
+        frame = sys._getframe(1)
+        frame = frame.f_back or frame
+        site = self.project.site(frame)
+        reading = read(args, kwargs, site)
         try:
-            return self.events.call(
-                listeners, name, receiver, shown, stub.original, given, frame, site
-            )
+            if reading is None:
+                return site.relay(frame)(original, args, kwargs)
+            listeners, name, receiver, shown, site = reading
+            given = (args, kwargs)
+            return self.events.call(listeners, name, receiver, shown, original, given, frame, site)
         except BaseException:
-            trim()
+            trim(1 if reading else 2)
             raise
 
     async def _wait(
-        self, stub: Stub, names: list[str], args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, original: FunctionType, read: Reader, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         """Await and report a call of a coroutine function, on behalf of its stub."""
-        frame = sys._getframe(1).f_back or sys._getframe(1)
-        listeners, name, receiver, shown, site = self._read(stub, names, args, kwargs, frame)
-        call = (
-            self.events.begin(listeners, name, receiver, shown, frame, site) if listeners else None
-        )
+        frame = sys._getframe(1)
+        frame = frame.f_back or frame
+        call = None
+        if reading := read(args, kwargs, self.project.site(frame)):
+            listeners, name, receiver, shown, site = reading
+            call = self.events.begin(listeners, name, receiver, shown, frame, site)
         del frame
         try:
-            result = await stub.original(*args, **kwargs)
+            result = await original(*args, **kwargs)
         except BaseException as error:
             trim()
             if call:
@@ -359,30 +379,36 @@ class Observer:
         self,
         stub: Stub,
         names: list[str],
+        is_own_function: bool,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
-        frame: FrameType,
-    ) -> tuple[Listeners, str, Any, ReportedArguments, CallSite]:
-        """Return the listeners, name, receiver, arguments and site of a call to a stub."""
-        catalogue, function, site = self.catalogue, stub.function, self.project.site(frame)
-        defaults = (function.__defaults__, function.__kwdefaults__)
-        name, receiver, shown = function.__name__, ABSENT, (args, kwargs, defaults)
+        site: CallSite,
+    ) -> Reading | None:
+        """Return what to report of a call to a function's stub, or None if nobody listens."""
+        if not site.is_own:
+            if is_own_function:
+                site = site._replace(is_own=True)  # As when a thread pool calls the project back.
+            elif stub.is_own_only:
+                return None
+        catalogue, function = self.catalogue, stub.function
+        name, receiver, shown = function.__name__, ABSENT, args
         listeners = watched.listeners if (watched := catalogue.functions.get(id(function))) else ()
         for method in reversed(names) if args else ():
             found = catalogue.method_listeners(args[0], method)
-            if found and not self._is_super_call(frame, args[0], method, function):
+            if found and not self._is_super_call(site, args[0], method, function):
                 if listeners:
                     found = tuple([listener for listener in found if listener not in listeners])
-                listeners, name, receiver = found + listeners, method, args[0]
-                shown = (args[1:], kwargs, defaults)
+                listeners, name, receiver, shown = found + listeners, method, args[0], args[1:]
         listeners = self.events.filter_listeners(listeners, receiver, site.is_own)
-        if listeners and not site.is_own and self.project.owns_function(function):
-            site = site._replace(is_own=True)  # As when a thread pool calls the project back.
-        return listeners, name, receiver, shown, site
+        listeners = listeners and self.events.filter_arguments(listeners, receiver, shown, kwargs)
+        if not listeners:
+            return None
+        defaults = (function.__defaults__, function.__kwdefaults__)
+        return listeners, name, receiver, (shown, kwargs, defaults), site
 
-    def _is_super_call(self, frame: FrameType, receiver: Any, name: str, function: object) -> bool:
+    def _is_super_call(self, site: CallSite, receiver: Any, name: str, function: object) -> bool:
         """Return whether the call comes from an override, whose own call was already reported."""
-        if frame.f_code.co_name != name:
+        if site.code.co_name != name:
             return False
         override = implementation(_class_of(receiver), name)
         return override is not function and self.catalogue.is_stubbed(override)

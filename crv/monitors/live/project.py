@@ -6,7 +6,7 @@ import sysconfig
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
-from types import CodeType, FrameType, FunctionType
+from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import Any, NamedTuple
 
 from crv.monitors.calls import Frame, Stack
@@ -64,13 +64,14 @@ class Project:
         given = [os.path.abspath(root) for root in roots]
         self._here = os.getcwd()
         self._roots = [join(path, "") for root in given for path in (root, os.path.realpath(root))]
+        self._folded_roots = tuple(map(_folded, self._roots))
         self._include = tuple(f"{name}." for name in include)
         self._is_only = is_only and bool(self._include)
         self._exclude = tuple(f"{name}." for name in exclude)
         foreign = [CRV, sysconfig.get_path("stdlib"), sysconfig.get_path("scripts")]
         self._foreign = tuple(_folded(join(path, "")) for path in foreign)
         self._sites: dict[tuple[str, int, str, bool], CallSite] = {}
-        self._files: dict[str, bool] = {}
+        self._modules: dict[tuple[str, str], bool] = {}
         # By file, line and offset. To ask a frame for its code is an audit event, which is slow.
         self._frames: dict[tuple[object, int, int], Frame | None] = {}
         self._libraries: set[object] = set()  # The files that are known not to be the project's.
@@ -80,6 +81,11 @@ class Project:
                 self._sources = dict.fromkeys(os.listdir(folder), folder) | self._sources
 
     def owns(self, path: str, module: object) -> bool:
+        if (is_own := self._modules.get(key := (path, f"{module}"))) is None:
+            is_own = self._modules[key] = self._owns(*key)
+        return is_own
+
+    def _owns(self, path: str, module: str) -> bool:
         if path.startswith("<") and (module != "__main__" or path.startswith("<crv")):
             return False
         name = f"{module}."
@@ -90,15 +96,13 @@ class Project:
         if self._source_of(path):
             return True
         path = _folded(self._absolute(path))
-        inside = (path[len(root) :] for root in map(_folded, self._roots) if path.startswith(root))
-        is_own = any(set(rest.split(os.sep)).isdisjoint(INSTALLED) for rest in inside)
-        return is_own and not path.startswith(self._foreign)
+        if path.startswith(self._foreign) or not path.startswith(self._folded_roots):
+            return False
+        inside = (path[len(root) :] for root in self._folded_roots if path.startswith(root))
+        return any(set(rest.split(os.sep)).isdisjoint(INSTALLED) for rest in inside)
 
     def owns_function(self, function: FunctionType) -> bool:
-        path = function.__code__.co_filename
-        if (is_own := self._files.get(path)) is None:
-            is_own = self._files[path] = self.owns(path, function.__module__)
-        return is_own
+        return self.owns(function.__code__.co_filename, function.__module__)
 
     def site(self, frame: FrameType) -> CallSite:
         code = frame.f_code
@@ -110,7 +114,7 @@ class Project:
                 co_filename=path, co_firstlineno=line, co_name=code.co_name, co_qualname=scope
             )
             is_own = self.owns(path, module)
-            site = self._sites[key] = CallSite(f"{self._shown(path)}:{line}", is_own, relay)
+            site = self._sites[key] = CallSite(self.place(code, line), is_own, relay)
         return site
 
     def stack(self, innermost: FrameType | None) -> Stack:
@@ -119,18 +123,33 @@ class Project:
         It is empty for what a library does as it is imported, whoever imports it.
         """
         found: list[Frame] = []
-        frame, remaining = innermost, DEEPEST_SEARCH
-        while frame and remaining and len(found) < LONGEST_STACK:
-            names = frame.f_globals
-            module, file = names.get("__name__"), names.get("__file__")
-            if module == RUNNER or (not found and module in IMPORTERS):
+        frame, libraries = innermost, self._libraries
+        for _ in range(DEEPEST_SEARCH):
+            if frame is None:
                 break
-            if file not in self._libraries and (known := self._own_frame(frame, file or module)):
-                if found and found[-1].place == known.place:  # A relay, or a comprehension.
-                    found.pop()
-                found.append(known)
-            frame, remaining = frame.f_back, remaining - 1
+            if (file := frame.f_globals.get("__file__")) not in libraries:
+                module = frame.f_globals.get("__name__")
+                if module == RUNNER or (not found and module in IMPORTERS):
+                    break
+                if module not in IMPORTERS and (known := self._own_frame(frame, file or module)):
+                    if found and found[-1].place == known.place:  # A relay, or a comprehension.
+                        found.pop()
+                    found.append(known)
+                    if len(found) == LONGEST_STACK:
+                        break
+            frame = frame.f_back
         return tuple(found)
+
+    def raising_stack(self, trace: TracebackType | None) -> Stack:
+        """Return the project's frames as they were when an exception was raised."""
+        found = list(self.stack(trace and trace.tb_frame.f_back))
+        while trace:
+            code, module = trace.tb_frame.f_code, trace.tb_frame.f_globals.get("__name__")
+            if self.owns(code.co_filename, module):
+                place = self.place(code, trace.tb_lineno)
+                found.insert(0, Frame(place, code.co_qualname, code, trace.tb_lasti))
+            trace = trace.tb_next
+        return tuple(found[:LONGEST_STACK])
 
     def _own_frame(self, frame: FrameType, file: object) -> Frame | None:
         """Return a frame as a stack shows it, or None if it is not the project's."""
@@ -143,6 +162,9 @@ class Project:
             own = Frame(site.place, code.co_qualname, code, frame.f_lasti)
             self._frames[key] = own if is_shown else None
         return self._frames[key]
+
+    def place(self, code: CodeType, line: int) -> str:
+        return f"{self._shown(code.co_filename)}:{line}"
 
     def foreign_places(self) -> set[str]:
         """Return the places in libraries from which watched calls were made."""

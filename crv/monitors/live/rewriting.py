@@ -1,17 +1,18 @@
 """Rewrites the project's calls of C functions, which cannot be instrumented themselves.
 
 `f.close()` is compiled as `hooks.callee(f.close)()`, and `with f:` as `with hooks.manager(f):`.
-Only calls by a selected name, or by an alias of one, are rewritten. Two bundled properties
-have hooks in loops too.
+Only calls by a selected name, or by an alias of one, are rewritten. Some bundled properties
+have hooks in loops, `async with` statements and `except` clauses too.
 """
 
 import ast
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from operator import is_, or_
 from types import CodeType
 from typing import NamedTuple
 
-from crv.monitors.live.loops import GROUPS, LOOPS, iterables, overwriting_loops
+from crv.monitors.live.loops import group_dictionaries, iterables, overwriting_stores
 
 # A constant that is exchanged for the hooks once compiled, so that no namespace gains a name.
 PLACEHOLDER = "<crv hooks>"
@@ -19,8 +20,18 @@ COMPUTED = "<computed>"  # Stands for the name in a `getattr` that does not spel
 # What has one of these names may call a method that it is given.
 TAKE_CALLBACKS = frozenset(
     "Thread Timer start_new_thread submit callback register addCleanup addfinalizer call_soon "  # noqa: SIM905
-    "call_soon_threadsafe call_later run_in_executor to_thread raises assertRaises partial".split()
+    "call_soon_threadsafe call_later run_in_executor to_thread raises assertRaises partial "
+    "map imap imap_unordered starmap apply apply_async map_async".split()
 )
+# The statements that bundled properties watch, each named by the method that such a property has.
+LOOPS, GROUPS, LOCKS, CATCHES = STATEMENTS = ("on_loop", "on_groups", "entered", "on_caught")
+KEYWORDS = {
+    LOOPS: ["for"],
+    GROUPS: ["for", "groupby"],
+    LOCKS: ["with"],
+    CATCHES: ["except", "with"],
+}
+VALUE_ERRORS = ("ValueError", "Exception", "BaseException")
 COMPILERS = ("jit", "vectorize", "kernel", "compile")  # Such a decorator may read the bytecode.
 # Leaves only the words of a source, and its line breaks.
 WORDS = bytes(b if chr(b).isalnum() or b in b"_\r\n" else ord(" ") for b in range(128)) + b" " * 128
@@ -31,24 +42,25 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 class WantedNames(NamedTuple):
     """Lists the names whose calls must be rewritten.
 
-    `every_method` is set while the class of a `Class.*` selector is not yet imported. `handed` has
-    the names that are watched when passed as callbacks, whether written in C or in Python. `loops`
-    has LOOPS and GROUPS, if those are watched.
+    `bare` has those of `names` that matter even in a call without arguments. `every_method` is set
+    while the class of a `Class.*` selector is not yet imported. `handed` has the names that are
+    watched when passed as callbacks, whether written in C or in Python. `statements` has those of
+    STATEMENTS that are watched.
     """
 
     names: frozenset[str]
+    bare: frozenset[str]
     every_method: bool
     handed: frozenset[str]
-    loops: frozenset[str]
+    statements: frozenset[str]
 
     def __or__(self, other: "WantedNames") -> "WantedNames":
-        every_method = self.every_method or other.every_method
-        handed, loops = self.handed | other.handed, self.loops | other.loops
-        return WantedNames(self.names | other.names, every_method, handed, loops)
+        return WantedNames(*map(or_, self, other))
 
     @property
     def has_managers(self) -> bool:
-        return self.every_method or not self.names.isdisjoint(("__enter__", "__exit__"))
+        is_selected = self.every_method or not self.names.isdisjoint(("__enter__", "__exit__"))
+        return is_selected or not self.statements.isdisjoint((LOCKS, CATCHES))
 
 
 class Rewriter:
@@ -70,17 +82,23 @@ class Rewriter:
             self._names = names
             if (lines := self._mentions()) != self._lines:
                 self._lines, nodes = lines, list(_walk(tree, lines))
-        if GROUPS in self._wanted.loops and any(GROUPS.encode() in line for line in self._words):
-            for loop in overwriting_loops(nodes):
-                loop.iter = _hooked("grouping", loop.iter)
-        if LOOPS in self._wanted.loops:
+        statements = self._wanted.statements
+        if GROUPS in statements and any(b"groupby" in line for line in self._words):
+            _hook_groups(nodes)
+        if LOOPS in statements:
             for node in nodes:
                 _hook_loop(node)
         handed, has_managers = names | self._wanted.handed, self._wanted.has_managers
+        bare = names - (self._wanted.names - self._wanted.bare)
         for node in nodes:
             if isinstance(node, ast.With) and has_managers:
                 for item in node.items:
                     item.context_expr = _hooked("manager", item.context_expr)
+            elif isinstance(node, ast.AsyncWith) and LOCKS in statements:
+                for item in node.items:
+                    item.context_expr = _hooked("async_manager", item.context_expr)
+            elif isinstance(node, ast.ExceptHandler) and CATCHES in statements:
+                _hook_handler(node)
             elif isinstance(node, ast.Call):
                 given = (*node.args, *(keyword.value for keyword in node.keywords))
                 is_method = self._wanted.every_method and isinstance(node.func, ast.Attribute)
@@ -90,7 +108,7 @@ class Rewriter:
                     call.args += node.args
                     call.keywords, node.args, node.keywords = node.keywords, [], []
                     ast.copy_location(call, node)
-                elif is_method or not names.isdisjoint(_sources(node.func)):
+                elif is_method or not (names if given else bare).isdisjoint(_sources(node.func)):
                     _keep_line(node)
                     node.func = _hooked("callee", node.func)
 
@@ -99,22 +117,24 @@ class Rewriter:
         if self._wanted.every_method or not all(map(str.isascii, self._names)):
             return list(range(1, len(self._words) + 1))
         names = (*self._names, *TAKE_CALLBACKS, *["with"] * self._wanted.has_managers)
-        names += ("for",) * bool(self._wanted.loops) + ("getattr",) * bool(self._names)
+        names += tuple(word for kind in self._wanted.statements for word in KEYWORDS[kind])
+        names += ("getattr",) * bool(self._names)
         words = set(map(str.encode, names))
         return [number for number, line in enumerate(self._words, 1) if not words.isdisjoint(line)]
 
 
 def linked(code: CodeType, hooks: object) -> CodeType:
     """Return the code with each placeholder constant replaced by `hooks`."""
-    constants = (
-        linked(c, hooks) if isinstance(c, CodeType) else hooks if _is_placeholder(c) else c
+    constants = [
+        linked(c, hooks)
+        if type(c) is CodeType
+        else hooks
+        if type(c) is str and c == PLACEHOLDER
+        else c
         for c in code.co_consts
-    )
-    return code.replace(co_consts=tuple(constants))
-
-
-def _is_placeholder(constant: object) -> bool:
-    return isinstance(constant, str) and constant == PLACEHOLDER
+    ]
+    is_same = all(map(is_, constants, code.co_consts))
+    return code if is_same else code.replace(co_consts=tuple(constants))
 
 
 def _walk(tree: ast.AST, lines: list[int]) -> Iterator[ast.AST]:
@@ -192,25 +212,49 @@ def _flows(node: ast.AST) -> Iterator[tuple[str, str]]:
         yield from ((alias, source) for source in _sources(value) for alias in aliases)
 
 
-def _hooked(hook: str, value: ast.expr) -> ast.Call:
-    constant = ast.Constant(PLACEHOLDER)
-    function = ast.Attribute(constant, hook, ast.Load())
-    call = ast.Call(function, [value], [])
-    for node in (constant, function, call):
-        ast.copy_location(node, value)
-    return call
+def _hook(name: str, place: ast.AST) -> ast.Attribute:
+    constant = ast.copy_location(ast.Constant(PLACEHOLDER), place)
+    return ast.copy_location(ast.Attribute(constant, name, ast.Load()), place)
+
+
+def _hooked(hook: str, value: ast.expr, *constants: int) -> ast.Call:
+    more = [ast.copy_location(ast.Constant(constant), value) for constant in constants]
+    return ast.copy_location(ast.Call(_hook(hook, value), [value, *more], []), value)
+
+
+def _hook_groups(nodes: list[ast.AST]) -> None:
+    """Hook what may be a `groupby` whose groups are stored under their keys, and those keys."""
+    for number, (loop, store, field) in enumerate(list(overwriting_stores(nodes)), 1):
+        loop.iter = _hooked("grouping", loop.iter, number)
+        if isinstance(keys := getattr(store, field), list):
+            keys[0] = _hooked("storing", keys[0], number)
+        else:
+            setattr(store, field, _hooked("storing", keys, number))
+    for call in group_dictionaries(nodes):
+        call.args[0] = _hooked("grouping", call.args[0])
+
+
+def _hook_handler(handler: ast.ExceptHandler) -> None:
+    """Start an `except` clause with a hook, if it may catch a ValueError."""
+    if handler.type is None or any(name in VALUE_ERRORS for name in _sources(handler.type)):
+        # The clause may be running at the recursion limit, where no call has room.
+        hook = ast.Expr(ast.Call(_hook("caught", handler), [], []))
+        excuse = ast.ExceptHandler(_hook("overflow", handler), None, [ast.Pass()])
+        guarded = ast.Try([hook], [excuse], [], [])
+        for node in ast.walk(guarded):
+            vars(node).update(lineno=handler.lineno, end_lineno=handler.lineno)
+            vars(node).update(col_offset=0, end_col_offset=0)
+        handler.body.insert(0, guarded)
 
 
 def _hook_loop(node: ast.AST) -> None:
     """Hook what a loop goes over, if that may be a list that its body changes."""
     for loop, position in iterables(node):
-        line = ast.copy_location(ast.Constant(loop.iter.lineno), loop.iter)
         if position is None:
-            loop.iter = hook = _hooked("looping", loop.iter)
-            hook.args.append(line)
+            loop.iter = _hooked("looping", loop.iter, loop.iter.lineno)
         elif isinstance(call := loop.iter, ast.Call):
-            call.args[position] = hook = _hooked("looping", call.args[position])
-            hook.args += (line, call.func)
+            call.args[position] = hook = _hooked("looping", call.args[position], call.lineno)
+            hook.args.append(call.func)
 
 
 def _keep_line(call: ast.Call) -> None:

@@ -3,7 +3,6 @@
 The function stays the same object, so every reference to it is watched, whenever that was taken.
 """
 
-import ast
 import inspect
 import sys
 from collections.abc import Callable
@@ -14,6 +13,8 @@ from typing import Any
 from crv.monitors.live.rewriting import PLACEHOLDER, linked
 
 KINDS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
+# An entry of a location table: one instruction, with no columns, on the line of the one before.
+SAME_LINE = bytes((0b1_1101_000, 0))
 STUB = """
 def outer({cells}):
     {prefix}def stub({parameters}):
@@ -41,6 +42,7 @@ class Stub:
     run: Callable[[tuple[Any, ...], dict[str, Any]], Any]
     wait: Callable[[tuple[Any, ...], dict[str, Any]], Any]
     trim = staticmethod(trim)
+    is_own_only = True  # Whether only the project's calls have listeners.
 
     def __init__(self, function: FunctionType) -> None:
         self.function = function
@@ -104,10 +106,9 @@ def _stub_code(code: CodeType) -> CodeType:
 @cache
 def _compiled(source: str) -> CodeType:
     """Return the code of the stub in a source. Many functions have parameters of one shape."""
-    tree = ast.parse(source)
-    for node in ast.walk(tree):  # To a coverage tool, only the `def` line runs.
-        vars(node).update(lineno=1, end_lineno=1, col_offset=0, end_col_offset=0)
-    return _inner(_inner(compile(tree, "<stub>", "exec", dont_inherit=True)))
+    code = _inner(_inner(compile(source, "<stub>", "exec", dont_inherit=True)))
+    # To a coverage tool, only the `def` line runs.
+    return code.replace(co_linetable=SAME_LINE * (len(code.co_code) // 2))
 
 
 def _inner(code: CodeType) -> CodeType:

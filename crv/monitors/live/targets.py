@@ -3,7 +3,6 @@
 import _thread
 import builtins
 import inspect
-import pkgutil
 import sys
 from functools import cache
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
@@ -57,14 +56,16 @@ def resolve(selector: Selector, may_import: bool, is_early: bool = False) -> lis
         parts.insert(0, "builtins")
     if may_import:
         _import(selector, parts)
-    modules = [".".join(parts[:end]) for end in range(len(parts), 0, -1)]
-    known = next((name for name in modules if _module(name)), None)
-    if known is None:
+    main = main_name()
+    known = ".".join(parts)
+    while known and not (known == main or sys.modules.get(known)):
+        known = known.rpartition(".")[0]
+    if not known:
         if may_import:
             raise _nothing(selector, f"there is no module '{parts[0]}'")
         raise NotImported
     owner: Any = None
-    found: Any = _module(known)
+    found: Any = sys.modules.get(known) or sys.modules["__main__"]
     for position in range(known.count(".") + 1, len(parts)):
         prefix, name = ".".join(parts[:position]), parts[position]
         owner = FACTORIES.get(prefix, found)
@@ -97,7 +98,7 @@ def resolve(selector: Selector, may_import: bool, is_early: bool = False) -> lis
 
 def implementation(owner: type, name: str) -> FunctionType | None:
     """Return the Python function that implements a class's method, or None if there is none."""
-    found = next((vars(base)[name] for base in owner.__mro__ if name in vars(base)), None)
+    found = _attribute(owner, name)
     found = found.__func__ if isinstance(found, classmethod) else found
     return found if type(found) is FunctionType else None
 
@@ -110,13 +111,19 @@ def main_name() -> str | None:
     return _module_name(getattr(main, "__file__", None) or "")
 
 
-def _module(name: str) -> ModuleType | None:
-    return sys.modules.get(name) or (sys.modules["__main__"] if name == main_name() else None)
+def _attribute(owner: type, name: str) -> object:
+    """Return what a class defines or inherits under a name, unbound, or None."""
+    for base in owner.__mro__:
+        if name in (members := vars(base)):
+            return members[name]
+    return None
 
 
 def _import(selector: Selector, parts: list[str]) -> None:
     if parts[0] == main_name():
         return
+    import pkgutil
+
     try:
         pkgutil.resolve_name(".".join(part for part in parts if part != ALL))
     except (AttributeError, ValueError):
@@ -152,7 +159,7 @@ def _is_operator(owner: object, name: str) -> bool:
 
 
 def _member(owner: type, name: str) -> Target:
-    member = inspect.getattr_static(owner, name, None)
+    member = _attribute(owner, name)
     if isinstance(member, staticmethod | BuiltinFunctionType):
         return Function(getattr(owner, name), name)
     return Method(owner, name)

@@ -13,7 +13,7 @@ ITEMS_CHECKED = 32  # Items of a list, so that a call stays cheap however long t
 
 def _items(argument: Any) -> list[Any]:
     """Return the first items of a list, if comparing them runs none of the program's code."""
-    live = argument.live if isinstance(argument, Object) else None
+    live = argument.live if type(argument) is Object else argument
     items = live[:ITEMS_CHECKED] if type(live) is list else []
     kinds = set(map(type, items))
     return items if kinds <= {int, float} or kinds == {str} else []
@@ -48,11 +48,20 @@ class BisectOnSorted(BundledProperty):
 
     severity = ERROR
 
+    def may_be_unsorted(self, _: object, args: tuple[Any, ...], options: object) -> bool:
+        items = _items(args[0])
+        return self.counted(items != sorted(items))
+
     @before(
         *each("bisect", "bisect_left bisect_right insort_left insort_right"),
         when=BundledProperty.is_sampled,
+        argument_filter=may_be_unsorted,
     )
-    @before("bisect.bisect", "bisect.insort", when=BundledProperty.is_sampled)
+    @before(
+        *each("bisect", "bisect insort"),
+        when=BundledProperty.is_sampled,
+        argument_filter=may_be_unsorted,
+    )
     def searching(self, call: Call) -> None:
         is_whole = call.args[2:] in ((), (0,), (0, None)) and not any(call.kwargs.values())
         if call.args and is_whole and any(b < a for a, b in pairwise(_items(call.args[0]))):
@@ -64,17 +73,29 @@ class HeapOrdered(BundledProperty):
 
     severity = ERROR
 
-    @before(*each("heapq", "heappop heappushpop heapreplace"), when=BundledProperty.is_sampled)
+    def may_be_no_heap(self, _: object, args: tuple[Any, ...], options: object) -> bool:
+        return self.counted(_is_misplaced(_items(args[0]), 1))
+
+    @before(
+        *each("heapq", "heappop heappushpop heapreplace"),
+        when=BundledProperty.is_sampled,
+        argument_filter=may_be_no_heap,
+    )
     def popping(self, call: Call) -> None:
         items = _items(call.args[0]) if call.args else []
         # To change the root's priority, a caller overwrites it and has `heapreplace` sift it down.
         first = 3 if call.name == "heapreplace" and items[:1] == list(call.args[1:]) else 1
-        if any(item < items[(at - 1) // 2] for at, item in enumerate(items) if at >= first):
+        if _is_misplaced(items, first):
             violation("this list is no heap; call heapify first")
 
 
+def _is_misplaced(items: list[Any], first: int) -> bool:
+    """Return whether any item of a heap, from the position `first` on, is less than its parent."""
+    return any(items[at] < items[(at - 1) // 2] for at in range(first, len(items)))
+
+
 class StripGetsCharacters(BundledProperty):
-    """`lstrip` and `rstrip` take a set of characters, and go on past a prefix or a suffix."""
+    """`strip` and its kin take a set of characters, and go on past a prefix or a suffix."""
 
     severity = ERROR
 
@@ -85,7 +106,11 @@ class StripGetsCharacters(BundledProperty):
         letters = [letter for letter in word if letter.isalpha()][:3]
         return any(ord(b) - ord(a) != 1 for a, b in pairwise(letters))  # It is no alphabet.
 
-    @after("str.lstrip", "str.rstrip", when=BundledProperty.is_sampled, argument_filter=strips_word)
+    @after(
+        *each("str", "strip lstrip rstrip"),
+        when=BundledProperty.is_sampled,
+        argument_filter=strips_word,
+    )
     def stripped(self, call: Call) -> None:
         if (
             type(call.receiver) is not str
@@ -93,12 +118,16 @@ class StripGetsCharacters(BundledProperty):
             or not self.strips_word(0, call.args, 0)
         ):
             return
-        text, word, is_left = call.receiver, call.args[0], call.name == "lstrip"
-        meant = text.removeprefix(word) if is_left else text.removesuffix(word)
-        if meant not in (text, call.result) and not (
-            meant.startswith if is_left else meant.endswith
-        )(word):
-            better = "removeprefix" if is_left else "removesuffix"
+        text, word = call.receiver, call.args[0]
+        is_prefix = call.name != "rstrip" and text.startswith(word)
+        is_suffix = call.name != "lstrip" and text.endswith(word)
+        meant = text
+        while is_prefix and meant.startswith(word):
+            meant = meant.removeprefix(word)
+        while is_suffix and meant.endswith(word):
+            meant = meant.removesuffix(word)
+        if meant not in (text, call.result):
+            better = "removesuffix" if is_suffix else "removeprefix"
             violation(f"this strips more than {word!r}; use {better}")
 
 

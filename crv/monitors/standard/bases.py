@@ -7,7 +7,7 @@ from functools import cached_property
 from types import FrameType, FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from crv.monitors.calls import Call, Object, running_handler
+from crv.monitors.calls import Call, Object, Stack, running_handler
 from crv.monitors.definition import (
     AFTER,
     BEFORE,
@@ -65,7 +65,8 @@ class BundledProperty:
     """Defines what a bundled property can do beyond a user's monitor.
 
     It has a budget of sampled calls, which is renewed for each test. It may take audit events, and
-    the loops of `on_loop` and `on_groups`. The observer sets `reporter` and `monitor`.
+    watch a kind of statement by having the method that `rewriting.STATEMENTS` names. The
+    observer sets `reporter` and `monitor`.
     """
 
     severity: ClassVar[str]
@@ -88,7 +89,7 @@ class BundledProperty:
         """Handle one of the events in `audits`. This runs outside the lock of the handlers."""
 
     def awaits_collection(self) -> bool:
-        """Return whether collecting the garbage before the end could show a violation."""
+        """Prepare for a last garbage collection, and return whether it could show a violation."""
         return False
 
     def blame(self, call: Call) -> str | None:
@@ -99,16 +100,28 @@ class BundledProperty:
             return None
         return call.place or ""
 
-    def report(self, message: str, name: str, args: tuple[Any, ...], frame: FrameType) -> None:
-        """Report a violation from outside a handler, as a call of `name` made by this frame."""
+    def report(
+        self,
+        message: str,
+        name: str,
+        args: tuple[Any, ...],
+        where: FrameType | Stack,
+        receiver: Object | None = None,
+    ) -> None:
+        """Report a violation from outside a handler, as a call of `name` by a frame or stack."""
         reporter = self.reporter
 
         def tell() -> None:
-            call = reporter.describe(name, args, reporter.project.stack(frame))
+            stack = where if isinstance(where, tuple) else reporter.project.stack(where)
+            call = reporter.describe(name, args, stack)
+            call.receiver = receiver
             reporter.dispatcher.report(self.monitor, message, call, call)
 
         if reporter.is_on:
             reporter.run_locked(tell)
+
+    def note_miss(self, error: Exception) -> None:
+        self.reporter.dispatcher.note_miss(type(self).__name__, error)
 
     def enter_test(self) -> None:
         self.has_tests = True
@@ -118,6 +131,11 @@ class BundledProperty:
         """Spend one call of the budget, and return whether there was any left."""
         self._allowance -= 1
         return self._allowance >= 0
+
+    def counted(self, is_suspect: bool) -> bool:
+        """Return an argument filter's answer, and count the call if it is to make no event."""
+        self.monitor.events += not is_suspect
+        return is_suspect
 
     def is_global(self, call: Call) -> bool:
         """Return whether a call was made in an import or outside the tests, to last the process."""

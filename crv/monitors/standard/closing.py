@@ -9,6 +9,7 @@ import sys
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from functools import partial
 from io import FileIO
 from itertools import chain, compress, repeat
 from operator import is_
@@ -17,6 +18,8 @@ from typing import Any
 
 from crv.monitors.calls import Call
 from crv.monitors.live.project import Project
+from crv.monitors.live.stand_ins import CallableStandIn
+from crv.monitors.live.stubs import trim
 
 MOST_YOUNG_OBJECTS = 100_000  # With the collector off there may be too many to look through.
 
@@ -26,17 +29,22 @@ class _Detector(ABC):
 
     def __init__(self, raw: FileIO, project: Project) -> None:
         self._raw, self._project = weakref.ref(raw), project
-        vars(raw).update(flush=self, _dealloc_warn=self._warn)
-
-    def __call__(self) -> None:
-        raw = self._raw()  # None, if the collector is taking it.
-        self._flushed(raw, sys._getframe().f_back or sys._getframe())
-        if raw is not None:
-            FileIO.flush(raw)
+        for name, call in (("flush", self._flush), ("_dealloc_warn", self._warn)):
+            vars(raw)[name] = CallableStandIn(partial(_method, self._raw, name), call)
 
     def remove(self) -> None:
-        if (raw := self._raw()) is not None and vars(raw).get("flush") is self:
+        if (raw := self._raw()) is not None and detector_of(raw) is self:
             del vars(raw)["flush"], vars(raw)["_dealloc_warn"]
+
+    def _flush(self, *args: Any, **kwargs: Any) -> None:
+        raw = self._raw()  # None, if the collector is taking it.
+        self._flushed(raw, sys._getframe().f_back or sys._getframe())
+        try:
+            if raw is not None:
+                FileIO.flush(raw, *args, **kwargs)
+        except BaseException:
+            trim()
+            raise
 
     def _warn(self, source: Any) -> None:
         """Note that a buffer is dropped, and have its raw file warn of that as usual."""
@@ -100,6 +108,10 @@ class DropDetector(_Detector):
         if (raw := self._raw()) is not None:
             self._owns_descriptor = raw.closefd
 
+    def note_drop(self) -> None:
+        """Note that the program has dropped the file, though something else keeps it alive."""
+        self._dropped(sys._getframe())
+
     def _flushed(self, raw: FileIO | None, frame: FrameType) -> None:
         if raw is not None:
             if getattr(raw, "_finalizing", False) and raw.closefd:
@@ -112,6 +124,17 @@ class DropDetector(_Detector):
         # What a library drops by itself is not the project's to mend.
         if call and not (self._library and frame.f_globals.get("__name__") == self._library):
             self._on_drop(call)
+
+
+def detector_of(raw: FileIO) -> object:
+    """Return the detector that stands in for a raw file's `flush`, or None."""
+    flush = vars(raw).get("flush")
+    return flush.__call__.__self__ if type(flush) is CallableStandIn else None
+
+
+def _method(reference: "weakref.ref[FileIO]", name: str) -> Any:
+    """Return a raw file's own method, which is unbound once the file is gone."""
+    return getattr(FileIO, name).__get__(reference(), FileIO)
 
 
 def file_being_opened() -> FileIO | None:

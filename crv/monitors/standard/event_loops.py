@@ -3,6 +3,7 @@
 import select
 import sys
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from crv.monitors.calls import Call
@@ -16,11 +17,12 @@ from crv.monitors.standard.bases import (
     before,
     each,
 )
-from crv.monitors.standard.futures import FUTURE
-from crv.monitors.standard.processes import POPEN
+from crv.monitors.standard.processes import POPEN, PROCESS
 from crv.monitors.standard.sockets import SOCKET
 
-PENDING = ("PENDING", "RUNNING")
+BLOCKS = "{} blocks the running event loop; await it through asyncio.to_thread"
+# Their queues, events, semaphores, barriers and futures all wait on a Condition.
+WAITERS = ("threading", "queue", "concurrent.futures._base", "multiprocessing.pool")
 
 
 class EventLoopClosed(Obligation):
@@ -84,6 +86,8 @@ class EventLoopNotBlocked(BundledProperty):
     )
     @before(
         "os.system",
+        "os.popen",
+        *each("http.client.HTTPConnection", "connect request getresponse"),
         "socket.create_connection",
         "urllib.request.urlopen",
         when=_is_in_loop,
@@ -100,31 +104,33 @@ class EventLoopNotBlocked(BundledProperty):
     @before(f"{SOCKET}.connect", when=_waiting(lambda s: s.gettimeout() == 0), own=True)
     @before(*each(SOCKET, "accept recv recv_into recvfrom"), when=_waiting(_is_readable), own=True)
     def blocking(self, call: Call) -> None:
-        violation(f"{call.name} blocks the running event loop; await it through asyncio.to_thread")
+        violation(BLOCKS.format(call.name))
 
-    @before(
-        *each(FUTURE, "result exception"),
-        when=_waiting(lambda f: f._state not in PENDING),
-        own=True,
-    )
     @before("threading.Thread.join", when=_waiting(lambda t: not t.is_alive()), own=True)
-    @before("threading.Event.wait", when=_waiting(lambda event: event._flag), own=True)
-    @before("queue.Queue.get", when=_waiting(lambda queue: queue._qsize()), own=True)
-    def waiting(self, call: Call) -> None:
-        if all(argument is None or argument for argument in call.args):  # It is more than a poll.
+    @before(f"{PROCESS}.join", when=_waiting(lambda p: p._popen.returncode is not None), own=True)
+    def joining(self, call: Call) -> None:
+        if call.args != (0,):  # It is more than a poll.
             self.blocking(call)
+
+    @before("threading.Condition.wait", when=_is_in_loop)
+    def waiting(self, call: Call) -> None:
+        """Report a wait that the project makes itself, or through one of the WAITERS."""
+        frame: FrameType | None = sys._getframe()
+        names = []
+        while frame:
+            if (module := str(frame.f_globals.get("__name__"))) in WAITERS:
+                names.append(frame.f_code.co_name)
+            elif not module.startswith("crv.monitors."):
+                break
+            frame = frame.f_back
+        is_poll = isinstance(timeout := call.args[0], int | float) and timeout <= 0
+        # A thread's `start` waits too, but only until the thread runs.
+        if frame and self.reporter.project.site(frame).is_own and not (is_poll or "start" in names):
+            self.report(BLOCKS.format(names[-1]), names[-1], (), frame)
 
     @before("select.select", when=_is_in_loop, own=True)
     def selecting(self, call: Call) -> None:
         if call.args[3:] != (0,):
-            self.blocking(call)
-
-    @before("concurrent.futures.wait", when=_is_in_loop, own=True)
-    def waiting_for_many(self, call: Call) -> None:
-        futures, timeout, _ = call.args
-        futures = [one.live for one in futures] if type(futures) is tuple else futures.live
-        is_listed = type(futures) in (list, set, dict)  # An iterator would be used up.
-        if timeout != 0 and is_listed and any(future._state in PENDING for future in futures):
             self.blocking(call)
 
 

@@ -2,6 +2,8 @@
 
 import codecs
 import io
+import re
+import sys
 import weakref
 from os import fstat
 from types import FrameType
@@ -22,7 +24,12 @@ from crv.monitors.standard.bases import (
     each,
     left_to_exit,
 )
-from crv.monitors.standard.closing import CloseDetector, DropDetector, file_being_opened
+from crv.monitors.standard.closing import (
+    CloseDetector,
+    DropDetector,
+    detector_of,
+    file_being_opened,
+)
 from crv.monitors.standard.weak_table import WeakTable
 
 OPENERS = ("open", "pathlib.Path.open", "os.fdopen", "io.FileIO")
@@ -41,6 +48,7 @@ LAYERS = {
 FILES = "io.TextIOWrapper io.BufferedReader io.BufferedWriter io.BufferedRandom io.FileIO"
 FILE_TYPES = (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.BufferedRandom, io.FileIO)
 FILE_USES = "read readline readlines write writelines flush seek tell truncate"
+CLOSED = re.compile(r"I/O operation on closed file\.?|(read|readline) of closed file")
 
 
 class FileClosed(Obligation):
@@ -91,13 +99,12 @@ class FileClosed(Obligation):
         file = call.result.live if isinstance(call.result, Object) else None
         if call.receiver in (None, call.result) and call.args and _is_stream(call.args[0]):
             return  # It only wraps a file, which stays its opener's.
-        raw = file = file.stream if type(file) is codecs.StreamReaderWriter else file
-        while inner := LAYERS.get(f"{type(raw).__module__}.{type(raw).__name__}"):
-            raw = getattr(raw, inner, None)
+        file = file.stream if type(file) is codecs.StreamReaderWriter else file
+        raw = _innermost(file)
         if type(raw) is not io.FileIO or not raw.closefd:
             return
         if (
-            type(earlier := vars(raw).get("flush")) is DropDetector
+            type(earlier := detector_of(raw)) is DropDetector
             and weakref.ref(earlier) in self._drops
         ):
             earlier.remove()
@@ -121,6 +128,26 @@ class FileClosed(Obligation):
             return not self._closings[subject].is_deliberate
         return _is_closed(self, live) is False
 
+    @at_end
+    def end(self) -> None:
+        # `subprocess` keeps a child that was dropped while it ran, and so its pipes. They count as
+        # dropped too, or the verdict would depend on how soon the child had ended.
+        for child in list(getattr(sys.modules.get("subprocess"), "_active", None) or ()):
+            for name in ("stdin", "stdout", "stderr"):
+                # The two references are the child's and the argument's.
+                if sys.getrefcount(getattr(child, name, None)) == 2:
+                    raw = _innermost(getattr(child, name))
+                    is_open = type(raw) is io.FileIO and not raw.closed
+                    if is_open and type(detector := detector_of(raw)) is DropDetector:
+                        detector.note_drop()
+        super().end()
+
+
+def _innermost(file: Any) -> Any:
+    while inner := LAYERS.get(f"{type(file).__module__}.{type(file).__name__}"):
+        file = getattr(file, inner, None)
+    return file
+
 
 def _is_stream(argument: object) -> bool:
     return isinstance(argument, Object) and issubclass(type(argument.live), io.IOBase)
@@ -139,12 +166,28 @@ class FileNotUsedAfterClose(BundledProperty):
     severity = ERROR
     raises = "ValueError"
 
-    def prints_to_closed(self, _: object, args: object, options: dict[str, Any]) -> bool:
-        file = options.get("file")
-        return type(file) is io.TextIOWrapper and _is_closed(self, file) is True
+    def __init__(self) -> None:
+        super().__init__()
+        self._caught: set[tuple[str, str | None]] = set()  # A handler may raise an error again.
 
-    @before("print", argument_filter=prints_to_closed)
-    @before("json.dump", "json.load", own=True)
+    def on_caught(self, error: ValueError) -> None:
+        """Report a loop over a closed file, which makes no call that could be watched."""
+        if error.args and type(text := error.args[0]) is str and CLOSED.fullmatch(text):
+            from crv.monitors.standard.source import is_iterating
+
+            stack = self.reporter.project.raising_stack(error.__traceback__)
+            key = (stack[0].place if stack else "", self.reporter.test)
+            if stack and key not in self._caught and is_iterating(stack[0]):
+                self._caught.add(key)
+                self.monitor.events += 1
+                self.report("this file has been closed", "next", (), stack)
+
+    def is_given_closed(self, _: object, args: tuple[Any, ...], options: dict[str, Any]) -> bool:
+        file = options.get("file", args[-1] if args else None)
+        return id(type(file)) in map(id, FILE_TYPES) and _is_closed(self, file) is True
+
+    @before("print", argument_filter=is_given_closed)
+    @before("json.dump", "json.load", own=True, argument_filter=is_given_closed)
     def passing(self, call: Call) -> None:
         file = call.kwargs.get("file") if call.name == "print" else call.args[-1]
         if (

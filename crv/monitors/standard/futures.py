@@ -1,6 +1,7 @@
 """Defines the properties of errors that futures, pools and tasks keep until somebody asks."""
 
 import threading
+from types import BuiltinMethodType
 from typing import Any
 
 from crv.monitors.calls import Call, Object
@@ -13,8 +14,9 @@ from crv.monitors.standard.weak_table import WeakTable
 
 FUTURE = "concurrent.futures.Future"
 RESULT = "multiprocessing.pool.ApplyResult"
+RESULTS = "multiprocessing.pool.IMapIterator"
 LOOP = "asyncio.BaseEventLoop"
-FEWEST_PRUNED = 1000  # Tasks.
+FEWEST_PRUNED = 50  # Tasks. Records that are let go soon cost the garbage collector little.
 
 
 class _Mapping(threading.local):
@@ -48,7 +50,7 @@ class FutureExceptionRetrieved(BundledProperty):
     @after(*each(EXECUTORS, "submit"), own=True)
     @after(*each(EXECUTORS, "submit"), when=lambda self, _: self._mapping.call)
     @after("asyncio.run_coroutine_threadsafe", own=True)
-    @after(*each(POOL, "apply_async map_async starmap_async"), own=True)
+    @after(*each(POOL, "apply_async map_async starmap_async imap imap_unordered"), own=True)
     def submitted(self, call: Call) -> None:
         has_callback = call.name.endswith("_async") and call.args[-1] is not None
         future = call.result.live if isinstance(call.result, Object) else None
@@ -58,6 +60,7 @@ class FutureExceptionRetrieved(BundledProperty):
                 self._lost[call.result] = (blamed, kind)
 
     @before(f"{FUTURE}.set_exception", f"{RESULT}._set", "multiprocessing.pool.MapResult._set")
+    @before(f"{RESULTS}._set", "multiprocessing.pool.IMapUnorderedIterator._set")
     def failing(self, call: Call) -> None:
         is_success, error = (False, call.args[0]) if call.name != "_set" else call.args[1]
         if is_success:
@@ -74,7 +77,10 @@ class FutureExceptionRetrieved(BundledProperty):
     @after(*each(FUTURE, "result exception"), when=is_submitted)
     @after(f"{FUTURE}.add_done_callback", when=is_submitted, own=True)
     @after(*each(RESULT, "get successful"), when=is_submitted)
+    @after(f"{RESULTS}.next", when=is_submitted)
     def asked(self, call: Call) -> None:
+        if call.name == "add_done_callback" and _only_forgets(call.args[0]):
+            return
         future = call.receiver.live
         lost = self._lost.pop(call.receiver, None)
         if lost and call.exception:
@@ -88,6 +94,12 @@ class FutureExceptionRetrieved(BundledProperty):
                 violation(f"this task raised {kind}, and nobody asked its future", call)
 
 
+def _only_forgets(callback: Any) -> bool:
+    """Return whether a callback only takes its future out of a collection."""
+    method = callback.live if isinstance(callback, Object) else None
+    return type(method) is BuiltinMethodType and method.__name__ in ("discard", "remove", "pop")
+
+
 class TaskExceptionRetrieved(BundledProperty):
     """What a task raises is only logged, unless the task is awaited or asked for its result."""
 
@@ -99,18 +111,28 @@ class TaskExceptionRetrieved(BundledProperty):
         self._lost: list[tuple[Call, str]] = []
         self._limit = FEWEST_PRUNED
 
+    def enter_test(self) -> None:
+        super().enter_test()
+        if len(self._started) > FEWEST_PRUNED:
+            self.reporter.run_locked(self._prune)
+
     def blame(self, call: Call) -> str | None:
         from crv.monitors.standard.expectations import expects_log, is_async_test
 
-        is_staged = call.name == "create_future" and is_async_test(call._stack)
+        is_staged = call.name in ("create_future", "Future") and is_async_test(call._stack)
         return None if is_staged or expects_log(call._stack) else super().blame(call)
 
     @after(*each("asyncio", "create_task ensure_future gather"), own=True)
+    @after("asyncio.Future", "asyncio.Task", own=True)
     @after(*each(LOOP, "create_task create_future run_in_executor"), own=True)
     def started(self, call: Call) -> None:
         if isinstance(call.result, Object):
             self._started.setdefault(call.result, call)
         if len(self._started) > self._limit:
+            self._prune()
+
+    def _prune(self) -> None:
+        if not self.reporter.identities.is_collecting:  # A finaliser may be about to log one.
             self._started = {t: c for t, c in self._started.items() if t.live is not None}
             self._limit = max(FEWEST_PRUNED, 2 * len(self._started))
 

@@ -1,18 +1,30 @@
 """Defines the properties of loops, which get their events from hooks and not from selectors."""
 
 import sys
-from collections.abc import Iterator
-from datetime import date, datetime
+from collections.abc import Callable, Iterator
 from enum import Enum
+from functools import partial
 from itertools import chain, islice
+from types import FrameType
 from typing import Any
 
+from crv.monitors.calls import Stack
 from crv.monitors.live.identities import PLAIN
 from crv.monitors.standard.bases import ERROR, BundledProperty
 
 LOOPS_SAMPLED = 50  # For each line number, in each test.
 ITEMS_WATCHED = 1000  # In each loop.
 KEYS_REMEMBERED = 100_000
+VALUE_MODULES = (
+    "datetime",
+    "decimal",
+    "fractions",
+    "ipaddress",
+    "pathlib",
+    "pathlib._local",
+    "uuid",
+)
+_length, _item = list.__len__, list.__getitem__  # A subclass may have its own.
 
 
 class ListNotShrunkInLoop(BundledProperty):
@@ -39,16 +51,22 @@ class ListNotShrunkInLoop(BundledProperty):
         return chain.from_iterable(self._steps(items, iterator))
 
     def _steps(self, items: list[Any], iterator: Iterator[Any]) -> Iterator[Iterator[Any]]:
-        for visited in range(1, ITEMS_WATCHED):
-            if (length := len(items)) <= visited:  # Removing the last item passes over nothing.
+        known: list[int] = []  # Ids, so that a removed item is freed as soon as it would be.
+        length = 0
+        for position in range(ITEMS_WATCHED):
+            if (now := _length(items)) != length:
+                # Only an item that was yet to come, and is now behind, is passed over.
+                behind = id(_item(items, min(position, now) - 1)) if now and position else None
+                if behind in known[position : position + max(length - now, 0)]:
+                    message = (
+                        f"this list shrinks from {length} to {now} items, and the loop goes on"
+                    )
+                    self.report(message, "next", (), sys._getframe(1))
+                    break
+                known, length = list(map(id, _item(items, slice(2 * ITEMS_WATCHED)))), now
+            if length <= position + 1:  # Removing the last item passes over nothing.
                 break
             yield islice(iterator, 1)
-            if 0 < len(items) < length:
-                message = (
-                    f"this list shrinks from {length} to {len(items)} items, and the loop goes on"
-                )
-                self.report(message, "next", (), sys._getframe(1))
-                break
         yield iterator
 
 
@@ -57,33 +75,66 @@ class GroupsNotOverwritten(BundledProperty):
 
     severity = ERROR
 
-    def on_groups(self, groups: Iterator[Any]) -> Iterator[Any]:
-        """Return an iterator to use in place of a `groupby` whose keys are to index a result."""
+    def __init__(self) -> None:
+        super().__init__()
+        # By a frame's id and its loop's number: what to do if the latest group is stored.
+        self._latest: dict[tuple[int, int], Callable[[object], None]] = {}
+
+    def enter_test(self) -> None:
+        super().enter_test()
+        self._latest.clear()
+
+    def on_groups(self, groups: Iterator[Any], loop: int | None) -> Iterator[Any]:
+        """Return an iterator to use in place of a `groupby` whose keys are to index a result.
+
+        A loop tells `on_store` of each group that it stores. Without one, all are stored.
+        """
         self.monitor.events += 1
         self.monitor.objects += 1
         seen: set[object] = set()
+        stored: set[tuple[object, object]] = set()  # A group's key, and what it was stored under.
         is_over = False
 
-        def check(pair: tuple[Any, Any]) -> tuple[Any, Any]:
+        def store(key: object, stack: Stack, index: object) -> None:
             nonlocal is_over
-            if not is_over and _is_plain(key := pair[0]):
-                if key in seen:
+            if _is_plain(index):
+                if (key, index) in stored:
                     message = "this key comes back, and its group overwrites the earlier one"
-                    self.report(message, "groupby", (key,), sys._getframe(1))
-                is_over = key in seen or len(seen) == KEYS_REMEMBERED
+                    self.report(
+                        message, "groupby", (self.reporter.identities.value(key, False),), stack
+                    )
+                    is_over = True
+                stored.add((key, index))
+
+        def note(pair: tuple[Any, Any]) -> tuple[Any, Any]:
+            frame = sys._getframe(1)
+            self._latest.pop((id(frame), loop or 0), None)
+            if not is_over and len(seen) < KEYS_REMEMBERED and _is_plain(key := pair[0]):
+                stack = self.reporter.project.stack(frame) if key in seen else ()
                 seen.add(key)
+                if loop is None:
+                    store(key, stack, key)
+                else:
+                    self._latest[id(frame), loop] = partial(store, key, stack)
             return pair
 
-        return map(check, groups)
+        return map(note, groups)
+
+    def on_store(self, index: object, loop: int, frame: FrameType) -> None:
+        if store := self._latest.pop((id(frame), loop), None):
+            store(index)
 
 
 def _is_plain(key: object) -> bool:
     """Return whether hashing and comparing a key runs none of the program's code."""
     kind = type(key)
-    if kind is tuple:
-        return all(map(_is_plain, key))  # type: ignore[call-overload]
-    if type(kind) is type:
-        return kind in PLAIN or kind in (type, date, datetime)
+    if type(kind) is type and kind.__hash__ in (tuple.__hash__, frozenset.__hash__):
+        is_unchanged = kind.__eq__ in (tuple.__eq__, frozenset.__eq__)
+        return is_unchanged and all(map(_is_plain, key))  # type: ignore[call-overload]
+    if type(kind) is type and (kind in PLAIN or kind is type):
+        return True
+    if kind.__module__ in VALUE_MODULES:
+        return kind.__hash__ is not None
     return issubclass(kind, Enum) and kind.__hash__ is Enum.__hash__
 
 

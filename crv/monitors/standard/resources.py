@@ -76,6 +76,10 @@ class ResourceClosed(Obligation):
         super().enter_test()
         _listen_first()  # pytest has put its filters in front.
 
+    def awaits_collection(self) -> bool:
+        _listen_first()  # pytest has new filters for the end of the session.
+        return self.has_tests  # Or the verdict on an object in a cycle would be left to chance.
+
     def uninstall(self) -> None:
         _listeners[:] = [listener for listener in _listeners if listener != self._warning]
         if not _listeners:
@@ -98,12 +102,12 @@ class ResourceClosed(Obligation):
             else:
                 stack = stack[finalisers:] or stack
             scans = self._scans if text.startswith("unclosed scandir") else []
-            if stack or scans or reporter.test:
+            if stack or scans or self.has_tests:
                 call = reporter.describe("warn", (), stack)
                 self._warned.append((re.sub(r" at 0x\w+", "", text), call, scans))
                 self.monitor.events += 1
         except Exception as error:
-            reporter.dispatcher.note_miss(type(self).__name__, error)
+            self.note_miss(error)
 
     @at_end
     def end(self) -> None:

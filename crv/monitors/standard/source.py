@@ -1,6 +1,7 @@
 """Finds the syntax that a frame is running, for the rules that decide whom to blame."""
 
 import ast
+import dis
 import warnings
 from functools import lru_cache
 from itertools import islice
@@ -9,6 +10,15 @@ from crv.monitors.calls import Frame
 from crv.monitors.live.project import files
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+ITERATING_INSTRUCTIONS = frozenset(
+    "GET_ITER FOR_ITER UNPACK_SEQUENCE UNPACK_EX LIST_EXTEND CONTAINS_OP "  # noqa: SIM905
+    "GET_YIELD_FROM_ITER SEND".split()
+)
+ITERATING_CALLS = frozenset(
+    "all any dict enumerate extend filter islice iter join list map max min next reader set sorted "  # noqa: SIM905
+    "sum tuple zip DictReader".split()
+)
 
 
 @lru_cache(maxsize=1024)
@@ -27,6 +37,15 @@ def ancestry(frame: Frame) -> list[ast.AST]:
         if isinstance(inner, ast.Call) and (inner.end_lineno, inner.end_col_offset) == end:
             break
     return path[::-1]
+
+
+def is_iterating(frame: Frame) -> bool:
+    """Return whether a frame's instruction goes over an iterable, or is a call that does."""
+    instructions = dis.get_instructions(frame.code) if frame.code else ()
+    operation = [one.opname for one in instructions if one.offset <= frame.offset][-1:]
+    if operation in (["CALL"], ["PRECALL"], ["CALL_KW"]):
+        return any(name_of(node) in ITERATING_CALLS for node in ancestry(frame)[:1])
+    return not ITERATING_INSTRUCTIONS.isdisjoint(operation)
 
 
 def name_of(node: ast.AST | None) -> str:
