@@ -108,3 +108,18 @@ def test_every_value_beyond_a_bound_is_listed(backend):
 def test_a_search_for_a_range_gets_a_warning(test, is_slow):
     policy = spec(f"p(x,u) IMPLIES NOT EXISTS y. (ONCE q(y,u)) AND {test}")
     assert ["may be slow" in warning for warning in policy.warnings] == [True] * is_slow
+
+
+@pytest.mark.parametrize(
+    ("future", "cause"),
+    [
+        ("NOT EVENTUALLY (EXISTS y. q(u,y) AND y < x)", "to test the other values"),
+        ("EVENTUALLY (q(u,x) AND EVENTUALLY r(u))", "to open further ones"),
+        ("NOT EVENTUALLY[0,9] (EXISTS y. q(u,y) AND y < x)", None),
+        ("EVENTUALLY (EXISTS y. q(u,y) AND y < 5)", None),
+        ("(NOT r(u)) UNTIL q(u,x)", None),
+    ],
+)
+def test_visits_to_obligations_that_stay_open_get_a_warning(future, cause):
+    warnings = [one for one in spec(f"p(u,x) IMPLIES ({future})").warnings if "may be slow" in one]
+    assert [cause in warning for warning in warnings] == ([True] if cause else [])

@@ -8,13 +8,14 @@ an obligation refer to it, so it takes memory only while it is open.
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from crv.languages.logic.formulas import Shift, Span, any_of, quantified
+from crv.languages.logic.formulas import Formula, Shift, Span, any_of, disjuncts, quantified
 from crv.languages.logic.goals import Goal
 from crv.languages.logic.lowering.points import exceeds, reaches
 from crv.languages.logic.lowering.queries import Binding, Query, row_of, unify
 from crv.languages.logic.lowering.stages import Stage
 from crv.languages.logic.lowering.state import BREAK, Queue, Relation, cells, drained, plus
 from crv.languages.logic.lowering.views import Watch
+from crv.languages.logic.rewriting import is_solvable
 from crv.languages.part import SWEEP_FLOOR
 from crv.plan import (
     TRUE,
@@ -178,6 +179,8 @@ class _Until(Lowered):
             if rest
             for own in [[variable for variable in guard.columns if variable not in columns]]
         }
+        if self.interval.high is None:  # A bound limits how many are open.
+            self._warn_of_visits(any_of([decisive, stage.bound(goal.failure)]))
         self._deadlines = None if self.interval.high is None else Queue(stage.state, "deadlines", 2)
         # A condition that already holds has no change to show when an obligation's window opens.
         needs_waking = self._reached.needs_notes and not self.interval.has_zero
@@ -186,6 +189,16 @@ class _Until(Lowered):
         can_linger = self._deadlines is None and not (is_root and not self._spawning)
         self._spawned = stage.state.slot("spawned", -SWEEP_FLOOR) if can_linger else None
         self._chain, self._node = Slot("chain"), Slot("obligation")
+
+    def _warn_of_visits(self, ending: Formula) -> None:
+        """Warn if an event visits open obligations that may all stay open."""
+        assert self.goal.operator
+        at = self.goal.operator.at
+        visit = "an event visits each open obligation that shares its values"
+        if self._spawning:
+            self.stage.slow(at, f"{visit}, to open further ones; bound this operator")
+        elif any(case.is_transient and not is_solvable(case) for case in disjuncts(ending)):
+            self.stage.slow(at, f"{visit}, to test the other values; bound this operator")
 
     def begin(self, query: Query, known: Binding, node: Slot) -> Code:
         key, chain = Slot("row"), Slot("chain")
