@@ -104,7 +104,7 @@ class Lines:
         self.offset = 0
         self.number = 0
         self._written = b""  # The block with its own line endings.
-        self._endings: list[str] = []  # Those endings, once they are asked for.
+        self._written_lines: list[bytes] = []  # Its lines, once they are asked for.
         self._lines_before = 0  # The number of lines before the block.
 
     def __next__(self) -> str:
@@ -152,9 +152,11 @@ class Lines:
         """Return the lines that were consumed last, with the endings that they have in the file."""
         if self._written is self.block:
             return text
-        self._endings = self._endings or re.findall(LINE_END, self._written.decode())
+        self._written_lines = self._written_lines or self._written.splitlines(keepends=True)
         lines, end = text.split("\n")[:-1], self.number - self._lines_before
-        return "".join(map(str.__add__, lines, self._endings[end - len(lines) : end]))
+        written = self._written_lines[end - len(lines) : end]
+        endings = (line[len(line.rstrip(b"\r\n")) :].decode() for line in written)
+        return "".join(map(str.__add__, lines, endings))
 
     @property
     def written(self) -> bytes | None:
@@ -198,7 +200,7 @@ class Lines:
 
     def _load(self, written: bytes) -> None:
         self.block, self.offset = _with_line_feeds(written), 0
-        self._written, self._endings, self._lines_before = written, [], self.number
+        self._written, self._written_lines, self._lines_before = written, [], self.number
 
     def _next_block(self, line: int) -> bytes:
         """Return the next block of whole lines. `line` is the number of its first, for errors."""

@@ -17,6 +17,7 @@ from timing import Entrant, heading, race, row
 
 DECLARED_JOBS = f"Event start(job, time), end(job, time)\n{JOBS}"
 WIDE_COLUMNS = 100
+SPARSE_COLUMNS = 40  # A row fills about a fifth of them.
 AWK = """
 {start} {{ since[{job}] = {time}; next }}
 {end} {{
@@ -195,7 +196,30 @@ def traces(bench: Bench) -> dict[str, Path]:
         length = max(count // 10, 2 * LIVE_JOBS)
         return (f"{name},{spare},{job},{time}" for name, job, time in records(length, str))
 
+    def few() -> Iterator[tuple[str, str, str]]:
+        return records(max(count // 4, 2 * LIVE_JOBS), str)
+
+    def keyed_objects() -> Iterator[str]:
+        for name, job, time in few():
+            requests = {f"req-{time}": {"status": 200, "tries": [1, 2]}}
+            yield json.dumps({"event": name, "job": job, "time": int(time), "requests": requests})
+
+    def stack_rows() -> Iterator[str]:
+        stack = '"Error: ""a"", or b\r\n\tat Main.run(Main.java:7)\r\n\tat Main.main(Main.java:3)"'
+        return (f"{name},{job},{time},{stack}\r" for name, job, time in few())
+
+    def late_rows(events: Iterable[tuple[str, str, str]]) -> Iterator[str]:
+        random = Random(0)
+        return (f"{n},{job},{int(t) + random.randrange(50)}" for n, job, t in events)
+
+    def sparse_rows() -> Iterator[str]:
+        random = Random(0)
+        for record in few():
+            cells = random.choices(["", "", "", "", "17"], k=SPARSE_COLUMNS)
+            yield ",".join([*record, *cells])
+
     header = "event,job,time"
+    sparse_header = ",".join([header, *(f"c{n}" for n in range(SPARSE_COLUMNS))])
     wide_header = ",".join(["event", *(f"c{n}" for n in range(WIDE_COLUMNS - 3)), "job", "time"])
     return {
         "plain": saved("plain.csv", header, rows("{},{},{}")),
@@ -205,6 +229,12 @@ def traces(bench: Bench) -> dict[str, Path]:
         "free": saved("free.csv", header, free_rows),
         "json": saved("free.jsonl", None, lambda: map(json_record, entries(count))),
         "wide": saved("wide.csv", wide_header, wide_rows),
+        "keyed": saved("keyed.jsonl", None, keyed_objects),
+        "stacks": saved("stacks.csv", f"{header},stack\r", stack_rows),
+        "late": saved("late.csv", header, lambda: late_rows(records(count, str))),
+        "few late": saved("few-late.csv", header, lambda: late_rows(few())),
+        "few": saved("few.csv", header, lambda: map(",".join, few())),
+        "sparse": saved("sparse.csv", sparse_header, sparse_rows),
     }
 
 
@@ -227,6 +257,11 @@ def inputs(bench: Bench) -> None:
             "CSV with free-text names",
         ),
         f"CSV of {WIDE_COLUMNS} columns": ([files["wide"]], f"CSV of {WIDE_COLUMNS} columns"),
+        "CSV with --max-delay": ([files["late"], "--max-delay=50"], "plain CSV"),
+        "a quarter of the plain CSV": ([files["few"]], "a quarter of the plain CSV"),
+        "that with --sort": ([files["few late"], "--sort"], "a quarter of the plain CSV"),
+        "that with a stack trace in each row": ([files["stacks"]], "a quarter of the plain CSV"),
+        "that as JSON Lines keyed by ids": ([files["keyed"]], "a quarter of the plain CSV"),
     }
     entrants = (Entrant([*command, *more], SATISFIED) for more, _ in checks.values())
     seconds = {n: c.seconds for n, c in zip(checks, race(bench.rounds, *entrants), strict=True)}
@@ -248,6 +283,7 @@ def commands(bench: Bench) -> None:
     for name, trace in (
         ("plain CSV", files["plain"]),
         ("JSON Lines with free text", files["json"]),
+        ("a sparse table", files["sparse"]),
     ):
         targets = [str(bench.folder / f"converted.{ending}") for ending in ("csv", "jsonl")]
         check, *others = race(

@@ -81,10 +81,18 @@ cdef class Backlog:
         self.bytes += count * sizeof(HeldEvent) * 3 // 2 + sum(map(len, stretch.pages[1:]))
         self.stretches.append(stretch)
         stretch.pages.append(self.values)
+        cdef HeldEvent *held = events + self.count
+        cdef int128 *times = self.chunk.times
+        cdef ScannedEvent *scanned = self.chunk.events
+        cdef int64_t added = self.added
+        if count and self.count:
+            is_sorted &= (held - 1).time <= times[0]
         for number in range(count):
-            events[self.count] = HeldEvent(self.chunk.times[number], self.chunk.events[number], self.added + number, <void *> stretch)
-            is_sorted &= self.count == 0 or events[self.count - 1].time <= events[self.count].time
-            self.count += 1
+            held[number].time, held[number].rank = times[number], added + number
+            held[number].event = scanned[number]
+            held[number].stretch = <void *> stretch
+            is_sorted &= number == 0 or times[number - 1] <= times[number]
+        self.count += count
         self.sorted = self.count if is_sorted else self.sorted
         stretch.held, self.added = count, self.added + count
         self.recent_events += count

@@ -115,7 +115,9 @@ cdef class Scanner:
                     break
                 if least.time == bound and (best > last or (best == last and least.rank >= last_rank)):
                     break
-                batch[size], taken[size] = least.event, (<Backlog> backlogs[best]).take()
+                backlog = <void *> backlogs[best]
+                taken[size] = (<Backlog> backlog).take()
+                batch[size] = least.event
                 size += 1
             done = self.consumer.consume(batch, size)
             if done < size:
