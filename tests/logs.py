@@ -167,6 +167,11 @@ def late_json(w):
     return Log([w.objects(records)], options)
 
 
+def late_formats(w):
+    log = w.random.choice([merged_formats, monpoly, syslog, nested_records])(w)
+    return Log(log.texts, log.options | reordering(w)[0])
+
+
 def quoted_lines(w):
     def text():
         usual, odd = ["Error: a, b", '\tat "c"', "", "é,"], ["put,1", "1, PUT ,2", " ", "#"]
@@ -423,7 +428,7 @@ KINDS = [
     *(json_lines, json_fields, json_messages, json_rules, journald),
     *(text, syslog, access, logfmt, embedded_json, container, monpoly),
     *(late_csv, late_text, late_json, quoted_lines, json_by_ids, embedded_by_ids),
-    *(nested_records, loose_json, loose_csv, coloured_json),
+    *(nested_records, loose_json, loose_csv, coloured_json, late_formats),
 ]
 
 

@@ -53,10 +53,11 @@ def outcome(specification, is_exhaustive, read, paths, options):
         read(session, trace)
         report = session.finish()
         if "sort" in options or "max_delay" in options:
-            # Events are matched as they are read, so a check that ends early has seen more.
+            # Events are matched as they are read, so a check that ends early has seen more, and
+            # other spellings of a name may be the first.
             is_whole = not (session.is_over or "ended early" in "".join(report.warnings))
-            words = [sorted(warning.split()) for warning in report.warnings]
-            report.warnings = sorted(words) if is_whole else ()
+            kept = (one for one in report.warnings if not one.startswith(("passed over", "took")))
+            report.warnings = sorted(kept) if is_whole else ()
             return report, is_whole and [reading.facts for reading in trace.readings]
         if len(paths) > 1 and "ended early" in "".join(report.warnings):
             # Each file of a merge is read ahead, where it may have further bad lines.
