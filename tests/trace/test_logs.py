@@ -119,7 +119,8 @@ def test_escapes_in_a_field_that_is_not_read_stay_on_the_fast_path(spec, write, 
 def test_the_fast_path_resumes_after_a_stretch_that_it_cannot_take(spec, write, fed):
     events, expected = doors.long(2000)
     lines = records(events, "msg").splitlines(keepends=True)
-    odd = [line.replace("{", '{"ratio": NaN, ', 1).replace("é", r"\u00e9") for line in lines[:300]]
+    nul = r'{"raw": "\u0000", '
+    odd = [line.replace("{", nul, 1).replace("é", r"\u00e9") for line in lines[:300]]
     assert gist(crv.check(spec, write("".join(odd + lines[300:])))) == expected
     assert 250 < fed.call_count < 400
 
