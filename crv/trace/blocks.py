@@ -12,7 +12,7 @@ from typing import Any, cast
 
 from crv.model import TraceError
 
-BLOCK_BYTES = 1 << 16
+BLOCK_BYTES = 1 << 17
 STANDARD_INPUT = "-"
 UNSUPPORTED = {
     b"PK\x03\x04": "a ZIP archive or a workbook; unpack it, or save the sheet as CSV",

@@ -92,6 +92,7 @@ def test_a_loop_does_the_same_on_both_back_ends(kernel, make):
     ("benchmark", "instruction"),
     [
         ("AuctionBidding", "COUNT_ALONG"),
+        ("AuctionBidding", "PREFETCH_KEY"),
         ("TurnAround", "SKIP_OUTSIDE"),
         ("CandidateSelection", "PREFETCH_CHAINS"),
     ],
@@ -100,4 +101,4 @@ def test_the_loops_that_lowering_writes_are_found(kernel, benchmark, instruction
     from crv.backends.kernel.assembler import OPCODES, Assembly
 
     code = Assembly(load(benchmark).executable(False).plan).code
-    assert OPCODES[instruction] in code[::8]
+    assert OPCODES[instruction] in code[::9]

@@ -1,11 +1,11 @@
-"""Translates a plan to the kernel's instructions, which `machine.pyx` lists."""
+"""Translates a plan to the kernel's instructions, which `instructions.pxi` lists."""
 
 from array import array
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import cast
 
-from crv.backends.kernel.loops import bounds, chained_list, countings
+from crv.backends.kernel.loops import bounds, chained_list, countings, keyed_table
 from crv.backends.kernel.machine import Machine, Opcode
 from crv.plan import (
     Apply,
@@ -34,9 +34,9 @@ ARITHMETIC: tuple[Op, ...] = (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MO
 ARITHMETIC += (Op.MINIMUM, Op.MAXIMUM, Op.ROUND)
 COMPARISONS = (Op.LESS, Op.AT_MOST, Op.EQUAL)
 NO_SCRATCH = -1
-TARGET, HANDLER = 4, 6  # The places of `d` and of the Fault's handler in an instruction.
+TARGET, ALTERNATIVE, HANDLER = 4, 5, 7  # The places of `d`, `e` and the Fault's handler.
 OPCODES = {name.removeprefix("OP_"): int(code) for name, code in Opcode.__members__.items()}
-JUMP, RETURN, SAMENESS = OPCODES["JUMP"], OPCODES["RETURN"], (OPCODES["SAME"], OPCODES["DIFFERENT"])
+JUMP, RETURN, SAME = OPCODES["JUMP"], OPCODES["RETURN"], OPCODES["SAME"]
 
 Hint = tuple[int, tuple[int, ...]]  # A collection's slot, and which arguments are the key.
 Skip = tuple[str, int, int]  # An instruction that looks ahead in a loop, with its b and d.
@@ -112,29 +112,28 @@ class Assembly:
         """Redirect each jump past those whose outcome it implies (jump threading)."""
         code, listed = self._instructions, self._listed
         for instruction in code:
-            if isinstance(target := instruction[TARGET], _Label):
-                instruction[TARGET] = self._destination(target.address, instruction)
+            for way in (TARGET, ALTERNATIVE):
+                if isinstance(target := instruction[way], _Label):
+                    instruction[way] = self._destination(target.address, instruction, way)
         for number, target in enumerate(listed):
             if isinstance(target, _Label):
-                listed[number] = self._destination(target.address, [JUMP])
+                listed[number] = self._destination(target.address, [JUMP], TARGET)
         for address, instruction in enumerate(code):
             if isinstance(handler := instruction[HANDLER], _Label):
                 instruction[HANDLER] = handler.address
             if instruction[0] == JUMP and code[_address(instruction[TARGET])][0] == RETURN:
                 code[address] = code[_address(instruction[TARGET])]
 
-    def _destination(self, address: int, taken: Sequence[int | _Label]) -> int:
-        """Return where execution is sure to go on, after a jump to an address has been taken."""
+    def _destination(self, address: int, taken: Sequence[int | _Label], way: int) -> int:
+        """Return where execution is sure to go on, once `taken` has jumped to an address."""
         while True:
             there = self._instructions[address]
-            is_repeated = there[0] in SAMENESS and taken[0] in SAMENESS and there[1:3] == taken[1:3]
-            if is_repeated and there[0] != taken[0]:
-                address += 1
+            is_repeated = there[0] == SAME and there[:3] == taken[:3]
+            onward = _address(there[way if is_repeated else TARGET])
             # Only forward, since a loop may be nothing but jumps.
-            elif (is_repeated or there[0] == JUMP) and _address(there[TARGET]) > address:
-                address = _address(there[TARGET])
-            else:
+            if not (is_repeated or there[0] == JUMP) or onward <= address:
                 return address
+            address = onward
 
     def _entry(self, procedure: Procedure) -> _Label:
         if procedure not in self._entries:
@@ -148,7 +147,16 @@ class Assembly:
     def _emit(
         self, name: str, a: int = 0, b: int = 0, c: int = 0, d: int | _Label = 0, *, site: int = 0
     ) -> None:
-        self._instructions.append([OPCODES[name], a, b, c, d, site, *self._fault_handler])
+        self._instructions.append([OPCODES[name], a, b, c, d, 0, site, *self._fault_handler])
+
+    def _branch(
+        self, name: str, a: int, b: int, c: int, sense: bool, label: _Label, site: int = 0
+    ) -> None:
+        """Emit a test that jumps if its truth equals `sense`, and otherwise goes on."""
+        onward = _Label()
+        self._emit(name, a, b, c, label if sense else onward, site=site)
+        self._instructions[-1][ALTERNATIVE] = onward if sense else label
+        self._place(onward)
 
     def _list(self, items: Iterable[int | _Label]) -> tuple[int, int]:
         """Store operands that do not fit in an instruction. Return their start and their count."""
@@ -237,20 +245,21 @@ class Assembly:
             if not sense:
                 self._emit("JUMP", d=label)
         elif op is Op.SAME:
-            name = "SAME" if sense else "DIFFERENT"
             match operands:
                 case (Apply(Op.FIELD, (record, int(at))) as read, other) if (
                     read not in self._loaded
                 ):
-                    self._emit(f"FIELD_{name}", self._term(record), self._term(other), at, label)
+                    self._branch(
+                        "FIELD_SAME", self._term(record), self._term(other), at, sense, label
+                    )
                 case _:
                     left, right = map(self._term, operands)
-                    self._emit(name, left, right, d=label)
+                    self._branch(op.name, left, right, 0, sense, label)
         elif op is Op.IS_COUNTER:
-            self._emit(op.name, self._term(operands[0]), 0, sense, label)
+            self._branch(op.name, self._term(operands[0]), 0, 0, sense, label)
         elif op not in (Op.AND, Op.OR):
             left, right = self._compared(condition)
-            self._emit(op.name, left, right, sense, label, site=site)
+            self._branch(op.name, left, right, 0, sense, label, site)
         elif sense == (op is Op.OR):
             for operand in operands:
                 self._jump(operand, sense, label)
@@ -288,9 +297,8 @@ class Assembly:
         self._place(bottom)
         if skip:
             self._emit(skip[0], held, skip[1], cursor, skip[2])
-        self._emit(
-            "ITEMS" if visits is Op.RUNS else visits.name, self._term(slot), held, cursor, top
-        )
+        name = "ITEMS" if visits is Op.RUNS else visits.name
+        self._branch(name, self._term(slot), held, cursor, True, top)
 
     def _block(self, code: Code) -> None:
         for statement in code:
@@ -342,6 +350,8 @@ class Assembly:
             skip = "COUNT_ALONG", self._list(n for one in found for n in one)[0], len(found)
         elif links := chained_list(statement):
             skip = "PREFETCH_CHAINS", self._term(links), 0
+        elif keyed := keyed_table(statement):
+            skip = "PREFETCH_KEY", self._term(keyed[0]), keyed[1]
         self._visited.append((collection, slot))
         self._block(body)
         self._visited.pop()

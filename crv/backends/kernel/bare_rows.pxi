@@ -5,13 +5,18 @@ cdef enum:
     KNOWN_BITS = 8
     MOST_UNKNOWN_ROWS = 128  # In one call. Free text for names would make each row a new kind.
     MOST_BARE_CELLS = 62
+    NO_PLAIN_CLOCK = -2  # Not -1, which is the cell of an argument that is fixed.
 
 cdef struct KnownRow:
     uint64_t head, empty  # The name's first bytes; and under a leading 1, a bit for each cell.
     Cell name
     void *shape
-    bint reads_stamps
-    int plain_clock  # The cell of its only stamp, if that is the clock and is not converted, or -1.
+    int plain_clock  # The cell of its only stamp, if that is the clock, is read, and is not converted.
+    bint has_other_stamps  # Whether any must be read in the source's general way.
+
+cdef struct PlainStamp:
+    Cell text
+    Word seconds
 
 
 cdef inline size_t cut_bare_row(const char *window, char delimiter, const char **stops, uint64_t *empty) noexcept:
@@ -50,7 +55,9 @@ cdef inline Cell bare_cell(const char **stops, size_t number) noexcept:
     return Cell(stops[number] + 1, stops[number + 1] - stops[number] - 1)
 
 
-cdef inline void add_bare_event(Route *route, const char **stops, Chunk *chunk, const char *end, int64_t line) noexcept:
+cdef inline void add_bare_event(
+    Route *route, const char **stops, Chunk *chunk, const char *end, int64_t line, int parsed_cell, Word parsed
+) noexcept:
     """Do as `add_event` does, for a route that takes only cells that the row has."""
     cdef Value *value = chunk.next_value
     cdef Argument *argument = route.arguments
@@ -63,7 +70,7 @@ cdef inline void add_bare_event(Route *route, const char **stops, Chunk *chunk, 
         if argument.reading == AS_TEXT:
             value.word = short_text(cell.text, cell.length)
         else:
-            value.word = parse_padded(cell.text, cell.length)
+            value.word = parsed if argument.cell == parsed_cell else parse_padded(cell.text, cell.length)
             value.word = ALL_BITS if value.word == NONE else value.word
         value += 1
         argument += 1
@@ -94,7 +101,8 @@ cdef int fill_from_bare_rows(Source source, Chunk *chunk) except -1:
     cdef KnownRow known[1 << KNOWN_BITS]
     cdef KnownRow *row
     cdef const char *stops[MOST_BARE_CELLS + 33]
-    cdef Cell name, time = Cell(NO_TEXT, 0)
+    cdef Cell name, time
+    cdef PlainStamp last = PlainStamp(Cell(NO_TEXT, 0), NONE)
     cdef const char *at = source.at
     cdef const char *end = source.end
     cdef const char *stop
@@ -125,27 +133,22 @@ cdef int fill_from_bare_rows(Source source, Chunk *chunk) except -1:
             shape = source.find_shape()
             if shape == NULL or not takes_only_cells_below(<Shape> shape, width):
                 break
-            row[0] = KnownRow(
-                head, empty, name, shape,
-                (<Shape> shape).stamp_count and (source.watches_clock or (<Shape> shape).converts),
-                plain_clock(<Shape> shape) if own.times == NULL else -1,
-            )
+            row[0] = known_row(source, <Shape> shape, head, empty, name, own.times != NULL)
         shape = row.shape
-        if row.reads_stamps and not (
-            row.plain_clock >= 0 and time.length and is_same_cell(time, bare_cell(stops, row.plain_clock))
-        ):
+        if row.plain_clock >= 0:
+            time = bare_cell(stops, row.plain_clock)
+            if not (is_same_cell(time, last.text) or read_plain_stamp(source, <Shape> shape, time, &last)):
+                break
+            source.latest_line = line if source.watches_clock else source.latest_line
+        if row.has_other_stamps:
             for number in range(width):
                 source.cells.at[number] = bare_cell(stops, number)
             chunk.count, chunk.next_value, source.line = own.count, own.next_value, line
             if not source.add_stamped(<Shape> shape, chunk, stop):
                 break
-            own.count, own.next_value = chunk.count, chunk.next_value
-            time = source.latest_text if row.plain_clock >= 0 else Cell(NO_TEXT, 0)
+            own.count, own.next_value, last.text.length = chunk.count, chunk.next_value, 0
         elif (<Shape> shape).is_event:
-            if row.reads_stamps:
-                source.latest_line = line
-            add_bare_event(&(<Shape> shape).route, stops, &own, stop, line)
-            (<Shape> shape).read_clock(own.next_value)
+            add_bare_event(&(<Shape> shape).route, stops, &own, stop, line, row.plain_clock, last.seconds)
         (<Shape> shape).count += 1
         at = stop
         line += 1
@@ -153,5 +156,21 @@ cdef int fill_from_bare_rows(Source source, Chunk *chunk) except -1:
     return 0
 
 
-cdef inline int plain_clock(Shape shape) noexcept:
-    return shape.stamps.cell if shape.stamp_count == 1 and not shape.converts and shape.stamps.is_clock else -1
+cdef KnownRow known_row(Source source, Shape shape, uint64_t head, uint64_t empty, Cell name, bint is_held) noexcept:
+    cdef bint is_plain = shape.stamp_count == 1 and shape.stamps.is_clock and not (shape.converts or is_held)
+    cdef bint is_read = shape.stamp_count and (source.watches_clock or shape.converts or shape.clock_from_end)
+    cdef int plain_clock = shape.stamps.cell if is_read and is_plain else NO_PLAIN_CLOCK
+    return KnownRow(head, empty, name, <void *> shape, plain_clock, is_read and not is_plain)
+
+
+cdef int read_plain_stamp(Source source, Shape shape, Cell text, PlainStamp *stamp) except -1:
+    """Read a stamp, and move the source's clock on to it. Return 0 if it is bad, or must not be so early."""
+    cdef Decimal time
+    if not (<StampReader> shape.stamps.reader).read(text.text, text.length, &time):
+        return 0
+    if source.watches_clock:
+        if fine_time(time) < source.latest:
+            return 0
+        source.latest, source.latest_text = fine_time(time), text
+    stamp[0] = PlainStamp(text, pack(time.digits, time.places))
+    return 1

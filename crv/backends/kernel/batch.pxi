@@ -4,9 +4,10 @@
 # each look-up is first prefetched for a batch of events together.
 
 cdef enum:
-    BATCH = 32
+    BATCH = 64
     MOST_VALUES = 64
     MOST_HINTS = 4
+    NO_HANDLER = -1
     MOST_HINTED = 32
     MOST_CACHED_KEYS = 2048  # A table with fewer keys is taken to be in the cache.
 
@@ -20,7 +21,7 @@ cdef struct Hint:  # The handler will look up some of its arguments in the colle
     int32_t arguments[3]
 
 cdef struct Route:
-    int32_t address  # What the consumer does with the events. -1 if it only counts them.
+    int32_t address  # What the consumer does with the events. NO_HANDLER if it only counts them.
     int32_t count, hint_count
     Argument *arguments
     Hint hints[MOST_HINTS]
@@ -69,7 +70,7 @@ cdef class BatchChecker(Consumer):
         self.machine = machine
 
     cdef list prepare(self, Route *route, target):
-        route.address, parameters, hints = (-1, [], []) if target is None else self.machine.handlers[target]
+        route.address, parameters, hints = (NO_HANDLER, [], []) if target is None else self.machine.handlers[target]
         for slot, arguments in [hint for hint in hints if len(hint[1]) <= 3][:MOST_HINTS]:
             route.hints[route.hint_count].slot = slot
             route.hints[route.hint_count].count = len(arguments)
@@ -83,30 +84,11 @@ cdef class BatchChecker(Consumer):
 
     cdef int consume(self, ScannedEvent *batch, int size) except -1 nogil:
         self.prefetch(batch, size)
-        cdef uint64_t collections = self.machine.heap.collections
-        cdef Word *slots = self.machine.slots
-        cdef ScannedEvent *event
-        cdef Argument *argument
-        cdef Value *value
-        cdef Word word
-        cdef int number
-        for number in range(size):
-            event = batch + number
-            self.events += 1
-            if event.route.address < 0:
-                continue
-            argument, value = event.route.arguments, event.values
-            for _ in range(event.route.count):
-                word = value.word
-                # A text that `prefetch` found may have been collected since.
-                if is_object(word) and (word == ALL_BITS or collections != self.machine.heap.collections):
-                    word = read_value(&self.machine.heap, value, argument, slots[argument.slot])
-                slots[argument.slot] = word
-                argument += 1
-                value += 1
-            if self.machine.handle(event.route.address, self.events, event.line):
-                return number
-        return size
+        self.machine.events = self.events
+        try:
+            return self.machine.feed_batch(batch, size)
+        finally:
+            self.events = self.machine.events
 
     cdef inline void prefetch(self, ScannedEvent *batch, int size) noexcept nogil:
         cdef Probe probes[BATCH * MOST_HINTS]
@@ -179,7 +161,7 @@ cdef inline Word read_text(Heap *heap, Value *value, Word previous) except ALL_B
     return padded_text(heap, value.text, value.length)
 
 
-cdef inline Word read_value(Heap *heap, Value *value, Argument *argument, Word previous) except ALL_BITS nogil:
+cdef Word read_value(Heap *heap, Value *value, Argument *argument, Word previous) except ALL_BITS nogil:
     cdef Wide number
     if argument.reading == AS_TEXT:
         return read_text(heap, value, previous)
@@ -208,8 +190,8 @@ cdef inline void prefetch_lookups(Probe *probes, int count) noexcept nogil:
         hashed = probes[i].hashed
         if probes[i].collection.kind == INDEX:
             at = hashed & index.mask
-            while index.cells[at] and index.cells[at] ^ hashed > ADDRESS_BITS:
-                at = (at + 1) & index.mask
+            at = (at + (index.cells[at] ^ hashed > ADDRESS_BITS)) & index.mask
+            at = (at + (index.cells[at] ^ hashed > ADDRESS_BITS)) & index.mask
             prefetch(<char *> <uintptr_t> (index.cells[at] & ADDRESS_BITS))
             prefetch(<char *> <uintptr_t> ((index.cells[at] & ADDRESS_BITS) + max(8 * index.first + 16, 56)))
         else:

@@ -33,7 +33,7 @@ cdef inline Word parse(const char *text, size_t length) noexcept nogil:
     cdef uint8_t digit
     if not <size_t> negative < length <= 19 + <size_t> negative:
         return NONE
-    for at in range(<size_t> negative, length):
+    for at in range(parse_head(text, length, &digits) or <size_t> negative, length):
         digit = text[at] - c'0'
         if likely(digit <= 9 and digits < WHOLE_LIMIT // 8):
             digits = digits * 10 + digit
@@ -57,6 +57,14 @@ cdef inline int64_t join_digits(uint64_t digits) noexcept nogil:
     digits = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FFull
     digits = (digits * 100 + (digits >> 16)) & 0x0000FFFF0000FFFFull
     return <uint32_t> (digits * 10000 + (digits >> 32))
+
+
+cdef inline size_t parse_head(const char *text, size_t length, int64_t *number) noexcept nogil:
+    """Parse a numeral's first eight bytes at once, if all are digits. Return how many were parsed."""
+    if length < 8 or not are_digits(load_word(text) ^ EACH_BYTE * 0x30):
+        return 0
+    number[0] = join_digits(load_word(text) ^ EACH_BYTE * 0x30)
+    return 8
 
 
 cdef inline Word parse_padded(const char *text, size_t length) noexcept nogil:
@@ -92,9 +100,13 @@ cdef inline bint is_packed(Word word) noexcept nogil:
     return (word >> 61) - 4 < 3
 
 
+# By a word's top three bits, the least difference that reaches its kind or its places.
+cdef Word[8] ORDERED_BITS = [0, 0, 0, 0, 1ull << 62, 1ull << 62, 1ull << 56, 0]
+
+
 cdef inline bint are_in_word_order(Word left, Word right) noexcept nogil:
     """Return whether two numbers compare as their words do: both whole, or with the same places."""
-    return (is_whole(left) and is_whole(right)) or (is_fraction(left) and (left ^ right) >> 56 == 0)
+    return left ^ right < ORDERED_BITS[left >> 61]
 
 
 cdef inline int64_t digits_of(Word word) noexcept nogil:
@@ -131,8 +143,12 @@ cdef inline int compare_packed(Word left, Word right) noexcept nogil:
     return (a > b) - (a < b)
 
 
-cdef Word quick_sum(Word left, Word right, int sign) noexcept nogil:
+cdef inline Word quick_sum(Word left, Word right, int sign) noexcept nogil:
     cdef Decimal a, b
+    if is_fraction(left) and is_whole(right):  # As a time and a duration are. The places stay.
+        if not (times_overflows(sign * as_whole(right), POWERS[places_of(left)], &b.digits)
+                or add_overflows(digits_of(left), b.digits, &a.digits)) and -DIGITS_LIMIT <= a.digits < DIGITS_LIMIT:
+            return left + b.digits
     if (not align(left, right, &a, &b) or times_overflows(b.digits, sign, &b.digits)
             or add_overflows(a.digits, b.digits, &a.digits)):
         return NONE

@@ -32,13 +32,29 @@ crv_inline uint64_t mix(uint64_t a, uint64_t b) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/* Direct threading. An instruction's link first leads to the decoder, which follows `follow_link`, and
+   from its first execution on to the `link_here` of its operation. */
+#define decoder() (&&decode)
+#define follow_link(i) goto *(i)->link; decode:
+#define link_here(i) { __label__ here; *(void **)&(i)->link = &&here; here:; }
+/* With a conditional move in place of a branch, each instruction would wait for the one before. */
+#define keep_branch() __asm__ volatile("")
+
+/* GCC takes a function that only prefetches to have no effect, and drops the calls to it. */
+crv_inline void prefetch(const void *address) {
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
+
 /* A look-up in a large table otherwise misses in the TLB as well as in the cache. */
 #ifdef __linux__
 #include <sys/mman.h>
+/* Advice on only part of a mapping splits it, and realloc must then copy what it could have moved. */
+#define MALLOC_SLACK 8
 crv_inline void prefer_huge_pages(void *memory, size_t size) {
     uintptr_t into_page = (uintptr_t)memory % 4096;
     if (size >= (2 << 20))
-        madvise((char *)memory - into_page, size + into_page, MADV_HUGEPAGE);
+        madvise((char *)memory - into_page, into_page + size + MALLOC_SLACK, MADV_HUGEPAGE);
 }
 #else
 #define prefer_huge_pages(memory, size)

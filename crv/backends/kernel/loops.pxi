@@ -53,22 +53,35 @@ cdef size_t skip_outside(Table *table, size_t at, const Bounds *bounds, const Wo
 
 
 cdef enum:
-    PREFETCHED_LINKS = 6
-    TURNS_FOR_A_LINK = 2
+    PREFETCHED_CHAINS = 32
+    PREFETCHED_LINKS = 10
 
 
 cdef void prefetch_chains(Table *table, size_t at, List *links) noexcept nogil:
-    """Prefetch one more link of the chains that the next turns will follow.
+    """Once in some turns, walk the chains of the next turns together, so that their misses overlap.
 
     A table's value is the position of a chain's first link, which holds the position of the next.
     """
-    cdef size_t ahead, position
-    cdef int depth
-    for depth in range(PREFETCHED_LINKS if links.head.size > LARGE else 0):
-        ahead = at + TURNS_FOR_A_LINK * (PREFETCHED_LINKS - depth)
-        if ahead < table.used:
-            position = as_whole(table.entries[ahead].value)
-            for _ in range(depth):
-                position = as_whole(links.items[position]) if position < links.head.size else position
-            if position < links.head.size:
-                prefetch(links.items + position)
+    cdef size_t positions[PREFETCHED_CHAINS]
+    cdef size_t chain, position, count = 0, size = links.head.size
+    if at % PREFETCHED_CHAINS or size <= LARGE:
+        return
+    for chain in range(at, min(at + PREFETCHED_CHAINS, table.used)):
+        positions[count] = as_whole(table.entries[chain].value)
+        count += positions[count] < size
+    for _ in range(PREFETCHED_LINKS):
+        for chain in range(count):
+            prefetch(links.items + positions[chain] + 3)
+            position = as_whole(links.items[positions[chain]])
+            positions[chain] = position if position < size else 0
+
+
+cdef inline void prefetch_key(List *runs, size_t at, int position, Word collection) noexcept nogil:
+    """Prefetch the hash cell for a field of a run that a later turn will visit."""
+    cdef Table *table = <Table *> as_object(collection)
+    cdef Word run
+    at += PREFETCH_DISTANCE // 2  # That run has itself been prefetched by now.
+    if at < runs.head.size and is_kind(collection, TABLE) and table.room > LARGE:
+        run = runs.items[at]
+        if is_kind(run, RECORD) and position < as_object(run).size:
+            prefetch(hash_cells(table) + (mix(fields_of(as_object(run))[position], SCRAMBLE) & (2 * table.room - 1)))

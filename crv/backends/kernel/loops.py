@@ -3,7 +3,7 @@
 Each finding is only a sufficient condition. Any other turn runs the loop's body as it stands.
 """
 
-from crv.plan import Apply, Code, For, Forever, If, Op, Slot, Switch, Term, apply
+from crv.plan import Apply, Code, For, Forever, If, Op, Slot, Switch, Term, apply, lookups
 
 LIMIT = (1 << 31) - 1  # Of an operand.
 WHOLE_MEMBER = -1
@@ -39,6 +39,18 @@ def chained_list(loop: For) -> Slot | None:
                 match step:
                     case [Apply(Op.MOVE, (moved, Apply(Op.ITEM, (Slot() as links, at))))]:
                         return links if moved is cursor is at and links.kept else None
+    return None
+
+
+def keyed_table(loop: For) -> tuple[Slot, int] | None:
+    """Return a table in which a turn may look up a field of its run, and that field's position."""
+    run, visits, _, body = loop
+    for lookup in lookups(body) if visits is Op.RUNS else ():
+        match lookup:
+            case (Slot(kept=True) as table, Apply(Op.FIELD, (record, int(position)))) if (
+                record is run
+            ):
+                return table, position
     return None
 
 

@@ -38,66 +38,19 @@ include "runs.pxi"
 include "trees.pxi"
 include "multisets.pxi"
 include "loops.pxi"
-
-# An operation of the plan has the instruction of its name. Operands are slots, unless said here.
-cpdef enum Opcode:
-    # a = f(b, c). Unless d is negative, a wide result is not interned, but kept in the slot d.
-    OP_ADD, OP_SUBTRACT, OP_MULTIPLY, OP_DIVIDE, OP_MODULO, OP_ABSOLUTE, OP_MINIMUM, OP_MAXIMUM, OP_ROUND
-    OP_DISTANCE  # abs(b - c)
-    # a = f(b, c, d)
-    OP_MOVE, OP_NUMBER, OP_REQUIRE_SET, OP_NUMBER_IF_ANY, OP_TEXT, OP_PLUS, OP_GET, OP_LIST, OP_SIZE, OP_COPY
-    OP_FREEZE, OP_FREEZE_IN_ORDER, OP_MEMBERS, OP_RESET_TABLE, OP_INDEX_FIND, OP_HEAP_MIN, OP_HEAP_POP
-    OP_MULTISET_ITEM, OP_CLONE
-    OP_GET_VISITED  # As OP_GET, for a key that a loop over the table is likely to have just given.
-    OP_ITEM  # d is added to the position
-    OP_COMPARE_QUOTIENT  # The sign of b / c - d.
-    OP_INDEX  # b and c are numbers
-    OP_FIND_LISTED  # in the index d, by the c slots listed from b
-    OP_FIELD  # c is a position
-    OP_FUNCTION, OP_TUPLE, OP_RECORD, OP_TABLE, OP_TREE_TAKE_BELOW  # of the c slots listed from b
-    # f(a, b, c)
-    OP_PUT, OP_DELETE, OP_PUSH, OP_SET_ITEM, OP_TRUNCATE, OP_RAISE, OP_INDEX_ADD, OP_INDEX_REMOVE, OP_INDEX_PURGE
-    OP_MULTISET_ADD, OP_MULTISET_REMOVE, OP_DROP_FIRST
-    OP_HEAP_PUSH, OP_TREE_INSERT  # f(a, b, c, d)
-    OP_APPEND  # Push the c slots listed from b.
-    OP_OUTPUT  # Push a record of them, or give it to the receiver.
-    OP_RETAIN_STATES  # Whether each of c states stays is listed from b; d is the flag's position.
-    OP_SET_FIELD  # b is a position
-    # Jump to d if f(a, b) is c, which is 0 or 1.
-    OP_BELOW, OP_EQUAL, OP_LESS, OP_AT_MOST, OP_HAS, OP_CONTAINS, OP_STARTS_WITH, OP_ENDS_WITH, OP_MATCHES
-    OP_IS_COUNTER
-    OP_SAME, OP_DIFFERENT  # The commonest test has an instruction for each sense.
-    OP_FIELD_SAME, OP_FIELD_DIFFERENT  # The same, of b and the field c of a.
-    # Put the next of b in a, advance the raw cursor c, and jump to d; or go on, if there is none.
-    OP_KEYS, OP_VALUES, OP_ITEMS
-    # Move the raw cursor c of a loop over a past some turns. Their description is listed from b.
-    OP_SKIP_OUTSIDE, OP_COUNT_ALONG  # The second has one for each of d states.
-    OP_PREFETCH_CHAINS  # in the list b, for the values that follow the raw cursor c in the table a
-    OP_START  # Begin a loop over b: a = b, c = 0, and jump to d.
-    OP_SWITCH  # Jump to the a-th of the c addresses listed from b; past those, to d.
-    OP_SWITCH_STATE  # The same, on the first field of a.
-    OP_JUMP, OP_CALL  # to d
-    OP_RETURN
+include "instructions.pxi"
 
 cdef enum Reading:  # As in the plan.
     UNUSED, AS_TEXT, AS_NUMBER_IF_ANY
-
-cdef struct Instruction:
-    int32_t op, a, b, c, d
-    int32_t site  # The place in the specification.
-    int32_t handler, fault  # Where to go after a Fault, or 0; and the slot that takes it.
 
 cdef enum:
     CALLS_BETWEEN_SIGNALS = 256
 
 # Entering a `try` costs as much as a short handler, so errors are fetched only after the fact.
-ctypedef int (*Unchecked)(Machine, int) noexcept nogil
+ctypedef int (*Unchecked)(Machine, const Instruction *) noexcept nogil
 # Calls through a pointer are not inlined. With all the instructions in one function, GCC keeps even
 # the address of the current one on the stack.
 ctypedef const Instruction *(*Executor)(Machine, const Instruction *) except NULL nogil
-
-cdef inline const Instruction *before(const Instruction *code, int address) noexcept nogil:
-    return code + address - 1
 
 cdef int check_signals() except -1 with gil:
     return PyErr_CheckSignals()
@@ -130,32 +83,38 @@ cdef class Machine:
     cdef Word *slots
     cdef Word *scratch
     cdef size_t slot_count
-    cdef bytes code, listed  # They own what the next two point into.
-    cdef const Instruction *instructions
+    cdef Instruction *instructions
+    cdef size_t unlinked  # How many of them have yet to be given a link.
+    cdef bytes listed  # It owns what the next points into.
     cdef const int32_t *lists
-    cdef int32_t *returns
+    cdef const Instruction **returns
     cdef int depth, faulted_at
     cdef uint32_t calls
     cdef bint is_concluding  # Otherwise the caller looks for signals, between events.
     cdef object receiver  # Of the output, during `conclude`.
     cdef int tidy, tidy_period, until_tidy
     cdef int event_slot, line_slot, stop_slot
+    cdef ScannedEvent *waiting  # The rest of the batch that is being checked, up to `batch_end`.
+    cdef ScannedEvent *batch_end
+    cdef int64_t events  # The number of the event before those.
+    cdef uint64_t batch_collections  # How many there had been when it began.
     cdef Executor other_executor
     cdef object assembly
     cdef list handlers
 
     def __cinit__(self, assembly, int64_t least_budget):
         self.assembly, self.handlers = assembly, assembly.handlers
-        self.code, self.listed = assembly.code.tobytes(), assembly.listed.tobytes()
-        self.instructions = <const Instruction *> <const char *> self.code
+        self.listed = assembly.listed.tobytes()
         self.lists = <const int32_t *> <const char *> self.listed
+        self.unlinked = len(assembly.code) * sizeof(int32_t) // sizeof(Assembled)
+        self.instructions = load_instructions(assembly.code.tobytes(), self.unlinked, self.lists)
         self.event_slot, self.line_slot, self.stop_slot = assembly.event, assembly.line, assembly.stop
         self.tidy, self.tidy_period = assembly.tidy, assembly.tidy_period
         self.other_executor = <Executor> self.execute_other
         self.slot_count = len(assembly.slots)
         self.slots = <Word *> zeroed(self.slot_count, sizeof(Word))
         self.scratch = <Word *> zeroed(len(assembly.listed), sizeof(Word))
-        self.returns = <int32_t *> zeroed(assembly.procedures, sizeof(int32_t))
+        self.returns = <const Instruction **> zeroed(assembly.procedures, sizeof(void *))
         self.heap.budget = self.heap.least_budget = least_budget
         for slot, value in enumerate(assembly.slots):
             self.slots[slot] = from_python(&self.heap, value)
@@ -164,6 +123,7 @@ cdef class Machine:
 
     def __dealloc__(self):
         release_all(&self.heap)
+        PyMem_RawFree(self.instructions)
         PyMem_RawFree(self.slots)
         PyMem_RawFree(self.scratch)
         PyMem_RawFree(self.returns)
@@ -174,7 +134,9 @@ cdef class Machine:
         for position, slot, reading in parameters:
             word = from_python(&self.heap, values[position])
             self.slots[slot] = word if reading == AS_TEXT else number_if_any(&self.heap, word)
-        return <bint> self.handle(address, event, line)
+        self.begin_event(event, line)
+        self.run(address)
+        return <bint> self.end_event()
 
     def conclude(self, receiver=None):
         self.is_concluding, self.receiver = True, receiver
@@ -194,15 +156,57 @@ cdef class Machine:
     def scanner(self):
         return Scanner(BatchChecker(self))
 
-    cdef inline int handle(self, int address, int64_t event, int64_t line) except -1 nogil:
-        """Run the handler at an address for one event. Return whether the plan stopped."""
+    cdef int feed_batch(self, ScannedEvent *batch, int size) except -1 nogil:
+        """Check some events. Return the position of the one at which the plan stopped, or `size`."""
+        cdef int address
+        self.waiting, self.batch_end, self.batch_collections = batch, batch + size, self.heap.collections
+        try:
+            while (address := self.begin_waiting_event()) != NO_HANDLER:
+                self.run(address)
+                if self.end_event():
+                    return self.waiting - 1 - batch
+            return size
+        finally:
+            self.waiting = self.batch_end
+
+    cdef inline int begin_waiting_event(self) except -2 nogil:
+        """Load the batch's next event that has a handler. Return that handler's address, if any."""
+        cdef Word *slots = self.slots
+        cdef ScannedEvent *event
+        cdef Argument *argument
+        cdef Value *value
+        cdef Word word
+        while self.waiting != self.batch_end:
+            event = self.waiting
+            self.waiting += 1
+            self.events += 1
+            if likely(event.route.address != NO_HANDLER):
+                argument, value = event.route.arguments, event.values
+                for _ in range(event.route.count):
+                    word = value.word
+                    # A text that was found for the batch may have been collected since.
+                    if is_object(word) and (word == ALL_BITS or self.batch_collections != self.heap.collections):
+                        word = read_value(&self.heap, value, argument, slots[argument.slot])
+                    slots[argument.slot] = word
+                    argument += 1
+                    value += 1
+                self.begin_event(self.events, event.line)
+                return event.route.address
+        return NO_HANDLER
+
+    cdef inline void begin_event(self, int64_t event, int64_t line) noexcept nogil:
         self.slots[self.event_slot] = from_whole(event)
         self.slots[self.line_slot] = from_whole(line)
-        self.run(address)
         self.until_tidy -= 1
+
+    cdef inline bint has_work_after_event(self) noexcept nogil:
+        return self.until_tidy <= 0 or self.heap.budget < 0 or self.slots[self.stop_slot] != NONE
+
+    cdef int end_event(self) except -1 nogil:
+        """Tidy and collect, if that is due. Return whether the plan has stopped."""
         if self.until_tidy <= 0:
-            self.until_tidy = self.tidy_period
             self.run(self.tidy)
+            self.until_tidy = self.tidy_period
         self.collect_if_due()
         return self.slots[self.stop_slot] != NONE
 
@@ -212,7 +216,7 @@ cdef class Machine:
 
     cdef inline int run(self, int address) except -1 nogil:
         self.depth = 0
-        while (<Unchecked> self.execute)(self, address) < 0:
+        while (<Unchecked> self.execute)(self, self.instructions + address) < 0:
             address = self.catch_fault()
         return 0
 
@@ -226,7 +230,7 @@ cdef class Machine:
             parts = fault.at(as_whole(event), as_whole(line))
             while self.depth and not failed.handler:
                 self.depth -= 1
-                failed = self.instructions + self.returns[self.depth]
+                failed = self.returns[self.depth]
             if not failed.handler:
                 raise
             self.slots[failed.fault] = from_python(&self.heap, parts)
@@ -327,155 +331,199 @@ cdef class Machine:
         self.receiver([export(self.slots[self.lists[i.b + k]]) for k in range(i.c)])
         return 0
 
-    cdef int execute(self, int address) except -1 nogil:
-        """Execute instructions from an address until its procedure returns."""
+    cdef int execute(self, const Instruction *i) except -1 nogil:
+        """Execute instructions until a procedure returns, and then the handlers of waiting events."""
         cdef Heap *heap = &self.heap
         cdef Word *s = self.slots
-        cdef const Instruction *code = self.instructions
-        cdef const Instruction *i = before(code, address)
         cdef Word x, y
         cdef Object *item
         cdef Table *table
         cdef Entry *entry
         cdef size_t k
         cdef bint holds
+        cdef int address
+        while self.unlinked:
+            self.unlinked -= 1
+            self.instructions[self.unlinked].link = decoder()
         while True:
-            i += 1
+            follow_link(i)
             if i.op == OP_MOVE:
+                link_here(i)
                 s[i.a] = s[i.b]
             elif i.op == OP_FIELD:
+                link_here(i)
                 s[i.a] = fields_of(as_object(s[i.b]))[i.c]
             elif i.op == OP_SET_FIELD:
+                link_here(i)
                 fields_of(as_object(s[i.a]))[i.b] = s[i.c]
                 while (i + 1).op == OP_SET_FIELD:  # A transition sets several, and this is quicker.
                     i += 1
                     fields_of(as_object(s[i.a]))[i.b] = s[i.c]
             elif i.op == OP_SAME:
-                if s[i.a] == s[i.b]:
-                    i = before(code, i.d)
-            elif i.op == OP_DIFFERENT:
-                if s[i.a] != s[i.b]:
-                    i = before(code, i.d)
+                link_here(i)
+                i = branch(i, s[i.a] == s[i.b])
+                continue
             elif i.op == OP_FIELD_SAME:
-                if fields_of(as_object(s[i.a]))[i.c] == s[i.b]:
-                    i = before(code, i.d)
-            elif i.op == OP_FIELD_DIFFERENT:
-                if fields_of(as_object(s[i.a]))[i.c] != s[i.b]:
-                    i = before(code, i.d)
+                link_here(i)
+                i = branch(i, fields_of(as_object(s[i.a]))[i.c] == s[i.b])
+                continue
             elif i.op == OP_BELOW:
-                if (s[i.a] < s[i.b]) == i.c:
-                    i = before(code, i.d)
+                link_here(i)
+                i = branch(i, s[i.a] < s[i.b])
+                continue
             elif i.op == OP_PLUS:
+                link_here(i)
                 s[i.a] = s[i.b] + s[i.c] - ZERO
             elif i.op == OP_JUMP:
-                i = before(code, i.d)
+                link_here(i)
+                i = i.target
+                continue
             elif i.op == OP_SWITCH:
+                link_here(i)
                 k = as_whole(s[i.a])
-                i = before(code, self.lists[i.b + k] if k < <size_t> i.c else i.d)
+                i = choose_case(i, k, self.instructions, self.lists)
+                continue
             elif i.op == OP_SWITCH_STATE:
+                link_here(i)
                 k = as_whole(fields_of(as_object(s[i.a]))[0])
-                i = before(code, self.lists[i.b + k] if k < <size_t> i.c else i.d)
+                i = choose_case(i, k, self.instructions, self.lists)
+                continue
             elif i.op == OP_CALL:
-                self.returns[self.depth] = i - code
+                link_here(i)
+                self.returns[self.depth] = i
                 self.depth += 1
-                i = before(code, i.d)
                 self.calls += 1
                 if self.is_concluding and self.calls % CALLS_BETWEEN_SIGNALS == 0:
                     check_signals()
                 self.collect_if_due()
+                i = i.target
+                continue
             elif i.op == OP_RETURN:
+                link_here(i)
                 if self.depth == 0:
-                    return 0
+                    if self.has_work_after_event() or (address := self.begin_waiting_event()) == NO_HANDLER:
+                        return 0
+                    i = self.instructions + address
+                    continue
                 self.depth -= 1
-                i = code + self.returns[self.depth]
+                i = self.returns[self.depth]
 
             elif i.op == OP_GET:
+                link_here(i)
                 entry = find(<Table *> as_object(s[i.b]), s[i.c])
                 s[i.a] = entry.value if entry != NULL else s[i.d]
             elif i.op == OP_GET_VISITED:
+                link_here(i)
                 entry = find_recent(<Table *> as_object(s[i.b]), s[i.c])
                 s[i.a] = entry.value if entry != NULL else s[i.d]
             elif i.op == OP_HAS:
-                if (find(<Table *> as_object(s[i.a]), s[i.b]) != NULL) == i.c:
-                    i = before(code, i.d)
+                link_here(i)
+                i = branch(i, find(<Table *> as_object(s[i.a]), s[i.b]) != NULL)
+                continue
             elif i.op == OP_PUT:
+                link_here(i)
                 put(heap, <Table *> as_object(s[i.a]), s[i.b], s[i.c])
             elif i.op == OP_SIZE:
+                link_here(i)
                 s[i.a] = from_whole(as_object(s[i.b]).size)
             elif i.op == OP_ITEM:
+                link_here(i)
                 s[i.a] = (<List *> as_object(s[i.b])).items[as_whole(s[i.c]) + i.d]
             elif i.op == OP_SET_ITEM:
+                link_here(i)
                 (<List *> as_object(s[i.a])).items[as_whole(s[i.b])] = s[i.c]
             elif i.op == OP_PUSH:
+                link_here(i)
                 push(heap, <List *> as_object(s[i.a]), s[i.b])
             elif i.op == OP_TRUNCATE:
+                link_here(i)
                 as_object(s[i.a]).size = as_whole(s[i.b])
             elif i.op == OP_IS_COUNTER:
-                if is_whole(s[i.a]) == i.c:
-                    i = before(code, i.d)
+                link_here(i)
+                i = branch(i, is_whole(s[i.a]))
+                continue
             elif i.op == OP_INDEX_FIND:
+                link_here(i)
                 s[i.a] = find_run(<Index *> as_object(s[i.b]), s + i.c, 1)
             elif i.op == OP_HEAP_MIN:
+                link_here(i)
                 s[i.a] = (<List *> as_object(s[i.b])).items[0]
             elif i.op == OP_START:
+                link_here(i)
                 s[i.a], s[i.c] = s[i.b], 0
                 table = <Table *> as_object(s[i.a])
                 # A loop must not pay for the keys that a table has lost.
                 if table.head.kind == TABLE and table.used > 2 * <size_t> table.head.size + SMALL:
                     rebuild(heap, table)
-                i = before(code, i.d)
+                i = i.target
+                continue
             elif i.op == OP_KEYS:
+                link_here(i)
                 entry = next_entry(<Table *> as_object(s[i.b]), s + i.c)
                 if entry != NULL:
                     s[i.a] = entry.key
-                    i = before(code, i.d)
+                i = branch(i, entry != NULL)
+                continue
             elif i.op == OP_VALUES:
+                link_here(i)
                 entry = next_entry(<Table *> as_object(s[i.b]), s + i.c)
                 if entry != NULL:
                     s[i.a] = entry.value
-                    i = before(code, i.d)
+                i = branch(i, entry != NULL)
+                continue
             elif i.op == OP_ITEMS:
+                link_here(i)
                 item, k = as_object(s[i.b]), s[i.c]
-                if k < item.size:
+                holds = k < item.size
+                if holds:
                     if k + PREFETCH_DISTANCE < item.size:
                         prefetch_run((<List *> item).items[k + PREFETCH_DISTANCE])
                     s[i.a], s[i.c] = (<List *> item).items[k], k + 1
-                    i = before(code, i.d)
+                i = branch(i, holds)
+                continue
 
             elif i.op == OP_LESS:
+                link_here(i)
                 x, y = s[i.a], s[i.b]
-                holds = x < y if likely(are_in_word_order(x, y)) else self.order(i) < 0
-                if holds == i.c:
-                    i = before(code, i.d)
+                i = branch(i, x < y) if likely(are_in_word_order(x, y)) else branch(i, self.order(i) < 0)
+                continue
             elif i.op == OP_AT_MOST:
+                link_here(i)
                 x, y = s[i.a], s[i.b]
-                holds = x <= y if likely(are_in_word_order(x, y)) else self.order(i) <= 0
-                if holds == i.c:
-                    i = before(code, i.d)
+                i = branch(i, x <= y) if likely(are_in_word_order(x, y)) else branch(i, self.order(i) <= 0)
+                continue
             elif i.op == OP_EQUAL:
+                link_here(i)
                 x, y = s[i.a], s[i.b]
                 holds = x == y
                 if not (holds or is_whole(x) and is_whole(y) or is_text(x) and is_text(y)):
                     holds = self.order(i) == 0
-                if holds == i.c:
-                    i = before(code, i.d)
+                i = branch(i, holds)
+                continue
             elif i.op == OP_ADD:
+                link_here(i)
                 x = s[i.b] + s[i.c] - ZERO
                 s[i.a] = x if likely(is_whole(s[i.b]) and is_whole(s[i.c]) and is_whole(x)) else self.sum(i)
             elif i.op == OP_SUBTRACT:
+                link_here(i)
                 x = s[i.b] - s[i.c] + ZERO
                 s[i.a] = x if likely(is_whole(s[i.b]) and is_whole(s[i.c]) and is_whole(x)) else self.sum(i)
             elif i.op == OP_NUMBER:
+                link_here(i)
                 s[i.a] = s[i.b] if likely(is_packed(s[i.b])) else self.number(i)
             elif i.op == OP_REQUIRE_SET:
+                link_here(i)
                 if s[i.b] == NONE:
                     self.execute_in_python(i)
                 s[i.a] = s[i.b]
             else:
+                link_here(i)
                 i = self.other_executor(self, i)
+                continue
+            i += 1
 
     cdef const Instruction *execute_other(self, const Instruction *i) except NULL nogil:
-        """Execute one of the longer instructions. Return the one before the next to be executed."""
+        """Execute one of the longer instructions. Return the next to be executed."""
         cdef Heap *heap = &self.heap
         cdef Word *s = self.slots
         cdef Word x, y
@@ -556,6 +604,8 @@ cdef class Machine:
         elif i.op == OP_PREFETCH_CHAINS:
             if is_kind(s[i.b], LIST):
                 prefetch_chains(<Table *> as_object(s[i.a]), s[i.c], <List *> as_object(s[i.b]))
+        elif i.op == OP_PREFETCH_KEY:
+            prefetch_key(<List *> as_object(s[i.a]), s[i.c], i.d, s[i.b])
         elif i.op == OP_COUNT_ALONG:
             s[i.c] = count_along(<List *> as_object(s[i.a]), s[i.c], <Counting *> (self.lists + i.b), i.d)
         elif i.op == OP_ABSOLUTE:
@@ -592,19 +642,16 @@ cdef class Machine:
         elif i.op == OP_TEXT:
             s[i.a] = s[i.b] if is_text(s[i.b]) else number_text(heap, s[i.b])
         elif i.op == OP_CONTAINS:
-            if contains(s[i.a], s[i.b]) == i.c:
-                return before(self.instructions, i.d)
+            return branch(i, contains(s[i.a], s[i.b]))
         elif i.op == OP_STARTS_WITH or i.op == OP_ENDS_WITH:
-            if has_affix(s[i.a], s[i.b], i.op == OP_ENDS_WITH) == i.c:
-                return before(self.instructions, i.d)
+            return branch(i, has_affix(s[i.a], s[i.b], i.op == OP_ENDS_WITH))
         elif i.op == OP_MATCHES:
-            if self.execute_in_python(i) == i.c:
-                return before(self.instructions, i.d)
+            return branch(i, self.execute_in_python(i))
         elif i.op == OP_RAISE:
             self.execute_in_python(i)
         else:
             unreachable()
-        return i
+        return i + 1
 
 
 include "batch.pxi"

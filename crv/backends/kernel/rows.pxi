@@ -24,7 +24,7 @@ cdef inline bint is_bare_edge(char byte) noexcept:
 cdef class RowCutter(Cutter):
     cdef char delimiter
     cdef str odd_blanks
-    cdef bint is_bare  # Whether the block has only ASCII, and no blank or quote.
+    cdef bint is_bare  # Whether the block has only ASCII, and no blank, quote or #.
     cdef bint has_hashes, has_quoted_lines, seeks_remarks
     cdef WordSet names  # With the next, the layout's `inner_names`.
     cdef int name_cell
@@ -45,14 +45,14 @@ cdef class RowCutter(Cutter):
 
     cdef int load(self, const char *start, const char *end) except -1:
         cdef const char *at = start
-        cdef unsigned odd = 0
+        cdef unsigned odd = self.delimiter == c'#'
         cdef char delimiter = self.delimiter
         while at < end and not odd:
-            odd = has_others_below(at, c'#', c'\n', delimiter)
+            odd = has_others_below(at, c'$', c'\n', delimiter)
             at += 64
         self.is_bare, self.resumed, self.quote = not odd, NULL, NULL
         self.start, self.line_start, self.written_start = start, 0, 0
-        self.has_hashes = memchr(start, c'#', end - start) != NULL
+        self.has_hashes = odd and memchr(start, c'#', end - start) != NULL
         return 0
 
     cdef const char *cut(self, const char *at, const char *end, Cells *cells) except? NULL:

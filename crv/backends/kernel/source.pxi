@@ -401,7 +401,7 @@ cdef class Source:
         cdef void *shape
         cdef Route *route
         cdef int count = chunk.count
-        if self.rows is not None and self.rows.is_bare and not (self.rows.has_hashes or self.searches):
+        if self.rows is not None and self.rows.is_bare and not self.searches:
             fill_from_bare_rows(self, chunk)
         while self.at < self.end and has_room(chunk):
             stop = self.cut(self.at)

@@ -25,13 +25,13 @@ cdef bint parse_scaled(const char *text, size_t length, char mark, int shift, De
     """Parse a plain numeral, and move its point left. Return whether it is one, and fits."""
     cdef bint negative = length > 0 and text[0] == c'-'
     cdef size_t at, point = length
-    cdef uint64_t digits = 0
+    cdef int64_t digits = 0
     cdef uint8_t digit
     if length == <size_t> negative:
         return False
-    for at in range(<size_t> negative, length):
+    for at in range(parse_head(text, length, &digits) or <size_t> negative, length):
         digit = text[at] - c'0'
-        if likely(digit <= 9 and digits < 900000000000000000ull):
+        if likely(digit <= 9 and digits < 900000000000000000ll):
             digits = digits * 10 + digit
         elif text[at] == mark and point == length and <size_t> negative < at < length - 1:
             point = at
@@ -39,7 +39,7 @@ cdef bint parse_scaled(const char *text, size_t length, char mark, int shift, De
             return False
     if point < length and length - point > MOST_PLACES:
         return False
-    number.digits = -<int64_t> digits if negative else <int64_t> digits
+    number.digits = -digits if negative else digits
     number.places = shift + (0 if point == length else length - point - 1)
     drop_trailing_zeros(number)
     return number.places <= MOST_PLACES
@@ -71,6 +71,8 @@ cdef class StampReader:
     cdef int64_t base
     cdef int hole_count
     cdef StampHole holes[MOST_HOLES]
+    cdef char minute_text[END_OF_MINUTE]  # The start of the last ISO 8601 time, and its seconds.
+    cdef int64_t minute
 
     def __cinit__(self, column):
         self.column = column
@@ -95,11 +97,21 @@ cdef class StampReader:
         if self.column is not None:
             return self.ask_column(text[:length], time)
         if length >= SHORTEST_TIME and text[4] == c'-':
-            if likely(parse_time(text, length, time)):
+            if likely(self.read_iso(text, length, time)):
                 return 1
         elif likely(parse_scaled(text, length, c'.', 0, time)):
             return 1
         return self.read_by_template(text, length, time) or read_rare_time(text[:length], time)
+
+    cdef inline bint read_iso(self, const char *text, size_t length, Decimal *time) noexcept:
+        """Do as `parse_time` does, but parse each minute only once."""
+        if length < END_OF_SECONDS:
+            return parse_time(text, length, time)
+        if not likely(same_bytes(text, self.minute_text, END_OF_MINUTE)):
+            if not parse_minute(text, &self.minute):
+                return False
+            memcpy(self.minute_text, text, END_OF_MINUTE)
+        return parse_from_minute(text, length, self.minute, time)
 
     cdef int read_by_template(self, const char *text, size_t length, Decimal *time) except -1:
         """Read a stamp that needs no format, and is not ISO 8601's, as another of its day was read."""

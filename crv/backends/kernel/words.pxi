@@ -25,7 +25,7 @@ cdef extern from "intrinsics.h" nogil:
     int leading_zeros "__builtin_clzll" (uint64_t bits) noexcept
     bint add_overflows "__builtin_add_overflow" (int64_t a, int64_t b, int64_t *result) noexcept
     bint times_overflows "__builtin_mul_overflow" (int64_t a, int64_t b, int64_t *result) noexcept
-    void prefetch "__builtin_prefetch" (const void *address) noexcept
+    void prefetch(const void *address) noexcept
     void prefer_huge_pages(void *memory, size_t size) noexcept
     void unreachable "__builtin_unreachable" () noexcept
     bint likely(bint condition) noexcept
