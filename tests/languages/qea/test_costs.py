@@ -244,11 +244,39 @@ def test_an_events_cost_does_not_grow_with_the_values_seen(text, rows):
             "a(k, t) do [ s = m[k]; s += t; m[k] = s ] -> A }",
             "'a' copies all of m[k], which grows",
         ),
+        (
+            "Forall(x) accept skip(A) { a(x, n) -> B } accept skip(B) {\n"
+            "b(m) do [ n = n * m ] -> B  c(x) if [ n > 9 ] -> Failure }",
+            "'b' moves all the runs for (x) in B, again and again",
+        ),
     ],
 )
 def test_a_part_with_no_cure_gets_a_warning(states, cause):
     (warning,) = crv.parse_spec(f"qea {{ {states} }}").warnings
     assert warning.startswith(f"<spec>:2: warning: may be slow: {cause}")
+
+
+@pytest.mark.parametrize(("event", "count"), [("resume", 2), ("resume(x)", 0)])
+def test_moving_all_the_runs_gets_a_warning_if_they_come_back_together(event, count):
+    text = f"""qea {{ Forall(x) accept skip(A) {{ start(x) -> B }} accept skip(B) {{ pause -> C }}
+      accept skip(C) {{ {event} -> B  work(x) -> Failure }} }}"""
+    assert len(crv.parse_spec(text).warnings) == count
+
+
+@pytest.mark.parametrize(
+    ("loop", "is_warned"),
+    [
+        ("tick if [ n > 1 ] do [ n = n - 1 ] -> B else -> Failure", False),
+        ("tick if [ n = 9 ] -> Failure else do [ n += 1 ] -> B", False),
+        ("tick if [ n > 1 ] do [ n = n / 2 ] -> B else -> Failure", True),
+        ("tick do [ n = n - 1 ] -> B  stop(x) if [ n < 0 ] -> Failure", True),
+        ("* -> B  after 60s -> Failure", True),
+    ],
+)
+def test_only_a_loop_that_counts_to_a_limit_may_move_all_the_runs_unwarned(loop, is_warned):
+    text = f"qea {{ Forall(x) accept skip(A) {{ start(x, n) -> B }} accept skip(B) {{ {loop} }} }}"
+    warnings = crv.parse_spec(text).warnings
+    assert any("again and again" in warning for warning in warnings) == is_warned
 
 
 def test_an_order_in_where_is_indexed_as_a_guard_is(backend):

@@ -17,6 +17,7 @@ from crv.languages.indexes.run_indexes import Index
 from crv.languages.part import Frame
 from crv.languages.qea.analysis.graph import DEADLINE_SYMBOL, Shape, Symbol
 from crv.languages.qea.analysis.overlap import narrowing_guards
+from crv.languages.qea.analysis.repetition import is_moved_repeatedly
 from crv.languages.qea.analysis.shapes import within
 from crv.languages.qea.lowering.deadlines import DeadlineQueue, Fire
 from crv.languages.qea.lowering.occurrence import Binding, Occurrence
@@ -372,7 +373,12 @@ class Uniform(Strategy):
             )
             self.note(symbol, f"finds {runs} in {names(states)} that meet its guard, by {index}")
         if sure := set(filter(self.graph.is_proper, moved)) - group.covered - group.unindexed:
-            self.note(symbol, f"moves all {runs} in {names(sure)}")
+            general = () if group.variables else sure
+            again = {q for q in general if is_moved_repeatedly(self.graph, q, symbol)}
+            if once := sure - again:
+                self.note(symbol, f"moves all {runs} in {names(once)}")
+            if again:
+                self.warn(symbol, f"moves all {runs} in {names(again)}, again and again")
         if group.inexact:
             self.warn(symbol, f"can index only part of its guard in {names(group.inexact)}")
         if group.unindexed:
