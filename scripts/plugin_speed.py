@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from statistics import median
 from xml.etree import ElementTree
 
 from timing import heading, row
@@ -42,13 +41,13 @@ def main() -> None:
             )
             for _ in range(options.rounds)
         ]
-        plain, checked = map(median, zip(*rounds, strict=True))
+        plain, checked = map(min, zip(*rounds, strict=True))  # The first may fill caches.
         before, after = map(outcomes, reports)
     if differing := [test for test in before | after if before.get(test) != after.get(test)]:
         sys.exit(f"{len(differing)} tests have another outcome with --crv, such as {differing[0]}")
     heading("Tests", "Plain, s", "With --crv, s", "Slowdown")
     ratio = checked / plain
-    row(f"{len(before):,}", f"{plain:.1f}", f"{checked:.1f}", f"{ratio:.2f}")
+    row(f"{len(before):,}", f"{plain:.2f}", f"{checked:.2f}", f"{ratio:.2f}")
 
 
 if __name__ == "__main__":

@@ -53,6 +53,7 @@ def test_disguised_misuse_is_found_and_unusual_use_is_not(workplace):
         shutil.copy(HERE / name, workplace.root / f"test_{name}")
     workplace.write(
         unloaded_py="",
+        waiter_py="import threading\ndef wait(): threading.Event().wait(0.001)",
         late_py="""
             import os
             KEPT = open(os.devnull), os.open(os.devnull, os.O_RDONLY)

@@ -15,6 +15,7 @@ import pickle
 import queue
 import socket
 import threading
+import unittest
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -175,6 +176,11 @@ def test_other_ways_to_block():
             await asyncio.wrap_future(executor.submit(int))
 
     asyncio.run(main())
+
+
+class TestThatIsAsync(unittest.IsolatedAsyncioTestCase):
+    async def test_it_may_call_a_function_that_blocks(self):
+        importlib.import_module("waiter").wait()
 
 
 def looks(function):

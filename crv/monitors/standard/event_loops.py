@@ -69,10 +69,10 @@ class EventLoopNotBlocked(BundledProperty):
     severity = WARNING
 
     def blame(self, call: Call) -> str | None:
-        from crv.monitors.standard.expectations import is_async_test
+        from crv.monitors.standard.expectations import is_blocked_by_test
 
         # A test has its loop to itself, and may well wait for a thread.
-        return None if is_async_test(call._stack) else super().blame(call)
+        return None if is_blocked_by_test(call._stack) else super().blame(call)
 
     @before("time.sleep", when=_is_in_loop, own=True)
     def sleeping(self, call: Call) -> None:

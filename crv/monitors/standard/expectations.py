@@ -3,7 +3,7 @@
 import ast
 import builtins
 from functools import lru_cache
-from inspect import CO_COROUTINE
+from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE
 from itertools import pairwise
 
 from crv.monitors.calls import Stack
@@ -12,6 +12,7 @@ from crv.monitors.standard.source import Function, ancestry, name_of, names_in
 EXPECT_ERRORS = frozenset(
     ("raises", "RaisesExc", "RaisesGroup", "assertRaises", "assertRaisesRegex", "assert_raises")
 )
+SUSPENDS = CO_COROUTINE | CO_ASYNC_GENERATOR
 READ_LOGS = frozenset(("caplog", "assertLogs"))
 EXPECT_WARNINGS = frozenset(("warns", "assertWarns", "assertWarnsRegex"))
 
@@ -52,6 +53,13 @@ def is_async_test(stack: Stack) -> bool:
     if not (codes and codes[-1].co_name.startswith("test") and codes[-1].co_flags & CO_COROUTINE):
         return False
     return all(code.co_filename == codes[-1].co_filename for code in codes)
+
+
+def is_blocked_by_test(stack: Stack) -> bool:
+    """Return whether the only coroutines on a stack are a test, and those of its file."""
+    return is_async_test(
+        tuple(f for f in stack if f.code and f.code.co_flags & SUSPENDS) + stack[-1:]
+    )
 
 
 def expects_log(stack: Stack) -> bool:
