@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 from xml.etree import ElementTree
 
 from timing import heading, row
@@ -28,7 +29,7 @@ def cpu_seconds(*command: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("command", nargs=argparse.REMAINDER, help="such as: pytest tests")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -41,12 +42,13 @@ def main() -> None:
             )
             for _ in range(options.rounds)
         ]
-        plain, checked = map(min, zip(*rounds, strict=True))  # The first may fill caches.
+        plain, checked = map(median, zip(*rounds, strict=True))
         before, after = map(outcomes, reports)
     if differing := [test for test in before | after if before.get(test) != after.get(test)]:
         sys.exit(f"{len(differing)} tests have another outcome with --crv, such as {differing[0]}")
     heading("Tests", "Plain, s", "With --crv, s", "Slowdown")
-    ratio = checked / plain
+    # A machine's speed drifts, so each run is compared only with its neighbour.
+    ratio = median(with_crv / without for without, with_crv in rounds)
     row(f"{len(before):,}", f"{plain:.2f}", f"{checked:.2f}", f"{ratio:.2f}")
 
 
