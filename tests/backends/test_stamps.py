@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+import crv
 from crv.model.times import plain_stamp, read_time
 from crv.trace.clock.calendar import Calendar
 from crv.trace.clock.columns import StampColumn
@@ -91,6 +92,22 @@ def test_a_clock_with_no_format_reads_as_it_does_in_python(reader_of):
     assert taken > 1100
 
 
+@pytest.mark.parametrize("second", ["2024-02-29T23:59:59", "1969-12-31 23:59:59", "1709251199"])
+@pytest.mark.parametrize("zone", ["", "Z", "+01", "-02:30"])
+def test_stamps_in_one_second_read_as_they_do_in_python(reader_of, second, zone):
+    chance, reader, taken = random.Random(0), reader_of(None), 0
+    for places in range(1, 11):
+        for _ in range(60):
+            text = f"{second}.{chance.randrange(10**places):0{places}}{zone * ('-' in second)}"
+            if chance.random() < 0.4:
+                at = chance.randrange(len(text))
+                text = text[:at] + chance.choice("0159:.,-+Zx") + text[at + 1 :]
+            if read := reader.seconds(text.encode()):
+                assert value(read) == read_time(text), text
+                taken += 1
+    assert taken > 350
+
+
 @pytest.mark.parametrize(
     "writer",
     [
@@ -130,3 +147,19 @@ def test_the_plain_converter_sees_one_stamp_a_day(reader_of):
             moment = datetime.fromtimestamp(1717192800 + second, ZoneInfo(ZONE))
             assert reader.seconds(f"{moment:%b %e %T}".encode()) == (1717192800 + second, 0)
     assert take.call_count == 3
+
+
+@pytest.mark.parametrize("writer", ["{0}.{1:03}", "2024-05-01T10:00:{2:02}.{1:03}+02:00", "{0}"])
+def test_a_guard_gets_each_scanned_rows_own_time(kernel, write, writer):
+    text = """qea { Forall(n) accept skip(A) { at(n) do [ t = @time ] -> B }
+      accept skip(B) { due(n, late) if [ t + 0 != late ] -> Failure } }"""
+    chance, rows = random.Random(0), ["event,n,late,time"]
+    for number in range(600):
+        second = number // 10
+        stamp = writer.format(1714550400 + second, number % 10 // 2 * 125, second)
+        expected = read_time(stamp) + (number in (300, 599))
+        rows += [f"at,{number},,{stamp}", f"due,{number},{expected},{stamp}"]
+        rows += [f"other,,,{stamp}"] * chance.randrange(2)
+    trace = write("\n".join(rows), "t.csv")
+    report = crv.check(crv.parse_spec(text, backend=kernel), trace, exhaustive=True)
+    assert [violation.binding["n"] for violation in report.violations] == ["300", "599"]

@@ -4,6 +4,7 @@
 cdef enum:
     LONGEST_TEMPLATE = 96
     MOST_HOLES = 3
+    START_OF_FRACTION = 20  # In an ISO 8601 time.
     MOST_FRACTION_DIGITS = 9
     MOST_TEMPLATE_MISSES = 1000  # After so many in a row, templates cost more than they save.
 
@@ -14,11 +15,29 @@ cdef struct StampHole:
     size_t offset
     int unit, most
 
+cdef struct IsoSecond:  # An ISO 8601 time, but for the digits of its fraction.
+    char text[START_OF_FRACTION]
+    size_t length
+    int places
+    uint64_t zone, zone_mask  # In its last eight bytes.
+    int64_t seconds
+
 
 cdef inline void drop_trailing_zeros(Decimal *number) noexcept nogil:
     while number.places and number.digits % 10 == 0:
         number.digits //= 10
         number.places -= 1
+
+
+cdef inline bint append_last_digits(const char *end, size_t count, int64_t *number) noexcept nogil:
+    """Append the last bytes of a text of eight or more to a number, if they are digits and few enough."""
+    if count > 8 or number[0] >= POWERS[MOST_PLACES - 8]:
+        return False
+    cdef uint64_t digits = (load_word(end - 8) ^ EACH_BYTE * 0x30) & ~HEAD_MASKS[8 - count]
+    if not are_digits(digits):
+        return False
+    number[0] = number[0] * POWERS[count] + join_digits(digits)
+    return True
 
 
 cdef bint parse_scaled(const char *text, size_t length, char mark, int shift, Decimal *number) noexcept nogil:
@@ -35,6 +54,8 @@ cdef bint parse_scaled(const char *text, size_t length, char mark, int shift, De
             digits = digits * 10 + digit
         elif text[at] == mark and point == length and <size_t> negative < at < length - 1:
             point = at
+            if length >= 8 and append_last_digits(text + length, length - at - 1, &digits):
+                break
         else:
             return False
     if point < length and length - point > MOST_PLACES:
@@ -43,6 +64,16 @@ cdef bint parse_scaled(const char *text, size_t length, char mark, int shift, De
     number.places = shift + (0 if point == length else length - point - 1)
     drop_trailing_zeros(number)
     return number.places <= MOST_PLACES
+
+
+cdef void keep_second(IsoSecond *second, const char *text, size_t length, Decimal time) noexcept nogil:
+    cdef size_t end = START_OF_FRACTION
+    while end < length and c'0' <= text[end] <= c'9':
+        end += 1
+    memcpy(second.text, text, START_OF_FRACTION)
+    second.length, second.places, second.seconds = length, end - START_OF_FRACTION, time.digits // POWERS[time.places]
+    second.zone_mask = ~HEAD_MASKS[8 - (length - end)]
+    second.zone = load_word(text + length - 8) & second.zone_mask
 
 
 cdef int read_rare_time(bytes text, Decimal *time) except -1:
@@ -71,8 +102,7 @@ cdef class StampReader:
     cdef int64_t base
     cdef int hole_count
     cdef StampHole holes[MOST_HOLES]
-    cdef char minute_text[END_OF_MINUTE]  # The start of the last ISO 8601 time, and its seconds.
-    cdef int64_t minute
+    cdef IsoSecond last_second
 
     def __cinit__(self, column):
         self.column = column
@@ -104,14 +134,19 @@ cdef class StampReader:
         return self.read_by_template(text, length, time) or read_rare_time(text[:length], time)
 
     cdef inline bint read_iso(self, const char *text, size_t length, Decimal *time) noexcept:
-        """Do as `parse_time` does, but parse each minute only once."""
-        if length < END_OF_SECONDS:
-            return parse_time(text, length, time)
-        if not likely(same_bytes(text, self.minute_text, END_OF_MINUTE)):
-            if not parse_minute(text, &self.minute):
-                return False
-            memcpy(self.minute_text, text, END_OF_MINUTE)
-        return parse_from_minute(text, length, self.minute, time)
+        """Do as `parse_time` does. Of a time in the same second as the last, parse only the fraction."""
+        cdef IsoSecond *last = &self.last_second
+        if (length == last.length and same_bytes(text, last.text, 16) and same_bytes(text + 12, last.text + 12, 8)
+                and load_word(text + length - 8) & last.zone_mask == last.zone):
+            time.digits, time.places = last.seconds, last.places
+            if append_last_digits(text + START_OF_FRACTION + last.places, last.places, &time.digits):
+                drop_trailing_zeros(time)
+                return True
+        if not parse_time(text, length, time):
+            return False
+        if length > START_OF_FRACTION and text[START_OF_FRACTION - 1] in b".," and time.digits >= 0:
+            keep_second(last, text, length, time[0])
+        return True
 
     cdef int read_by_template(self, const char *text, size_t length, Decimal *time) except -1:
         """Read a stamp that needs no format, and is not ISO 8601's, as another of its day was read."""

@@ -6,8 +6,6 @@ cdef struct Decimal:
 
 cdef enum:
     SHORTEST_TIME = 10  # A date.
-    END_OF_MINUTE = 16
-    END_OF_SECONDS = 19
 
 
 cdef inline int two_digits(const char *at, int most) noexcept nogil:
@@ -41,40 +39,28 @@ cdef inline bint parse_zone(const char *at, size_t length, int *minutes) noexcep
     return offset >= 0
 
 
-cdef inline bint parse_minute(const char *text, int64_t *seconds) noexcept nogil:
-    """Parse the first 16 bytes of a time, which end with its minute. Return whether they are valid."""
-    cdef int minute = 60 * two_digits(text + 11, 23) + two_digits(text + 14, 59)
-    if minute < 0 or text[10] not in b"T " or text[13] != c':' or not parse_day(text, seconds):
-        return False
-    seconds[0] = 86400 * seconds[0] + 60 * minute
-    return True
-
-
 cdef bint parse_time(const char *text, size_t length, Decimal *time) noexcept nogil:
     """Parse a time to seconds, with no trailing zeros. Return whether it is valid."""
-    cdef int64_t start
-    if length == SHORTEST_TIME and parse_day(text, &start):
-        time.digits, time.places = 86400 * start, 0
+    cdef int64_t days, fraction = 0, scale = 1
+    cdef int zone, places = 0
+    cdef size_t at = 19
+    if not ((length == SHORTEST_TIME or length >= 19) and parse_day(text, &days)):
+        return False
+    time.digits, time.places = 86400 * days, 0
+    if length == SHORTEST_TIME:
         return True
-    return length >= END_OF_SECONDS and parse_minute(text, &start) and parse_from_minute(text, length, start, time)
-
-
-cdef inline bint parse_from_minute(const char *text, size_t length, int64_t minute, Decimal *time) noexcept nogil:
-    """Do as `parse_time` does, for a time of at least END_OF_SECONDS bytes whose minute is known."""
-    cdef int64_t fraction = 0, scale = 1
-    cdef int zone, places = 0, second = two_digits(text + 17, 59)
-    cdef size_t at = END_OF_SECONDS
-    if second < 0 or text[16] != c':':
+    cdef int second = 3600 * two_digits(text + 11, 23) + 60 * two_digits(text + 14, 59) + two_digits(text + 17, 59)
+    if second < 0 or text[10] not in b"T " or text[13] != c':' or text[16] != c':':
         return False
     if at < length and text[at] in b".,":
         at += 1
         while at < length and c'0' <= text[at] <= c'9' and places < 9:
             fraction, scale, places = 10 * fraction + (text[at] - c'0'), 10 * scale, places + 1
             at += 1
-    if at == END_OF_SECONDS + 1 or not parse_zone(text + at, length - at, &zone):
+    if at == 20 or not parse_zone(text + at, length - at, &zone):
         return False
     while places and fraction % 10 == 0:
         fraction, scale, places = fraction // 10, scale // 10, places - 1
     time.places = places
-    return not (times_overflows(minute + second - 60 * zone, scale, &time.digits)
+    return not (times_overflows(time.digits + second - 60 * zone, scale, &time.digits)
                 or add_overflows(time.digits, fraction, &time.digits))
