@@ -118,7 +118,9 @@ class TraceClock:
 
     def spell(self, file: str | None, field: str | None, value: str) -> str:
         """Return a value as the log writes it, if an option converted it. None is the clock."""
-        clocks = (reading.clock for reading in self._readings if file in (None, reading.path))
+        # A followed log has one reading, whatever its rotated files are called.
+        own = [reading for reading in self._readings if reading.path == file] or self._readings
+        clocks = (reading.clock for reading in own)
         return next((text for c in clocks if (text := c.spell(field, value)) != value), value)
 
     def warnings(self, is_complete: bool, disorder: Sequence[str]) -> list[str]:
