@@ -232,5 +232,5 @@ class Session(ABC):
 
 
 def ended_early(cause: CrvError) -> str:
-    """Return the warning for a check that found violations and then could not go on."""
+    """Return the warning for a check that has a result, but could not go on to the end."""
     return f"there may be more violations, for the check ended early: {cause.lines()[0]}"

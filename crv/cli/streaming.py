@@ -5,7 +5,7 @@ import math
 from decimal import Decimal
 from time import monotonic
 
-from crv.checking.session import BATCH, Session
+from crv.checking.session import BATCH, Session, ended_early
 from crv.cli.outcome import as_error, uncollected
 from crv.cli.publishing import Publisher
 from crv.cli.signals import Interruption
@@ -65,7 +65,10 @@ class StreamingCheck:
         self._flush(wait=0)
 
     def is_done(self) -> bool:
-        return self._session.is_over or (self._options.follow and self._interruption.is_requested)
+        return self._session.is_over
+
+    def is_stopping(self) -> bool:
+        return bool(self._options.follow and self._interruption.is_requested)
 
     def _follow(self) -> Report:
         try:
@@ -74,6 +77,9 @@ class StreamingCheck:
             # A signal may come between the lines of one record, or before a document's end.
             if isinstance(error, OrderError) or not self._interruption.is_requested:
                 raise
+            report = self._finish(open_end=True)
+            report.warnings += (ended_early(error),)  # A stray quote may have hidden many lines.
+            return report
         return self._finish(open_end=True)
 
     def _finish(self, open_end: bool) -> Report:

@@ -19,6 +19,7 @@ UNSUPPORTED = {
     b"\xfd7zXZ": "packed with xz; pipe it in through xzcat",
     b"BZh91AY": "packed with bzip2; pipe it in through bzcat",
 }
+GZIP_START = b"\x1f\x8b"
 ZSTD_START = rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"  # A frame, or a skippable frame.
 # Where zstd refuses a valid file: words of its error, and the cause.
 ZSTD_REFUSALS = {
@@ -85,7 +86,7 @@ def decompressed(blocks: Iterator[bytes]) -> tuple[str | None, Iterator[bytes]]:
     for magic, cause in UNSUPPORTED.items():
         if head.startswith(magic):
             raise TraceError(f"this is {cause}")
-    if head.startswith(b"\x1f\x8b"):
+    if head.startswith(GZIP_START):
         import zlib
 
         return "gzip", _inflate("gzip", blocks, lambda: zlib.decompressobj(31), zlib.error, 4096)

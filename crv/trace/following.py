@@ -1,6 +1,7 @@
 """Reads a log while it is being written: a pipe, or a file that grows and is rotated."""
 
 import os
+import re
 import select
 import sys
 import time
@@ -12,7 +13,7 @@ from io import BufferedReader
 from typing import NamedTuple, Protocol, cast
 
 from crv.model import TraceError
-from crv.trace.blocks import BLOCK_BYTES, STANDARD_INPUT, file_size
+from crv.trace.blocks import BLOCK_BYTES, GZIP_START, STANDARD_INPUT, ZSTD_START, file_size
 from crv.trace.limits import MOST_EVENT_BYTES
 
 POLL_SECONDS = 0.04
@@ -20,6 +21,9 @@ PAUSE_SECONDS = 0.1  # After this long without input, a pipe's last record is ta
 # A server's workers reopen their log one by one, so the old file is read for a while longer.
 OLD_FILE_SECONDS = 10
 FINGERPRINT_BYTES = 256
+LAST_TURNS = 5  # After a request to stop, for the lines that came just before it.
+NOT_CAUGHT_UP = "the check was stopped before it had caught up; the log's later lines were not read"
+NO_LINE_END = "the log's last line has no line end, and was not read"
 
 
 class Listener(Protocol):
@@ -29,7 +33,10 @@ class Listener(Protocol):
         """Do what is due, now that all of the log so far has been read."""
 
     def is_done(self) -> bool:
-        """Return whether the reading should end."""
+        """Return whether no further line can matter."""
+
+    def is_stopping(self) -> bool:
+        """Return whether the reading should end with the lines that are there now."""
 
 
 class _Stretch(NamedTuple):
@@ -49,15 +56,23 @@ class _LogFile:
         self.unfinished = b""
         self.read_at = time.monotonic()
         self._last_bytes = b""
+        self._is_compressed = False  # Its lines then show only once it is unpacked.
 
     def take(self, data: bytes) -> bytes:
         """Return the lines that this data completes."""
         self.read_at = time.monotonic()
         is_first = self.generation and not (self.lines or self.unfinished)
+        if not self._last_bytes:
+            self._is_compressed = data.startswith(GZIP_START) or bool(re.match(ZSTD_START, data))
         self._last_bytes = (self._last_bytes + data[-FINGERPRINT_BYTES:])[-FINGERPRINT_BYTES:]
         # A writer that keeps its offset in a truncated file leaves a hole of NULs before it.
         data = self.unfinished + (data.lstrip(b"\0") if is_first else data)
-        end = len(data) if len(data) > 2 * MOST_EVENT_BYTES else data.rfind(b"\n") + 1
+        if self._is_compressed or len(data) > 2 * MOST_EVENT_BYTES:
+            end = len(data)
+        elif end := data.rfind(b"\n") + 1:
+            # In little-endian UTF-16 and UTF-32, NULs are the rest of the line feed.
+            rest = data[end : end + 3]
+            end += len(rest) - len(rest.lstrip(b"\0"))
         self.unfinished = data[end:]
         return data[:end]
 
@@ -125,14 +140,29 @@ class LiveLog:
             return cast(BufferedReader, sys.stdin.buffer)
         return files.enter_context(open(self._path, "rb"))
 
+    def _turns(self) -> Iterator[bool]:
+        """Yield, for each turn of reading, whether a silence should now end it."""
+        last_turns = 0
+        while not self._listener.is_done():
+            is_stopping = self._listener.is_stopping()
+            last_turns += is_stopping
+            if last_turns > LAST_TURNS:
+                self.warnings.append(NOT_CAUGHT_UP)
+                return
+            yield is_stopping
+
     def _pipe(self, files: ExitStack) -> Iterator[bytes]:
         pipe = _LogFile(self._open(files), 0)
         self._has_more = partial(_has_input, pipe.file, PAUSE_SECONDS)
-        while not self._listener.is_done():
-            if not _has_input(pipe.file, POLL_SECONDS):
-                self._listener.on_silence()
-            elif data := pipe.file.read1(BLOCK_BYTES):
+        for is_stopping in self._turns():
+            has_input = _has_input(pipe.file, 0 if is_stopping else POLL_SECONDS)
+            if has_input and (data := pipe.file.read1(BLOCK_BYTES)):
                 yield self._counted(pipe, pipe.take(data)) if self.follows else data
+            elif self._listener.is_stopping():  # Ctrl-C may have ended the writer in mid-line.
+                self._warn_of_unfinished(pipe)
+                return
+            elif not has_input:
+                self._listener.on_silence()
             else:
                 yield pipe.unfinished
                 return
@@ -140,7 +170,7 @@ class LiveLog:
     def _growing_file(self, files: ExitStack) -> Iterator[bytes]:
         current, old = _LogFile(self._open(files), 0), None
         self._has_more = lambda: current.has_more_lines()
-        while not self._listener.is_done():
+        for is_stopping in self._turns():
             if old and (data := old.file.raw.read(BLOCK_BYTES)):
                 yield self._counted(old, old.take(data))
             elif current.was_truncated():
@@ -156,9 +186,16 @@ class LiveLog:
             elif old and time.monotonic() - old.read_at > OLD_FILE_SECONDS:
                 yield self._retire(old)
                 old = None
+            elif is_stopping:
+                self._warn_of_unfinished(current, old)
+                return
             else:
                 self._listener.on_silence()
                 time.sleep(POLL_SECONDS)
+
+    def _warn_of_unfinished(self, *sources: _LogFile | None) -> None:
+        if any(source and source.unfinished.strip() for source in sources):
+            self.warnings.append(NO_LINE_END)
 
     def _successor(self, file: BufferedReader) -> _LogFile:
         self._rotations += 1

@@ -1,6 +1,7 @@
 """Tests checks of live logs as processes: what they print when, and how signals end them."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -104,3 +105,31 @@ def test_a_property_that_only_the_end_decides_is_a_doubt(running, write, tmp_pat
         status, out, report = ending(check, tmp_path)
     assert (status, out) == (2, "STATUS: GaveUp\n")
     assert report["warnings"][0].startswith("only the end of the trace decides Closes")
+
+
+def test_lines_that_a_stray_quote_hides_are_a_doubt(running, write, tmp_path):
+    spec = write("qea(Closes) { Forall(f) accept next(Shut) { open(f) -> Shut } }", "p.qea")
+    os.mkfifo(tmp_path / "pipe")
+    # Opening the pipe waits for the check, which handles signals by then.
+    with running(spec, "pipe", "--follow") as check, open(tmp_path / "pipe", "w") as pipe:
+        print('event,f\nopen,a\nopen,"b\nopen,c', file=pipe, flush=True)
+        check.send_signal(signal.SIGTERM)
+        status, _, report = ending(check, tmp_path)
+    assert (status, report["events"]) == (0, 1)
+    assert "a quote opens" in report["warnings"][-1]
+
+
+def test_a_witness_spells_the_stamps_of_a_rotated_file(running, write, tmp_path):
+    spec = """qea(P) { Forall(j) accept skip(A) { start(j) -> B }
+      accept skip(B) { start(j) -> Failure  after 1h -> A } }"""
+    log = write("event,j,time\n" + "start,a,04/03/2025 09:00\n" * 2, "app.csv")
+    append(log, "start,b,04/03/2025 09:01\n")
+    with running(write(spec, "p.qea"), log.name, "--follow", "--time-format", "day-first") as check:
+        await_line(check, "j = a")
+        log.rename(tmp_path / "app.csv.1")
+        append(log, "start,b,04/03/2025 09:02\n")
+        await_line(check, "j = b")
+        check.send_signal(signal.SIGTERM)
+        first = ending(check, tmp_path)[2]["violations"][1]["witness"]["steps"][0]
+    assert first["file"] == "app.csv (1 rotation ago)"
+    assert "04/03/2025 09:01" in first["text"]

@@ -1,27 +1,29 @@
 """Tests the reading of a log that grows, is rotated and is truncated."""
 
+import gzip
 import os
 
 import pytest
+import zstandard
 
 from crv.trace import following
 from crv.trace.following import LiveLog
 
 
 class Script:
-    """Does its next step whenever the log is silent, and ends the reading after the last."""
+    """Does its next step whenever the log is silent, and asks to stop with the last."""
 
     def __init__(self, steps):
-        self.steps, self.is_over = iter(steps), False
+        self.steps = list(steps)
 
     def on_silence(self):
-        if step := next(self.steps, None):
-            step()
-        else:
-            self.is_over = True
+        self.steps.pop(0)()
 
     def is_done(self):
-        return self.is_over
+        return False
+
+    def is_stopping(self):
+        return not self.steps
 
 
 @pytest.fixture
@@ -45,8 +47,33 @@ def follow(log, *steps):
 
 
 def test_a_line_is_read_only_once_it_is_whole(log):
-    _, blocks = follow(log, appending(log, "2"), appending(log, "2\n3"))
-    assert blocks == [b"1\n", b"22\n"]
+    live, blocks = follow(log, appending(log, "2"), appending(log, "2\n3"))
+    assert (blocks, live.warnings) == ([b"1\n", b"22\n"], [following.NO_LINE_END])
+
+
+def test_a_line_that_comes_just_before_the_stop_is_read(log):
+    live, blocks = follow(log, appending(log, "2\n"))
+    assert (blocks, live.warnings) == ([b"1\n", b"2\n"], [])
+
+
+def test_a_stop_before_the_log_is_caught_up_with_gets_a_warning(log):
+    live, blocks = follow(log, appending(log, "2\n" * 500_000))
+    assert sum(map(len, blocks)) < log.stat().st_size
+    assert live.warnings == [following.NOT_CAUGHT_UP]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        gzip.compress(b"1\n2\n", mtime=0),
+        zstandard.compress(b"1\n2\n"),
+        *("1\n2\n".encode(f"utf-{form}") for form in ("16-le", "16-be", "32-le", "32-be")),
+    ],
+)
+def test_no_part_of_a_whole_line_is_held_back(log, content):
+    log.write_bytes(content)
+    live, blocks = follow(log)
+    assert (b"".join(blocks), live.warnings) == (content, [])
 
 
 def test_a_rotated_file_is_read_to_its_end_and_then_its_successor(log):
@@ -75,9 +102,11 @@ def test_a_line_that_truncation_cuts_gets_a_warning(log):
     assert (b"".join(blocks), len(live.warnings)) == (b"1\n333\n", 1)
 
 
-def test_a_pipe_ends_when_its_writer_closes_it(log):
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_a_closed_pipe_ends_its_last_line_unless_the_check_was_stopped(log, is_stopped):
     reader, writer = os.pipe()
     steps = [lambda: os.write(writer, b"1\n2"), lambda: os.close(writer)]
-    _, blocks = follow(f"/dev/fd/{reader}", *steps)
+    live, blocks = follow(f"/dev/fd/{reader}", *steps, *[pytest.fail] * (not is_stopped))
     os.close(reader)
-    assert blocks == [b"1\n", b"2"]
+    expected = ([b"1\n"], [following.NO_LINE_END]) if is_stopped else ([b"1\n", b"2"], [])
+    assert (blocks, live.warnings) == expected

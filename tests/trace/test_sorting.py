@@ -109,6 +109,8 @@ def test_a_followed_log_has_its_latest_time_when_it_falls_silent(write, delay, r
         def is_done(self):
             return bool(silences)
 
+        is_stopping = is_done
+
     trace.read_from(LiveLog(Listener(), follow=True))
     so_far = []
     for event in trace:
