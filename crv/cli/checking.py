@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 import gc
 import sys
-from contextlib import ExitStack, closing, redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from typing import TYPE_CHECKING
 
 from crv.checking.plan_session import PlanSession
@@ -33,7 +33,7 @@ MANY_UNSCANNED = 100_000  # Python takes seconds to read so many events.
 
 def check(options: argparse.Namespace) -> int:
     """Check the trace, print the result, and return the exit status."""
-    path, session, publisher = options.traces[0], None, None
+    path, session, publisher, interruption = options.traces[0], None, None, None
     with ExitStack() as resources:
         try:
             if options.all or options.report:
@@ -53,10 +53,10 @@ def check(options: argparse.Namespace) -> int:
                 if options.all or options.open_end:  # Either can give any number of results.
                     from crv.cli.publishing import Publisher
 
-                    publisher = Publisher(session, options, is_live and options.all)
+                    publisher = Publisher(session, options, is_live and options.all, interruption)
                     resources.callback(publisher.close)
                     session.stream(publisher.add, publisher.add_pending)
-                if publisher and options.all:
+                if publisher and interruption and options.all:
                     from crv.cli.streaming import StreamingCheck
 
                     trace.progress = None if is_live else progress  # Violations would break it up.
@@ -73,7 +73,8 @@ def check(options: argparse.Namespace) -> int:
                     return conclude(report.verdict, [*warning_lines(report.warnings, path), *notes])
                 from crv.cli.publishing import Publisher
 
-                publisher = resources.enter_context(closing(Publisher(session, options, False)))
+                publisher = Publisher(session, options, False, interruption)
+                resources.callback(publisher.close)
                 publisher.add(Batch(report.violations))
                 report.violations = ()
             return publisher.conclude(report, error, notes)

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from crv.checking.plan_session import PlanSession
 from crv.checking.session import Session
 from crv.cli.outcome import as_error, progress_bar
+from crv.cli.signals import Interruption
 from crv.cli.trace_options import open_trace
 from crv.model import CrvError, Violation
 
 # Each batch of violations that gets witnesses costs a reading of the trace.
 MOST_EXPLAINED = 100_000  # violations
 MOST_EVENTS_REREAD = 20_000_000
+TOO_MANY = "there are too many violations for each to have a witness"
+NOT_ALL_AFTER_SIGNAL = "not every violation has a witness, since crv was asked to stop"
 
 
 def inputs(options: argparse.Namespace, benchmark: str, traces: Sequence[str]) -> list[str]:
@@ -26,8 +29,10 @@ def inputs(options: argparse.Namespace, benchmark: str, traces: Sequence[str]) -
 class Explainer:
     """Adds places and witnesses to a check's violations, from the trace or a pipe's history."""
 
-    def __init__(self, session: Session, options: argparse.Namespace) -> None:
-        self._session, self._options = session, options
+    def __init__(
+        self, session: Session, options: argparse.Namespace, interruption: Interruption
+    ) -> None:
+        self._session, self._options, self._interruption = session, options, interruption
         self.warnings: dict[str, None] = {}
 
     @property
@@ -42,7 +47,8 @@ class Explainer:
         if self._is_affordable(batches, size):
             return True
         if isinstance(self._session, PlanSession):
-            self.warnings["there are too many violations for each to have a witness"] = None
+            is_stopped = self._interruption.is_requested
+            self.warnings[NOT_ALL_AFTER_SIGNAL if is_stopped else TOO_MANY] = None
         return False
 
     def may_add_to(self, batches: int, size: int) -> bool:
@@ -67,6 +73,8 @@ class Explainer:
             return violations
 
     def _is_affordable(self, batches: int, size: int) -> bool:
+        if batches and self._interruption.is_requested:  # Its sender may soon kill the process.
+            return False
         events = self._session.events
         return batches * size < MOST_EXPLAINED and batches * events <= MOST_EVENTS_REREAD
 
@@ -79,6 +87,6 @@ class Explainer:
         if isinstance(session, RememberingSession):
             return explain(session, session.history(), violations, most)
         options = self._options
-        with progress_bar(options.traces[0]) as progress:
+        with self._interruption.heeded(), progress_bar(options.traces[0]) as progress:
             trace = open_trace(options, options.traces, options.benchmark, progress)
             return explain(session, trace, violations, most)

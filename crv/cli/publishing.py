@@ -13,6 +13,7 @@ from crv.checking.session import Batch, Session
 from crv.cli.conclusion import conclude, warning_lines, write_lines
 from crv.cli.explaining import Explainer
 from crv.cli.outcome import uncollected
+from crv.cli.signals import Interruption
 from crv.files.report import JSON_LINES, ReportedViolation, report_document, reported
 from crv.files.spool import BATCH, Spool, from_json, to_json
 from crv.model import CrvError, Report, Verdict, Violation
@@ -32,9 +33,16 @@ class Publisher:
     happens during the check, and otherwise only at its end.
     """
 
-    def __init__(self, session: Session, options: argparse.Namespace, is_live: bool) -> None:
+    def __init__(
+        self,
+        session: Session,
+        options: argparse.Namespace,
+        is_live: bool,
+        interruption: Interruption | None,
+    ) -> None:
         self._session, self._options, self.is_live = session, options, is_live
-        self._explainer = Explainer(session, options)
+        self._interruption = interruption or Interruption()
+        self._explainer = Explainer(session, options, self._interruption)
         self._listing = Listing(session.path, every_witness=options.follow)
         self._tally, self._pending_tally = Tally(), Tally()
         self._waiting = Spool(self._as_json_if_final)
@@ -82,8 +90,17 @@ class Publisher:
         """Publish the rest, write the reports, print the result, and give the exit status.
 
         `notes` are lines to print after the warnings. The status line of a long trace comes first,
-        unless a report, whose writing can fail, is wanted.
+        unless a report, whose writing can fail, is wanted. A signal only cuts the witnesses short.
         """
+        with self._interruption.held():
+            return self._conclude(report, error, notes)
+
+    def close(self) -> None:
+        for spool in (self._waiting, self._published, self._pending):
+            spool.close()
+        self._resources.close()
+
+    def _conclude(self, report: Report, error: CrvError | None, notes: Sequence[str]) -> int:
         options, session = self._options, self._session
         is_long = report.events + 20 * len(self._tally) > LONG_TRACE
         status = conclude(report.verdict, []) if is_long and not options.report else None
@@ -108,11 +125,6 @@ class Publisher:
             return status
         paths = [*self._reports, *self._failures]
         return conclude(report.verdict, lines, paths, lambda path: self._write(path, report, error))
-
-    def close(self) -> None:
-        for spool in (self._waiting, self._published, self._pending):
-            spool.close()
-        self._resources.close()
 
     def _lists_violations(self, report: Report) -> bool:
         """Return whether the result has violations. A live log's stand, for they are announced."""

@@ -36,6 +36,15 @@ class Interruption:
         finally:
             self._holders -= 1
 
+    @contextmanager
+    def heeded(self) -> Iterator[None]:
+        """Let the first signal raise again, within code that holds it."""
+        holders, self._holders = self._holders, 0
+        try:
+            yield
+        finally:
+            self._holders = holders
+
 
 @contextmanager
 def stop_signals_interrupt() -> Iterator[Interruption]:

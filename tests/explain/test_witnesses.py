@@ -1,16 +1,21 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 import crv
 from crv.cli.explaining import Explainer
+from crv.explain import explainer
 from crv.explain.explainer import explain
 from crv.files.report import reported
+from crv.files.spool import BATCH
+from crv.report.violations import writing
 from crv.trace import Trace
 from sessions import start
 
@@ -289,3 +294,34 @@ def test_a_witness_leaves_out_the_fields_that_the_specification_does_not_read(tm
     assert reported(violation)["brief_trigger"] == "open(file=a)"
     assert reported(violation)["trigger"] == "open(agent=curl, file=a)"
     assert "curl" not in str(violation.witness)
+
+
+@pytest.fixture
+def signalled(command, monkeypatch):
+    """Has a function of a module call crv's handler of SIGTERM first, and returns its mock."""
+    handlers = {}
+    monkeypatch.setattr(signal, "signal", handlers.__setitem__)
+
+    def patch(module, name):
+        function = getattr(module, name)
+        mock = Mock(side_effect=lambda *given: handlers[signal.SIGTERM]() or function(*given))
+        monkeypatch.setattr(module, name, mock)
+        return mock
+
+    return patch
+
+
+@pytest.mark.parametrize("flags", [[], ["--all"]])
+def test_a_signal_after_the_check_loses_no_violation(command, files, write, signalled, flags):
+    signalled(writing, "write_report")
+    assert command("run", files, write("close,a\n"), "--report", "r.json", *flags).status == 1
+    assert json.loads(Path("r.json").read_text())["violations"][0]["binding"] == {"f": "a"}
+
+
+def test_a_signal_ends_the_readings_for_witnesses(command, files, write, signalled):
+    reading = signalled(explainer, "explain")
+    trace = write("".join(f"close,{number}\n" for number in range(BATCH + 1)))
+    assert command("run", files, trace, "--all", "--report", "r.json").status == 1
+    report = json.loads(Path("r.json").read_text())
+    assert (len(report["violations"]), reading.call_count) == (BATCH + 1, 1)
+    assert report["warnings"][0] == "there is no witness: interrupted"
