@@ -88,7 +88,7 @@ class Writer:
 
     def by_ids(self):
         """Returns members whose keys never come again, and a few that look like wanted ones."""
-        odd = ["key", "Value", "\uff56alue", "./key", "key.1", "msg", "_", "", "é1"]
+        odd = ["key", "Value", "\uff56alue", "./key", "key.1", "msg", "_", "", "é1", "put"]
         keys = (self.choose([f"{self.random.getrandbits(32):x}"], odd) for _ in range(3))
         values = ["1", None, {"key": 1, "value": [2, {}]}, [1] * self.random.randrange(9)]
         return {key: self.choose(values[::2], values) for key in keys}

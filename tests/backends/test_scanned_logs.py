@@ -135,6 +135,26 @@ def test_a_field_that_comes_after_many_paths_is_read(specifications, write):
     assert len(unscanned(specifications["any event and its time"], path).finish().violations) == 4
 
 
+@pytest.mark.parametrize(
+    ("learnt", "keyed"),
+    [
+        ('{"x": 1, "put": {"a": 1}, EVENT, "y": 1}', '{"put": {"a": 1}, EVENT, "y": 1}'),
+        ('{EVENT, "y": 1, "put": {"a": 1}}', '{EVENT, "put": {"a": 1}, "y": 1}'),
+        ('{EVENT, "y": 1}', "{EVENT}"),
+    ],
+)
+def test_a_record_that_starts_with_objects_may_be_keyed_by_names(kernel, write, learnt, keyed):
+    text = """Event put(key) qea { Forall(key) accept skip(A) { put(key) -> Failure } }"""
+    event = '"e": {{"event": "put", "key": {}}}'
+    lines = enumerate([learnt] * 3 + [keyed, learnt])
+    path = write("".join(line.replace("EVENT", event.format(n)) + "\n" for n, line in lines))
+    check, reading = (crv.parse_spec(text, backend=kernel), True), {"fields": {"key": "e.key"}}
+    expected = outcome(*check, plainly, [path], reading)
+    assert outcome(*check, PlanSession.read, [path], reading) == expected
+    assert [violation.line for violation in expected[0].violations][:3] == [1, 2, 3]
+    assert 4 not in [violation.line for violation in expected[0].violations]
+
+
 @pytest.mark.parametrize("options", [{"sort": True}, {"max_delay": 400}])
 def test_held_events_keep_their_order_over_many_blocks(specifications, write, options):
     random, names = Random(SEED), ["put"] + ["other"] * 30

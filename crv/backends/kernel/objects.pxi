@@ -8,6 +8,7 @@ cdef enum:
     KEY_GUESSES = 64
     NO_CELL = -1
     SPARE = -2
+    LEADING_OBJECT = 4 * MOST_CELLS  # Added to its cell in a variant, where no other cell is so high.
     MOST_SPARES = (1 << 16) - MOST_CELLS  # In one record. The reader limits an event's values.
 
 cdef enum Sparing:  # What becomes of a member that could be spare.
@@ -195,13 +196,17 @@ cdef class JsonCutter(Cutter):
         return at
 
     cdef const char *members(self, const char *at, int parent, int depth, Cells *cells) except? NULL:
-        """Cut the object or the array that opens here, and return its end."""
+        """Cut the object or the array that opens here, and return its end.
+
+        The objects with which a record starts are part of its shape even if they are ignored, and
+        so is whether it has nothing else, since a reader may take their keys for events' names.
+        """
         cdef char closer = at[0] + 2
         cdef Cell key = Cell(NO_TEXT, 0)
         cdef Cell value = key
         cdef uint64_t position = 0
         cdef int cell
-        cdef bint is_nested
+        cdef bint is_nested, has_only_objects = depth == 0
         at = self.skip_blanks(at + 1, cells)
         if at[0] == closer:
             return at + 1
@@ -224,6 +229,9 @@ cdef class JsonCutter(Cutter):
                 return self.fail(at)
             if cell != SPARE:
                 self.note(cell, ~cell if is_nested else cell, cells)
+            has_only_objects &= at[0] == c'{'
+            if has_only_objects:
+                cells.variant = mix(cells.variant + cell + LEADING_OBJECT, SCRAMBLE)
             if not is_nested:
                 at = self.scalar(at, &value)
                 if cell != SPARE:
@@ -236,6 +244,7 @@ cdef class JsonCutter(Cutter):
                 return NULL
             at = self.skip_blanks(at, cells)
             if at[0] == closer:
+                cells.variant += has_only_objects
                 return at + 1
             if at[0] != c',':
                 return self.fail(at)
