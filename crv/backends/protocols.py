@@ -31,6 +31,7 @@ class Route(NamedTuple):
     # Whether it also serves records that fill other ignored cells, if such routes have had those.
     # The target then gets the name, and the values of the filled cells in the file's order.
     is_sparse: bool = False
+    on_first: Callable[[], object] | None = None  # `merge` calls it before its first event.
 
 
 class Stop(NamedTuple):

@@ -57,6 +57,7 @@ class Lesson(NamedTuple):
     target: Any  # As in a Route.
     positions: Sequence[int | None] = ()  # As in a Match.
     by_name: bool = True  # Whether the fields that are not needed may come and go.
+    on_first: Callable[[], object] | None = None  # As in a Route.
 
 
 class Shared:
@@ -367,7 +368,9 @@ class FileScanner:
         fixed = {None: "", NAME_POSITION: name}
         cells = [fixed[at] if at is None or at in fixed else places[at] for at in lesson.positions]
         known = [cell for cell in cells if cell is not None]
-        return Route(lesson.target, known, stamps) if len(known) == len(cells) else None
+        if len(known) < len(cells):
+            return None
+        return Route(lesson.target, known, stamps, on_first=lesson.on_first)
 
     def _find_need(self, field: str) -> bool:
         """Return whether it can matter that a record has a field, as the log calls it."""

@@ -150,17 +150,19 @@ class PlanSession(Session):
     def _feed_trace(self, trace: Trace) -> None:
         self._trace = trace
         self.positions.locate = trace.live.locate if trace.live else None
-        self.router.heed(trace.options)
+        ahead = self.router.blank_copy() if trace.clock.sorts else None
+        for router in filter(None, (self.router, ahead)):
+            router.heed(trace.options)
+            router.set_time_field(trace.clock.field, trace.has_stamp_last)
         trace.checks_clock = self.specification.checks_clock
         trace.needed = [s for alphabet in self.specification.routes.alphabets for s in alphabet]
-        self.router.set_time_field(trace.clock.field, trace.has_stamp_last)
         self.router.sources.converted = trace if trace.clock.converts else None
         self._driver = driver = ScanDriver(
             self.machine.scanner(),
             self.router.needs(),
             self.positions,
             not trace.can_reread,
-            self.router.preview,
+            partial(self.router.preview, ahead) if ahead else None,
         )
         driver.count(self.events)
         try:

@@ -223,12 +223,23 @@ class Router:
             return None
         return Lesson(match.signature, match.positions, match.by_name) if match else Lesson(None)
 
-    def preview(self, event: Event) -> Lesson | None:
-        """Return the lesson of an event that is to be fed later. Any error is raised then."""
+    def blank_copy(self) -> "Router":
+        """Return a router of the same kind that has seen neither options nor events."""
+        from copy import copy
+
+        Router.__init__(blank := copy(self), self._routes)
+        return blank
+
+    def preview(self, ahead: "Router", event: Event) -> Lesson | None:
+        """Return the lesson of an event that is to be fed later. Any error is raised then.
+
+        `ahead` matches it, so that this router warns of nothing until its like is checked.
+        """
         try:
-            return None if _may_be_marker(event.name) else self.lesson(event, self.match(event))
+            lesson = None if _may_be_marker(event.name) else self.lesson(event, ahead.match(event))
         except TraceError:
             return None
+        return lesson and lesson._replace(on_first=lambda: self.match(event))
 
     def field_lists(self) -> set[tuple[str, ...]]:
         """Return the field names of each kind of event that has matched."""

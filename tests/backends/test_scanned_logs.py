@@ -52,16 +52,11 @@ def outcome(specification, is_exhaustive, read, paths, options):
     try:
         read(session, trace)
         report = session.finish()
-        if "sort" in options or "max_delay" in options:
-            # Events are matched as they are read, so a check that ends early has seen more, and
-            # other spellings of a name may be the first.
-            is_whole = not (session.is_over or "ended early" in "".join(report.warnings))
-            kept = (one for one in report.warnings if not one.startswith(("passed over", "took")))
-            report.warnings = sorted(kept) if is_whole else ()
-            return report, is_whole and [reading.facts for reading in trace.readings]
-        if len(paths) > 1 and "ended early" in "".join(report.warnings):
-            # Each file of a merge is read ahead, where it may have further bad lines.
-            report.warnings = report.warnings[:1]
+        is_read_ahead = len(paths) > 1 or "sort" in options or "max_delay" in options
+        if is_read_ahead and "ended early" in "".join(report.warnings):
+            # There may be further bad lines ahead, and events that shared the last one's line.
+            report.warnings = re.sub(r"event \d+: ", "", report.warnings[0])
+            return report, None
         return report, [reading.facts for reading in trace.readings]
     except crv.CrvError as error:
         return error.message, error.path, error.line
@@ -161,6 +156,17 @@ def test_held_events_keep_their_order_over_many_blocks(specifications, write, op
     rows = (f"{random.choice(names)},{n // 9 + random.randrange(400)},{n},1" for n in range(20_000))
     path = write("\n".join(["event,time,key,value", *rows]))
     assert unscanned(specifications["every put"], path, **options).unscanned < 20
+
+
+@pytest.mark.parametrize("options", [{"sort": True}, {"max_delay": 100}])
+@pytest.mark.parametrize(("time", "is_checked"), [(30, False), (0, True)])
+def test_only_the_checked_events_bring_warnings(specifications, write, options, time, is_checked):
+    rows = ["PUT,30,k,1"] * 3 + [f"put,{n},k,1" for n in range(1, 20)] + [f"PUT,{time},k,1"]
+    check = specifications["a late put"], False
+    paths = [write("\n".join(["event,time,key,value", *rows, ""]))]
+    scanned = outcome(*check, PlanSession.read, paths, options)
+    assert scanned == outcome(*check, plainly, paths, options)
+    assert ("--exact-names" in "".join(scanned[0].warnings)) == is_checked
 
 
 @pytest.mark.parametrize(

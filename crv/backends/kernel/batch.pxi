@@ -24,6 +24,7 @@ cdef struct Route:
     int32_t address  # What the consumer does with the events. NO_HANDLER if it only counts them.
     int32_t count, hint_count
     Argument *arguments
+    void *on_first  # The function to call before a merge takes its first event, or NULL.
     Hint hints[MOST_HINTS]
 
 cdef struct Value:

@@ -90,7 +90,7 @@ cdef class Scanner:
         cdef Py_ssize_t number, best, count = len(sources)
         cdef int128 bound = 0
         cdef int64_t last_rank = (1ull << 63) - 1 if rank is None else rank
-        cdef int size = BATCH, done
+        cdef int size = 1, done
         cdef Stretch stretch
         cdef void *backlog
         if time is None:
@@ -101,7 +101,7 @@ cdef class Scanner:
         cdef list backlogs = [Backlog() if one is None else (<Source?> one).backlog for one in sources]
         for one in backlogs:
             (<Backlog> one).sort()
-        while size == BATCH:
+        while size:
             size = 0
             while size < BATCH:
                 best, least = -1, NULL
@@ -115,6 +115,11 @@ cdef class Scanner:
                     break
                 if least.time == bound and (best > last or (best == last and least.rank >= last_rank)):
                     break
+                if not likely(least.event.route.on_first == NULL):
+                    if size:  # One of those may end the check.
+                        break
+                    on_first, least.event.route.on_first = <object> least.event.route.on_first, NULL
+                    on_first()
                 backlog = <void *> backlogs[best]
                 taken[size] = (<Backlog> backlog).take()
                 batch[size] = least.event
@@ -123,7 +128,7 @@ cdef class Scanner:
             if done < size:
                 stretch, self.is_halted = <Stretch> taken[done].stretch, True
                 stretches = stretch.source.backlog.stretches
-                later = [stretch] if stretch.source.delay else stretches[stretches.index(stretch):]
+                later = [stretch] if stretch.source.sorts else stretches[stretches.index(stretch):]
                 self.stop = find_stop(later, batch + done, numbers.unscaled(taken[done].time, MOST_PLACES))
                 for number in range(done + 1, size):
                     (<Stretch> taken[number].stretch).source.backlog.put_back()

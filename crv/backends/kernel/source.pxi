@@ -134,6 +134,7 @@ cdef class Source:
     cdef public bint watches_clock
     cdef public bytes written
     cdef bint has_sparse_routes
+    cdef bint sorts
     cdef int128 delay
     cdef readonly object missed
     cdef readonly int64_t last_line
@@ -268,7 +269,7 @@ cdef class Source:
         return numbers.unscaled(self.latest, MOST_PLACES), text.text[:text.length].decode(), self.latest_line
 
     def allow_delay(self, delay, size_t most_bytes):
-        self.delay = <int128> 1 << 126 if delay is None else fine_units(delay, False)
+        self.sorts, self.delay = True, <int128> 1 << 126 if delay is None else fine_units(delay, False)
         self.backlog.most_bytes = most_bytes if delay is None else 0
 
     def hold(self, bytes block not None, Py_ssize_t offset, int64_t line, list carried not None):
@@ -276,7 +277,7 @@ cdef class Source:
         cdef Chunk *chunk = self.backlog.open_chunk()
         if chunk != NULL:
             self.fill(chunk)
-            if chunk.count or not self.delay:
+            if chunk.count or not self.sorts:
                 self.backlog.add(stretch)
         elif self.backlog.is_full():
             self.cutter.refuse("the events that --sort holds have filled their memory")
@@ -296,7 +297,7 @@ cdef class Source:
 
     def drop_held(self):
         cdef size_t count = self.backlog.count_until(max(self.latest, self.delay - (<int128> 1 << 126)) - self.delay)
-        for _ in range(count - (count > 0 and self.delay > 0)):  # The last is kept for `last_held`.
+        for _ in range(count - (count > 0 and self.sorts)):  # The last is kept for `last_held`.
             self.backlog.take()
         self.mark_held()
 
@@ -309,6 +310,8 @@ cdef class Source:
             arguments = self.consumer.prepare(&shape.route, route.target)
             if arguments is None:
                 return None
+            shape.owned.append(route.on_first)
+            shape.route.on_first = NULL if route.on_first is None else <void *> shape.owned[0]
             shape.route.count = len(arguments)
             shape.route.arguments = <Argument *> zeroed(len(arguments), sizeof(Argument))
             for number, (position, slot, reading) in enumerate(arguments):
@@ -485,6 +488,7 @@ cdef class Source:
             arguments[count] = Argument(cell, shape.slots[cell], AS_TEXT, 0, NULL)
             count += shape.slots[cell] != UNREAD_CELL
         route.address, route.count, route.hint_count, route.arguments = shape.route.address, count, 0, arguments
+        route.on_first = NULL
         chunk.next_value += (sizeof(Route) + count * sizeof(Argument)) // sizeof(Value) + 1
         return route
 
@@ -583,7 +587,7 @@ cdef class Source:
     cdef object cut_again(self, Stretch stretch, const char *stop):
         """Return the record of a stretch that ends at `stop`.
 
-        Those after it are uncounted, unless a delay lets their events come earlier.
+        Those after it are uncounted, unless sorting lets their events come earlier.
         """
         cdef const char *end
         cdef void *shape
@@ -592,7 +596,7 @@ cdef class Source:
         while self.at < stretch.stop and (end := self.cut(self.at)) != NULL:
             if end == stop:
                 record = self.describe()
-                if self.delay:
+                if self.sorts:
                     break
             elif (record is not None or stop == NULL) and (shape := self.find_shape()) != NULL:
                 (<Shape> shape).count -= 1
