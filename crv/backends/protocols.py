@@ -101,10 +101,11 @@ class Source(Protocol):
     def take_latest(self) -> tuple[Time, str, int] | None:
         """Return the last time that the last scan read, with its text and its line."""
 
-    def allow_delay(self, delay: Time | None, most_bytes: int) -> None:
+    def allow_delay(self, delay: Time | None, share: int) -> None:
         """Let held events come so much before the latest time, or with None at any time.
 
-        In that case they all wait for the file's end, so it holds them only up to `most_bytes`.
+        In that case they all wait for the file's end, so it holds only `share` bytes of them. In
+        both, it takes at most an eighth of that more than the reader would for the same events.
         """
 
     def hold(self, block: bytes, offset: int, line: int, carried: list[str]) -> Progress:

@@ -122,6 +122,10 @@ class FileScanner:
             self._missed = (syntax, source) if source.missed else None
         return place
 
+    def can_learn(self) -> bool:
+        """Return whether a lesson for the reader's last event could be of use."""
+        return bool(self._missed or self._skeletons)
+
     def learn(self, event: Event, lesson: Lesson | None) -> None:
         """Learn from the event that the reader has just yielded."""
         if self._reading.clock.is_time_of_day:  # The reader looks for midnight between any two.

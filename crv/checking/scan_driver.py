@@ -87,7 +87,7 @@ class ScanDriver:
     def rank(self, number: int, event: Event) -> int:
         file = self._merged[number]
         if self._preview and not self._shared.is_over:
-            file.learn(event, self._preview(event))
+            file.learn(event, self._preview(event) if file.can_learn() else None)
         rank = file.holder.mark_held() if file.holder else 0
         if not rank:  # Another of the file's sources may have more luck.
             file.holder = None

@@ -79,7 +79,7 @@ def test_a_log_reads_alike(specifications, tmp_path, kind):
             mock.patch("crv.checking.file_scanner.LINES_BEFORE_THREAD", random.choice([0, 100])),
             mock.patch("crv.checking.file_scanner.MOST_REMEMBERED", 3),
             mock.patch("crv.checking.file_scanner.KEPT_PATHS", random.choice([0, 10, 64])),
-            mock.patch("crv.trace.clock.sorting.HELD_BYTES", random.choice([1, 1 << 28, 1 << 28])),
+            mock.patch("crv.trace.clock.sorting.HELD_BYTES", random.choice([1, 9000, 1 << 25])),
             mock.patch("crv.trace.matching.MOST_REMEMBERED", 3),
         ):
             expected = outcome(*check, plainly, paths, options)

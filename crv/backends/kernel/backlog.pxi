@@ -2,6 +2,9 @@
 
 cdef enum:
     HELD_EVENTS = 8192  # After so many, the reader gets a turn, which lets the merge go on.
+    READER_EVENT_BYTES = 400  # Python needs more than this to hold an event.
+    STRETCH_BYTES = 400
+    VALUES_ROOM = 8 * HELD_EVENTS
 
 cdef struct HeldEvent:
     int128 time
@@ -18,45 +21,58 @@ cdef class Backlog:
     cdef size_t taken, sorted, count, room  # These ascend.
     cdef int64_t added
     cdef int recent_events, recent_stretches  # Since the reader's last turn.
-    cdef size_t bytes, most_bytes  # All that it has held, and the limit on that, or 0.
+    cdef int turn_events  # How many it takes between two turns of the reader.
+    cdef size_t bytes  # The memory that its stretches and their events take.
+    cdef size_t most_bytes, spare_bytes  # See `is_full`.
     cdef list stretches  # From the first that has an event here.
     cdef Chunk chunk
     cdef bytearray values  # The chunk's. Each stretch keeps those of its events.
 
     def __cinit__(self):
-        self.stretches = []
+        self.stretches, self.turn_events = [], HELD_EVENTS
+        self.most_bytes = self.spare_bytes = SIZE_MAX // 2
 
     def __dealloc__(self):
         PyMem_RawFree(self.events)
         PyMem_RawFree(self.chunk.events)
         PyMem_RawFree(self.chunk.times)
 
+    cdef void limit(self, size_t share, bint is_capped) noexcept:
+        """Fit itself to its file's share of the memory."""
+        self.most_bytes, self.spare_bytes = share if is_capped else SIZE_MAX, share // 8
+        self.turn_events = min(<size_t> HELD_EVENTS, share // (2 * READER_EVENT_BYTES) + 1)
+
     cdef inline bint is_full(self) noexcept:
-        return 0 < self.most_bytes < self.bytes
+        """Return whether it is over its cap, or takes much more memory than the reader would.
+
+        It may, since an event keeps its whole block, in which few lines may be events.
+        """
+        return self.bytes > min(self.most_bytes, self.spare_bytes + READER_EVENT_BYTES * (self.count - self.taken))
 
     cdef Chunk *open_chunk(self) except? NULL:
         """Return an empty chunk, or NULL if it is the reader's turn."""
         cdef Chunk *chunk = &self.chunk
         self.forget_taken()
-        if self.recent_events >= HELD_EVENTS or self.recent_stretches >= MOST_STRETCHES or self.is_full():
+        if self.recent_events >= self.turn_events or self.recent_stretches >= MOST_STRETCHES or self.is_full():
             return NULL
         if chunk.events == NULL:
             chunk.events = <ScannedEvent *> zeroed(HELD_EVENTS, sizeof(ScannedEvent))
         if chunk.times == NULL:
             chunk.times = <int128 *> zeroed(HELD_EVENTS, sizeof(int128))
         if chunk.next_value >= chunk.values_end or (self.count and chunk.values_end - chunk.next_value < HELD_EVENTS):
-            self.values = bytearray((8 * HELD_EVENTS + MOST_EVENT_VALUES) * sizeof(Value))
-            self.bytes += len(self.values)
+            # It is not cleared, so only the pages that are used take memory.
+            self.values = PyByteArray_FromStringAndSize(NULL, (VALUES_ROOM + MOST_EVENT_VALUES) * sizeof(Value))
             chunk.values = chunk.next_value = <Value *> <char *> self.values
-            chunk.values_end = chunk.values + 8 * HELD_EVENTS
+            chunk.values_end = chunk.values + <size_t> VALUES_ROOM
         if not self.count:
             chunk.next_value = chunk.values
-        chunk.count, chunk.room = 0, HELD_EVENTS - self.recent_events
+        chunk.count, chunk.room = 0, self.turn_events - self.recent_events
         return chunk
 
     cdef int forget_taken(self) except -1:
         cdef Py_ssize_t done = 0
         while done < len(self.stretches) and not (<Stretch> self.stretches[done]).held:
+            self.bytes -= (<Stretch> self.stretches[done]).bytes
             done += 1
         del self.stretches[:done]
         if self.taken == self.count:
@@ -77,8 +93,12 @@ cdef class Backlog:
                 raise MemoryError
             self.events, self.room = events, 2 * (self.count + count)
         if not self.stretches or (<Stretch> self.stretches[len(self.stretches) - 1]).padded is not stretch.padded:
-            self.bytes += len(stretch.padded) + len(stretch.written or b"")
-        self.bytes += count * sizeof(HeldEvent) * 3 // 2 + sum(map(len, stretch.pages[1:]))
+            stretch.bytes += len(stretch.padded) + len(stretch.written or b"")
+        if count:  # Sorting needs room for half as many again.
+            stretch.bytes += count * sizeof(HeldEvent) * 3 // 2
+            stretch.bytes += (self.chunk.next_value - self.chunk.events[0].values) * sizeof(Value)
+        stretch.bytes += STRETCH_BYTES + sum(map(len, stretch.pages[1:]))
+        self.bytes += stretch.bytes
         self.stretches.append(stretch)
         stretch.pages.append(self.values)
         cdef HeldEvent *held = events + self.count

@@ -110,6 +110,7 @@ cdef class Stretch:
     cdef const char *stop
     cdef int64_t line
     cdef int64_t held  # How many of its events a backlog holds.
+    cdef size_t bytes  # What they cost it.
 
 
 @cython.final
@@ -268,9 +269,9 @@ cdef class Source:
             return None
         return numbers.unscaled(self.latest, MOST_PLACES), text.text[:text.length].decode(), self.latest_line
 
-    def allow_delay(self, delay, size_t most_bytes):
+    def allow_delay(self, delay, size_t share):
         self.sorts, self.delay = True, <int128> 1 << 126 if delay is None else fine_units(delay, False)
-        self.backlog.most_bytes = most_bytes if delay is None else 0
+        self.backlog.limit(share, delay is None)
 
     def hold(self, bytes block not None, Py_ssize_t offset, int64_t line, list carried not None):
         cdef Stretch stretch = self.begin(block, offset, line, carried)
@@ -280,7 +281,7 @@ cdef class Source:
             if chunk.count or not self.sorts:
                 self.backlog.add(stretch)
         elif self.backlog.is_full():
-            self.cutter.refuse("the events that --sort holds have filled their memory")
+            self.cutter.refuse("the events that wait to be put in order have filled their memory")
         return self.finish(stretch, carried)
 
     def mark_held(self):

@@ -66,7 +66,7 @@ class PythonSource:
     def take_latest(self) -> tuple[Time, str, int] | None:
         return None
 
-    def allow_delay(self, delay: Time | None, most_bytes: int) -> None:
+    def allow_delay(self, delay: Time | None, share: int) -> None:
         pass
 
     def mark_held(self) -> int:

@@ -71,14 +71,13 @@ class TraceClock:
             clock, own = reading.clock, scanners[number] if scanners else None
             rank = partial(scanner.rank, number) if scanner and own and self.sorts else None
             line = Timeline(reading.path, clock.timed(file_events(number, own), rank), clock)
+            if self.sorts:
+                from crv.trace.clock.sorting import HELD_BYTES, DelayBuffer, sort_events
+
+                clock.held_bytes = HELD_BYTES // len(self._readings) if own else 0
             if options.sort:
-                from crv.trace.clock.sorting import HELD_BYTES, sort_events
-
-                clock.held_bytes = HELD_BYTES // len(self._readings)
-                line.events = sort_events(line.events, len(self._readings))
+                line.events = sort_events(line.events, len(self._readings), clock.held_bytes)
             elif options.max_delay is not None:
-                from crv.trace.clock.sorting import DelayBuffer
-
                 last_held = partial(scanner.last_held, number) if scanner and own else None
                 line.buffer = DelayBuffer(options.max_delay, clock, last_held)
                 line.events = line.buffer.events(line.events)

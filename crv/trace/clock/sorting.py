@@ -14,14 +14,17 @@ from crv.model.times import EXACT, Time
 from crv.trace.clock.file_clock import FileClock, Timed
 
 MEMORY_BYTES = 64 << 20  # For the events of all the files that are being sorted.
-HELD_BYTES = 256 << 20  # For those that scanners hold beside them, which cannot go to disk.
+HELD_BYTES = 56 << 20  # The part of that for scanners, whose events cannot go to disk.
 EVENT_BYTES, VALUE_BYTES = 350, 60  # What Python needs to hold each, besides its characters.
 MOST_MERGED = 64  # Runs at a time. Each has a batch in memory, and an open file.
 
 
-def sort_events(events: Iterable[Timed], shares: int = 1) -> Iterator[Timed]:
-    """Yield the events in order of time (an external merge sort), in one share of the memory."""
-    budget = MEMORY_BYTES // shares
+def sort_events(events: Iterable[Timed], shares: int = 1, held_bytes: int = 0) -> Iterator[Timed]:
+    """Yield the events in order of time (an external merge sort), in one share of the memory.
+
+    `held_bytes` of that share are left to a scanner.
+    """
+    budget = MEMORY_BYTES // shares - held_bytes
     with ExitStack() as files:
         runs: list[tuple[int, IO[bytes]]] = []  # Each with the number of merges that made it.
 
