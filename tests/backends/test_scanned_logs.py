@@ -112,6 +112,39 @@ def unscanned(specification, path, **options):
     return session
 
 
+LISTS = """Event put(key, tags), get(key)
+    stage { Let n = 0 skip(A) { put(key, tags) do [ n = size(tags); emit seen(key, n) ] -> A
+      get(key) do [ emit seen(key, "got") ] -> A } }
+    qea { Forall(key, n) accept skip(A) { seen(key, n) -> Failure } }"""
+
+
+@pytest.mark.parametrize("options", [{}, {"time_field": "ts"}, {"sort": True}])
+def test_events_beside_lists_read_alike(kernel, write, options):
+    random, specification = Random(SEED), crv.parse_spec(LISTS, backend=kernel)
+    usual = [{}, {"tags": []}, {"tags": ["a"]}, {"tags": ["a", "b", "c"]}, {"TAGS.0": "a"}]
+    odd = [{"tags": '["a"]'}, {"tags": [{"a": 1}]}, {"tags": {"a": 1}}, {"tags": None}]
+    for number in range(FILES):
+        w = logs.Writer(random, 0, random.choice([0, 0.02]) if number else 0)
+        records = (
+            {"msg": name, "ts": n, "key": n, **w.by_ids(), **w.choose(usual, odd)}
+            for n, name in enumerate(random.choices(["put", "get", "other"], k=80))
+        )
+        check, paths = (specification, True), [write(w.objects(records))]
+        with mock.patch("crv.checking.file_scanner.KEPT_PATHS", random.choice([0, 64])):
+            expected = outcome(*check, plainly, paths, options)
+            assert outcome(*check, PlanSession.read, paths, options) == expected
+        assert number or len(expected[0].violations) > 40
+
+
+def test_events_without_a_list_are_left_to_the_scanner(kernel, write):
+    records = [{"msg": "get", "key": n} for n in range(200)]
+    records += [{"msg": "put", "key": 1, "tags": ["a", "b"]}, {"msg": "put", "key": 2}] * 3
+    path = write("".join(json.dumps(record) + "\n" for record in records))
+    session = unscanned(crv.parse_spec(LISTS, backend=kernel), path)
+    assert [v.binding["n"] for v in session.finish().violations] == ["got"] * 200 + ["2", "0"]
+    assert session.unscanned < 10
+
+
 def test_paths_that_nothing_reads_need_no_cells(specifications, write):
     records = (
         {"msg": "put", "key": n, "by": {f"u{n}.{k}": [k] for k in range(9)}, "value": 1, f"h{n}": 1}
