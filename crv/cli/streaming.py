@@ -114,6 +114,7 @@ class StreamingCheck:
             return
         if latest != self._latest:
             self._latest, self._latest_at = latest, monotonic()
+            return  # Advancing would end a time point that may be in the middle of being written.
         silence = Decimal(int(1000 * (monotonic() - self._latest_at))).scaleb(-3)
         now = latest + silence - (self._trace.clock.max_delay or 0)
         for event in self._trace.release(now):

@@ -18,6 +18,9 @@ from crv.trace.limits import MOST_EVENT_BYTES
 
 POLL_SECONDS = 0.04
 PAUSE_SECONDS = 0.1  # After this long without input, a pipe's last record is taken to be whole.
+# After this long, any gap in a followed pipe is a silence, so that a flow of lines without a time
+# cannot stop the clock. Lines with a time have a new one by then, even in whole seconds.
+BUSY_SECONDS = 1.1
 # A server's workers reopen their log one by one, so the old file is read for a while longer.
 OLD_FILE_SECONDS = 10
 FINGERPRINT_BYTES = 256
@@ -154,8 +157,10 @@ class LiveLog:
     def _pipe(self, files: ExitStack) -> Iterator[bytes]:
         pipe = _LogFile(self._open(files), 0)
         self._has_more = partial(_has_input, pipe.file, PAUSE_SECONDS)
+        silent_at = time.monotonic()
         for is_stopping in self._turns():
-            has_input = _has_input(pipe.file, 0 if is_stopping else POLL_SECONDS)
+            is_due = self.follows and time.monotonic() - silent_at > BUSY_SECONDS
+            has_input = _has_input(pipe.file, 0 if is_stopping or is_due else POLL_SECONDS)
             if has_input and (data := pipe.file.read1(BLOCK_BYTES)):
                 yield self._counted(pipe, pipe.take(data)) if self.follows else data
             elif self._listener.is_stopping():  # Ctrl-C may have ended the writer in mid-line.
@@ -163,6 +168,7 @@ class LiveLog:
                 return
             elif not has_input:
                 self._listener.on_silence()
+                silent_at = time.monotonic()
             else:
                 yield pipe.unfinished
                 return

@@ -206,3 +206,17 @@ def test_strict_gives_up_only_for_a_doubtful_satisfied(command, files, write):
 def test_an_option_that_takes_one_value_refuses_a_second(command, arguments):
     printed = command(*arguments)
     assert (printed.status, "is given twice" in printed.err) == (2, True)
+
+
+def test_the_first_silence_after_a_line_leaves_its_time_point_open(command, write, monkeypatch):
+    log = write("event,job,time\nstart,a,1\n", "app.csv")
+    rest = ["finish,a,1\n"]
+
+    def write_in_a_pause(_):
+        with open(log, "a") as file:
+            file.write(rest.pop())
+
+    monkeypatch.setattr("crv.trace.following.time.sleep", write_in_a_pause)
+    monkeypatch.setattr("crv.cli.streaming.StreamingCheck.is_stopping", lambda _: not rest)
+    policy = write("start(job) IMPLIES finish(job)", "p.mfotl")
+    assert command("run", policy, log, "--follow", "--group-by-time").status == 0

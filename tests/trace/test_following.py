@@ -2,6 +2,7 @@
 
 import gzip
 import os
+from threading import Timer
 
 import pytest
 import zstandard
@@ -110,3 +111,15 @@ def test_a_closed_pipe_ends_its_last_line_unless_the_check_was_stopped(log, is_s
     os.close(reader)
     expected = ([b"1\n"], [following.NO_LINE_END]) if is_stopped else ([b"1\n", b"2"], [])
     assert (blocks, live.warnings) == expected
+
+
+def test_a_pipe_that_never_pauses_for_long_has_silences(monkeypatch):
+    monkeypatch.setattr(following, "POLL_SECONDS", 60)
+    monkeypatch.setattr(following, "BUSY_SECONDS", -1)
+    reader, writer = os.pipe()
+    (next_line := Timer(5, os.write, (writer, b"late\n"))).start()
+    _, blocks = follow(f"/dev/fd/{reader}", lambda: os.write(writer, b"1\n"))
+    next_line.cancel()
+    os.close(reader)
+    os.close(writer)
+    assert blocks == [b"1\n"]
