@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from datetime import date
 from decimal import Decimal
 from functools import partial
 from typing import TYPE_CHECKING, TypeAlias, TypeGuard, cast
@@ -23,12 +24,10 @@ from crv.trace.mappings import read_mapping
 from crv.trace.options import TraceOptions, make_options
 
 if TYPE_CHECKING:
-    from datetime import datetime
-
     import polars as pl
 
 Files: TypeAlias = "StrPath | Sequence[StrPath] | pl.DataFrame | pl.LazyFrame"
-Field = str | int | float | Decimal | None
+Field = str | int | float | Decimal | date | None
 
 
 class Specification:
@@ -125,12 +124,12 @@ class Monitor:
             raise TypeError("step takes an Event, or a name with values all by position or by name")
         return self._run(partial(self._session.feed, _as_text(event)))
 
-    def advance(self, time: "str | int | float | Decimal | datetime") -> Verdict | None:
+    def advance(self, time: str | int | float | Decimal | date) -> Verdict | None:
         """Move the clock on without an event, so that the deadlines before this time fire.
 
         The time is in seconds, or in ISO 8601. It returns what `step` does.
         """
-        text = time.isoformat() if hasattr(time, "isoformat") else _text(time)
+        text = _text(time)
         if (seconds := read_time(text)) is None:
             raise ValueError(f"the time '{text}' is neither a number nor in ISO 8601")
         return self._run(partial(self._session.advance, seconds))
@@ -281,8 +280,10 @@ def _text(value: Field) -> str:
     """Return a value as it would be read from a JSON trace."""
     if isinstance(value, bool):
         return "true" if value else "false"
+    if isinstance(value, date):
+        return value.isoformat()
     if not isinstance(value, Field):
-        kinds = "a str, int, float, Decimal or None"
+        kinds = "a str, int, float, Decimal, datetime or None"
         raise TypeError(f"an event's value must be {kinds}, not {type(value).__name__}")
     if isinstance(value, int) and value.bit_length() > 64:
         value = Decimal(value)  # `str` refuses a very long int.

@@ -1,6 +1,7 @@
 """Deadlines, by example: when they fire, what is refused, what they keep, and their witnesses."""
 
 import tracemalloc
+from datetime import UTC, datetime
 
 import pytest
 
@@ -161,6 +162,13 @@ def test_time_passes_without_an_event(backend):
     monitor.step(*events("finish b 20"))  # It is late, but not before the last event.
     monitor.advance(500)
     assert monitor.drain() == []
+
+
+def test_a_monitor_takes_a_datetime_as_a_time():
+    monitor = crv.Monitor(crv.parse_spec(JOBS % AFTER))
+    monitor.step("start", job="a", time=datetime(2024, 5, 1, 10, 0, 0, tzinfo=UTC))
+    assert monitor.advance(datetime(2024, 5, 1, 10, 1, 0, tzinfo=UTC)) is None
+    assert monitor.advance(datetime(2024, 5, 1, 10, 1, 1, tzinfo=UTC)) is crv.Verdict.VIOLATED
 
 
 def test_time_passes_for_a_property_that_is_decided_at_the_end():
