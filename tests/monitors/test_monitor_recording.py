@@ -239,3 +239,22 @@ def test_every_specification_is_recorded_and_a_script_prints_only_its_own(workpl
     events = {one["property"]: one["events"] for one in coverage}
     assert (events["First"], events["Second"], events["LockReleased"]) == (1, 0, 0)
     assert "FileClosed" not in events
+
+
+def test_a_finaliser_runs_whole_as_the_interpreter_ends(workplace):
+    workplace.write(
+        app_py="""
+            import functools, os, sys, threading
+            class Late:
+                def __del__(self, lock=threading.Lock(), partial=functools.partial, write=os.write):
+                    try:
+                        1 / 0
+                    except:
+                        with lock:
+                            for text in (items := [b"finalised"]):
+                                partial(write, 1, text)()
+            sys.late = Late()
+        """
+    )
+    result = workplace.run("crv", "record", "python", "app.py")
+    assert result.stdout.startswith("finalisedrecorded 1"), result.stdout

@@ -53,6 +53,7 @@ _may_add_stubs = False
 def set_observers(*running: HookClient) -> None:
     global observers, _may_add_stubs
     observers, _may_add_stubs = running, not all(observer.is_bundled for observer in running)
+    HOOKS.switch(bool(running))
 
 
 def _watchers(statement: str) -> list[Any]:
@@ -219,6 +220,16 @@ def _callback(method: Any, relay: Relay) -> CallableStandIn:
     return CallableStandIn(lambda: method, call)
 
 
+def _unchanged(value: Any = None, *_: object) -> Any:
+    return value
+
+
+def _bound(
+    taker: Any, /, *args: Any, _bind: Any = partial, _is_callable: Any = callable, **kwargs: Any
+) -> Any:
+    return _bind(taker, *args, **kwargs) if _is_callable(taker) else taker
+
+
 class Hooks:
     """Holds the hooks, as a constant in rewritten code. It is pickled by name."""
 
@@ -228,10 +239,17 @@ class Hooks:
     )
 
     def __init__(self) -> None:
-        self.callee, self.handing = callee, handing
-        self.manager, self.async_manager = manager, async_manager
-        self.looping, self.grouping, self.storing = looping, grouping, storing
-        self.caught, self.overflow = caught, RecursionError
+        self.overflow = RecursionError
+        self.switch(False)
+
+    def switch(self, is_on: bool) -> None:
+        """Switch the hooks on or off.
+
+        When off they read no global, since a finaliser may call one after Python has cleared ours.
+        """
+        for hook in (async_manager, callee, caught, grouping, looping, manager, storing):
+            setattr(self, hook.__name__, hook if is_on else _unchanged)
+        self.handing = handing if is_on else _bound
 
     def __reduce__(self) -> str:
         return "HOOKS"
