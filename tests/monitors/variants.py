@@ -210,3 +210,14 @@ def test_stand_ins_look_like_what_they_replace():
 
 def test_the_collector_shows_every_object():
     assert any(referrer is vars(os) for referrer in gc.get_referrers(os.walk))
+
+
+def test_hundreds_of_locks_held_at_once():
+    def descend(depth):
+        with threading.Lock():
+            return depth and descend(depth - 1)
+
+    descend(600)
+    with ExitStack() as stack:
+        for _ in range(600):
+            stack.enter_context(threading.Lock())

@@ -23,6 +23,7 @@ TASK_LOCK = "asyncio.locks.Lock"
 STACK = "contextlib.ExitStack"
 MOST_NESTINGS = 2000  # Different ones, in each test.
 LONGEST_CYCLE = 5  # Locks.
+DEEPEST_NESTING = 32  # Locks. The work grows with the cube of their number.
 
 
 class _Block:
@@ -197,7 +198,7 @@ class LocksOrdered(BundledProperty):
         self.monitor.events += 1
         holder: Object = self._holder(lock)
         held = self._held.setdefault(holder, [])
-        if held and id(lock) not in (outer := tuple(map(id, held))):
+        if 0 < len(held) < DEEPEST_NESTING and id(lock) not in (outer := tuple(map(id, held))):
             is_new = (nesting := (*outer, id(lock))) not in self._nestings
             # An id may have been reused, so the first few are looked at even if they seem known.
             if self.is_sampled() or (is_new and len(self._nestings) < MOST_NESTINGS):
@@ -271,7 +272,11 @@ class LocksOrdered(BundledProperty):
     def _nest(self, held: list[Any], lock: Any, source: Call | FrameType) -> None:
         """Note that a call, or a frame's `with` statement, takes a lock under some others."""
         reporter = self.reporter
-        held[:] = [other for other in held if _is_locked(_live(other))]  # One may be freed unseen.
+        # One may be freed unseen.
+        recent = slice(-DEEPEST_NESTING, None)
+        held[recent] = [other for other in held[recent] if _is_locked(_live(other))]
+        if len(held) >= DEEPEST_NESTING:
+            return
         outer = [reporter.identities.value(_live(other), False) for other in held]
         if (inner := reporter.identities.value(lock, False)) in outer:
             return
