@@ -221,3 +221,16 @@ def test_hundreds_of_locks_held_at_once():
     with ExitStack() as stack:
         for _ in range(600):
             stack.enter_context(threading.Lock())
+
+
+def test_a_statement_ignores_a_method_of_the_instance():
+    async def main():
+        lock = asyncio.Lock()
+        with mock.patch.object(lock, "__aenter__", side_effect=KeyError):
+            async with lock:
+                assert lock.locked()
+
+    asyncio.run(main())
+    ready = threading.Condition()
+    with mock.patch.object(ready, "__enter__", side_effect=KeyError), ready:
+        ready.notify()

@@ -12,11 +12,12 @@ from typing import Any, Protocol
 from crv.monitors.live.blind_spots import BlindSpots
 from crv.monitors.live.catalogue import Catalogue
 from crv.monitors.live.events import CallReporter
-from crv.monitors.live.lock_blocks import LockBlock, task_lock, thread_lock
+from crv.monitors.live.lock_blocks import THREAD_LOCKS, LockBlock, task_lock, thread_lock
 from crv.monitors.live.project import Project, Relay
 from crv.monitors.live.rewriting import CATCHES, GROUPS, LOCKS, LOOPS
 from crv.monitors.live.stand_ins import CallableStandIn
 from crv.monitors.live.stubs import trim
+from crv.monitors.live.targets import class_attribute
 
 # Their functions only call a callback, so it may be stood in for. Others might look at it.
 TAKERS = frozenset(
@@ -140,7 +141,7 @@ def manager(context: Any) -> Any:
     leave: Any = getattr(kind, "__exit__", None)
     block = None
     if (lock := thread_lock(context)) is not None and (watchers := _watchers(LOCKS)):
-        block = LockBlock(lock, context.__enter__, context.__exit__, watchers)
+        block = LockBlock(lock, *_methods(context, "__enter__", "__exit__"), watchers)
         if not _may_add_stubs:  # No bundled property selects these methods.
             return block
     if type(leave) is FunctionType or leave is None:
@@ -167,7 +168,16 @@ def async_manager(context: Any) -> Any:
     lock = task_lock(context)
     if lock is None or (_may_add_stubs and _is_stubbed(type(context).__aenter__)):
         return context
-    return LockBlock(lock, context.__aenter__, context.__aexit__, _watchers(LOCKS))
+    return LockBlock(lock, *_methods(context, "__aenter__", "__aexit__"), _watchers(LOCKS))
+
+
+def _methods(context: Any, enter: str, leave: str) -> tuple[Any, Any]:
+    """Return a context manager's methods as its statement finds them: on its class alone."""
+    if (kind := type(context)) in THREAD_LOCKS:  # These have no attributes of their own.
+        return getattr(context, enter), getattr(context, leave)
+    found = (class_attribute(kind, name) for name in (enter, leave))
+    first, second = (m.__get__(context, kind) if hasattr(m, "__get__") else m for m in found)
+    return first, second
 
 
 def _is_stubbed(function: object) -> bool:

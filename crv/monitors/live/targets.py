@@ -98,7 +98,7 @@ def resolve(selector: Selector, may_import: bool, is_early: bool = False) -> lis
 
 def implementation(owner: type, name: str) -> FunctionType | None:
     """Return the Python function that implements a class's method, or None if there is none."""
-    found = _attribute(owner, name)
+    found = class_attribute(owner, name)
     found = found.__func__ if isinstance(found, classmethod) else found
     return found if type(found) is FunctionType else None
 
@@ -111,7 +111,7 @@ def main_name() -> str | None:
     return _module_name(getattr(main, "__file__", None) or "")
 
 
-def _attribute(owner: type, name: str) -> object:
+def class_attribute(owner: type, name: str) -> object:
     """Return what a class defines or inherits under a name, unbound, or None."""
     for base in owner.__mro__:
         if name in (members := vars(base)):
@@ -159,7 +159,7 @@ def _is_operator(owner: object, name: str) -> bool:
 
 
 def _member(owner: type, name: str) -> Target:
-    member = _attribute(owner, name)
+    member = class_attribute(owner, name)
     if isinstance(member, staticmethod | BuiltinFunctionType):
         return Function(getattr(owner, name), name)
     return Method(owner, name)
