@@ -5,6 +5,8 @@
 import asyncio
 import copy
 import csv
+import datetime
+import decimal
 import functools
 import gc
 import importlib.util
@@ -234,3 +236,9 @@ def test_a_statement_ignores_a_method_of_the_instance():
     ready = threading.Condition()
     with mock.patch.object(ready, "__enter__", side_effect=KeyError), ready:
         ready.notify()
+
+
+def test_keys_of_groups_need_no_hash():
+    keys = [decimal.Decimal("sNaN"), datetime.datetime(2020, 1, 1, tzinfo=datetime.tzinfo())]
+    for key in keys:
+        assert {type(k): list(g) for k, g in groupby([key])}

@@ -56,7 +56,9 @@ class ListNotShrunkInLoop(BundledProperty):
         for position in range(ITEMS_WATCHED):
             if (now := _length(items)) != length:
                 # Only an item that was yet to come, and is now behind, is passed over.
-                behind = id(_item(items, min(position, now) - 1)) if now and position else None
+                # A slice cannot fail if another thread has shortened the list again.
+                end = min(position, now)
+                behind = next(map(id, _item(items, slice(max(end - 1, 0), end))), None)
                 if behind in known[position : position + max(length - now, 0)]:
                     message = (
                         f"this list shrinks from {length} to {now} items, and the loop goes on"
@@ -126,7 +128,7 @@ class GroupsNotOverwritten(BundledProperty):
 
 
 def _is_plain(key: object) -> bool:
-    """Return whether hashing and comparing a key runs none of the program's code."""
+    """Return whether a key can be hashed and compared by Python's own rules."""
     kind = type(key)
     if type(kind) is type and kind.__hash__ in (tuple.__hash__, frozenset.__hash__):
         is_unchanged = kind.__eq__ in (tuple.__eq__, frozenset.__eq__)
@@ -134,7 +136,11 @@ def _is_plain(key: object) -> bool:
     if type(kind) is type and (kind in PLAIN or kind is type):
         return True
     if kind.__module__ in VALUE_MODULES:
-        return kind.__hash__ is not None
+        try:
+            hash(key)
+        except Exception:  # As for a signalling NaN, or a time whose zone has no offset.
+            return False
+        return True
     return issubclass(kind, Enum) and kind.__hash__ is Enum.__hash__
 
 
