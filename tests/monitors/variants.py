@@ -242,3 +242,13 @@ def test_keys_of_groups_need_no_hash():
     keys = [decimal.Decimal("sNaN"), datetime.datetime(2020, 1, 1, tzinfo=datetime.tzinfo())]
     for key in keys:
         assert {type(k): list(g) for k, g in groupby([key])}
+
+
+def test_a_dictionary_of_groups_that_is_only_for_its_keys():
+    assert list(dict(groupby("aba"))) == [*dict(groupby("aba")).keys()] == ["a", "b"]
+    distinct = dict(groupby("aba"))
+    assert "a" in distinct
+    assert "".join(distinct) == "ab"
+    groups = dict(groupby("aba"))  # violates GroupsNotOverwritten
+    assert [key for key in groups if groups[key]] == ["a", "b"]
+    assert dict(groupby("aba"))["a"]  # violates GroupsNotOverwritten

@@ -262,6 +262,8 @@ def _compiled(source: bytes, path: str, loader: Any, wanted: WantedNames | None)
     if rewriter and not rewriter.has_work:
         return None
     tree = ast.parse(source, path)
+    if rewriter:
+        rewriter.analyse(tree)
     if is_pytest:  # First, so that a failed assertion is shown as it was written.
         sys.modules[type(loader).__module__].rewrite_asserts(tree, source, path, loader.config)
     if rewriter:

@@ -1,13 +1,17 @@
 """Finds the loops in a syntax tree that two bundled properties watch."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 Loop = ast.For | ast.comprehension
 
 _CONSUMERS = ("enumerate", "filter", "iter", "map", "zip")
 _DICTIONARIES = ("dict", "OrderedDict", "update")
+_KEY_READERS = frozenset(
+    "enumerate extend filter frozenset iter join len list map max min reversed set sorted sum "  # noqa: SIM905
+    "tuple zip".split()
+)
 _REFERENCES = (ast.Name, ast.Attribute, ast.Subscript, ast.BoolOp)
 _RUNS_CODE = (ast.Call, ast.Delete, ast.Await, ast.Yield, ast.YieldFrom, ast.Slice)
 
@@ -68,7 +72,7 @@ def overwriting_stores(nodes: Sequence[ast.AST]) -> Iterator[tuple[Loop, ast.exp
                     yield node, store, field
 
 
-def group_dictionaries(nodes: Sequence[ast.AST]) -> Iterator[ast.Call]:
+def group_dictionaries(nodes: Iterable[ast.AST]) -> Iterator[ast.Call]:
     """Yield the calls that make a dictionary straight from what may be a `groupby`."""
     for node in nodes:
         match node:
@@ -77,6 +81,42 @@ def group_dictionaries(nodes: Sequence[ast.AST]) -> Iterator[ast.Call]:
                 [ast.Call() | ast.Name()],
             ):
                 yield node
+
+
+def is_for_keys(call: ast.Call, tree: ast.AST) -> bool:
+    """Return whether a call's dictionary, or the variable that gets it, is read only for keys."""
+    scope = tree
+    for node in ast.walk(tree):  # Outer functions come first.
+        if isinstance(
+            node, ast.FunctionDef | ast.AsyncFunctionDef
+        ) and node.lineno <= call.lineno <= (node.end_lineno or 0):
+            scope = node
+    parts, uses = list(ast.walk(scope)), list[ast.AST]([call])
+    for node in parts:
+        match node:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value) if (
+                value is call
+            ):
+                names = (part for part in parts if isinstance(part, ast.Name) and part.id == name)
+                uses = [part for part in names if isinstance(part.ctx, ast.Load)] or uses
+    return {operand for node in parts for operand in _read_for_keys(node)}.issuperset(uses)
+
+
+def _read_for_keys(node: ast.AST) -> Sequence[ast.AST]:
+    """Return the operands of which a node would read only the keys, were they dictionaries."""
+    match node:
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name), args) if name in _KEY_READERS:
+            return args
+        case (
+            ast.Attribute(operand, "keys")
+            | ast.Starred(operand)
+            | ast.YieldFrom(operand)
+            | ast.For(iter=operand)
+            | ast.comprehension(iter=operand)
+            | ast.Compare(_, [ast.In() | ast.NotIn()], [operand])
+        ):
+            return [operand]
+    return ()
 
 
 def _stores_groups(loop: ast.comprehension, key: ast.expr, value: ast.expr) -> bool:

@@ -12,7 +12,7 @@ from operator import is_, or_
 from types import CodeType
 from typing import NamedTuple
 
-from crv.monitors.live.loops import group_dictionaries, iterables, overwriting_stores
+from crv.monitors.live.loops import group_dictionaries, is_for_keys, iterables, overwriting_stores
 
 # A constant that is exchanged for the hooks once compiled, so that no namespace gains a name.
 PLACEHOLDER = "<crv hooks>"
@@ -71,10 +71,17 @@ class Rewriter:
         self._words = [line.split() for line in source.translate(WORDS).splitlines()]
         self._names = {*wanted.names, COMPUTED} if wanted.names else set()
         self._lines = self._mentions()
+        self._has_groups = GROUPS in wanted.statements and b"groupby" in source
+        self._dictionary_lines: set[int] = set()  # Of the dictionaries whose groups may be read.
 
     @property
     def has_work(self) -> bool:
         return bool(self._lines)
+
+    def analyse(self, tree: ast.Module) -> None:
+        """Note what the tree shows only as it was written, before pytest rewrites assertions."""
+        calls = group_dictionaries(ast.walk(tree)) if self._has_groups else ()
+        self._dictionary_lines = {call.lineno for call in calls if not is_for_keys(call, tree)}
 
     def rewrite(self, tree: ast.Module) -> None:
         nodes = list(_walk(tree, self._lines))
@@ -83,8 +90,8 @@ class Rewriter:
             if (lines := self._mentions()) != self._lines:
                 self._lines, nodes = lines, list(_walk(tree, lines))
         statements = self._wanted.statements
-        if GROUPS in statements and any(b"groupby" in line for line in self._words):
-            _hook_groups(nodes)
+        if self._has_groups:
+            _hook_groups(nodes, self._dictionary_lines)
         if LOOPS in statements:
             for node in nodes:
                 _hook_loop(node)
@@ -222,7 +229,7 @@ def _hooked(hook: str, value: ast.expr, *constants: int) -> ast.Call:
     return ast.copy_location(ast.Call(_hook(hook, value), [value, *more], []), value)
 
 
-def _hook_groups(nodes: list[ast.AST]) -> None:
+def _hook_groups(nodes: list[ast.AST], dictionary_lines: set[int]) -> None:
     """Hook what may be a `groupby` whose groups are stored under their keys, and those keys."""
     for number, (loop, store, field) in enumerate(list(overwriting_stores(nodes)), 1):
         loop.iter = _hooked("grouping", loop.iter, number)
@@ -231,7 +238,8 @@ def _hook_groups(nodes: list[ast.AST]) -> None:
         else:
             setattr(store, field, _hooked("storing", keys, number))
     for call in group_dictionaries(nodes):
-        call.args[0] = _hooked("grouping", call.args[0])
+        if not dictionary_lines.isdisjoint(range(call.lineno, (call.end_lineno or 0) + 1)):
+            call.args[0] = _hooked("grouping", call.args[0])
 
 
 def _hook_handler(handler: ast.ExceptHandler) -> None:
