@@ -13,8 +13,8 @@ from crv.model import CrvError, Verdict
 from crv.model.recording import BASELINE, MARKS
 from crv.monitors.live import importing
 from crv.monitors.live.project import Project
-from crv.pytest_plugin import freezing
 from crv.pytest_plugin.checking import ProcessChecks
+from crv.pytest_plugin.freezing import Freezer
 from crv.pytest_plugin.tests import CurrentTestPlugin
 
 if TYPE_CHECKING:
@@ -58,8 +58,9 @@ class CheckedTestRun:
         config.add_cleanup(self.checks.close)
         self.checks.observer.start()
         if not any(importing.loaded_modules(self.checks.observer)):  # Its objects must stay mortal.
-            config.add_cleanup(freezing.unfreeze)
-            freezing.freeze()
+            freezer = Freezer()
+            config.add_cleanup(freezer.stop)
+            freezer.start()
         self.tests = CurrentTestPlugin(self.checks.observer)
 
     def pytest_report_header(self) -> str:

@@ -219,3 +219,23 @@ def test_an_older_pytest_is_undisturbed_and_refuses_the_flag(monkeypatch):
     with pytest.raises(pytest.UsageError, match=r"needs pytest 7\.0"):
         pytest_plugin.pytest_configure(config)
     config.pluginmanager.register.assert_not_called()
+
+
+def test_a_test_can_collect_what_a_plugin_made_before_the_run(workplace):
+    workplace.write(
+        **{"site-packages__early_py": "class Node: pass\nNODE = Node()\nNODE.cycle = NODE"},
+        test_early_py="""
+            import early, gc, weakref
+            def test_collected():
+                reference = weakref.ref(vars(early).pop("NODE"))
+                assert gc.get_freeze_count()
+                gc.collect()
+                assert reference() is None
+            def test_own_freeze_stays():
+                gc.freeze()
+                gc.collect()
+                assert gc.get_freeze_count()
+        """,
+    )
+    result = workplace.pytest("--crv", "-p", "early", PYTHONPATH="site-packages")
+    assert "2 passed" in result.stdout, result.stdout
