@@ -98,3 +98,32 @@ def test_a_verdict_does_not_depend_on_when_a_child_ends_or_garbage_is_collected(
         ("ResourceClosed", "4"),
         *((name, line) for name in ("FileClosed", "SubprocessWaitedFor") for line in "69"),
     }
+
+
+def test_a_leaked_transport_is_reported_and_where_it_was_made(workplace):
+    workplace.write(
+        test_transports_py="""
+            import asyncio, socket, threading
+            def test_ended():
+                async def start():
+                    await asyncio.create_subprocess_exec("sleep", "0.1", stdout=-1)  # reported
+                asyncio.run(start())
+                for thread in set(threading.enumerate()) - {threading.main_thread()}:
+                    thread.join()
+            def test_running():
+                async def start():
+                    await asyncio.create_subprocess_exec("sleep", "0.5")  # reported
+                asyncio.run(start())
+            def test_made_with_no_frame_of_the_project():
+                with socket.create_server(("127.0.0.1", 0)) as server:
+                    loop = asyncio.new_event_loop()
+                    opening = loop.create_connection(asyncio.Protocol, *server.getsockname())
+                    thread = threading.Thread(target=loop.run_until_complete, args=[opening])
+                    thread.start(), thread.join(), loop.close()
+        """
+    )
+    workplace.pytest("--crv-report=report.json")
+    found = [v for v in workplace.violations() if v["property"] == "ResourceClosed"]
+    children = {v.get("place") for v in found if "<_Unix" in v["message"]}
+    assert children == set(workplace.marked("test_transports.py"))
+    assert sum("<_Selector" in v["message"] for v in found) == 1

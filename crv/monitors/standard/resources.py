@@ -9,16 +9,23 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from crv.monitors.calls import Call, Stack
+from crv.monitors.calls import Call, Object, Stack
 from crv.monitors.definition import at_end
 from crv.monitors.dispatcher import violation
-from crv.monitors.standard.bases import Obligation
+from crv.monitors.standard.bases import Obligation, after, each
 
 # Other properties report these, at the call that opened them.
 COVERED = re.compile(
     r"unclosed (file <_io|<socket\.socket|<ssl\.SSLSocket|event loop|running multiprocessing pool"
-    r"|database|GzipFile|transport <_Selector)|subprocess \d+ is still running"
+    r"|database|GzipFile)|subprocess \d+ is still running"
     r"|Implicitly cleaning up <(TemporaryDirectory|_TemporaryFileWrapper)"
+)
+SOCKET_TRANSPORT = "asyncio.selector_events._SelectorTransport"
+CHILD_TRANSPORT = "asyncio.base_subprocess.BaseSubprocessTransport"
+# A loop or a thread of asyncio's drops these, often in a later test.
+TRANSPORTS = (
+    *(SOCKET_TRANSPORT, CHILD_TRANSPORT),
+    *each("asyncio.unix_events", "_UnixReadPipeTransport _UnixWritePipeTransport"),
 )
 MOST_SCANS = 20  # The latest calls of `scandir` that are remembered.
 
@@ -67,6 +74,7 @@ class ResourceClosed(Obligation):
         super().__init__()
         self._scans: list[Stack] = []
         self._warned: list[tuple[str, Call, list[Stack]]] = []
+        self._transports: dict[Object, Call] = {}
 
     def install(self) -> None:
         _listeners.append(self._warning)
@@ -90,11 +98,24 @@ class ResourceClosed(Obligation):
             self._scans = [*self._scans[-MOST_SCANS:], self.reporter.project.stack(frame)]
             self.monitor.events += 1
 
+    @after(*TRANSPORTS)
+    def made(self, call: Call) -> None:
+        if isinstance(call.result, Object):
+            self._transports[call.result] = call
+
+    @after(*each(" ".join(TRANSPORTS), "__del__"), when=lambda self, _: self._transports)
+    def finalised(self, call: Call) -> None:
+        if not getattr(call.receiver.live, "_pipes", None):  # Their finalisers may come later.
+            self._transports.pop(call.receiver, None)
+
     def _warning(self, text: str, frame: FrameType) -> None:
         reporter = self.reporter
         if not reporter.is_on or type(text) is not str or COVERED.match(text):
             return
         try:
+            made = self._maker(frame) if text.startswith("unclosed transport") else None
+            if made and text.startswith("unclosed transport <_Selector"):  # SocketClosed has it.
+                return
             stack = reporter.project.stack(frame)
             finalisers = sum(frame.function.endswith("__del__") for frame in stack[:1])
             if reporter.identities.is_collecting:  # The other frames have nothing to do with it.
@@ -102,12 +123,20 @@ class ResourceClosed(Obligation):
             else:
                 stack = stack[finalisers:] or stack
             scans = self._scans if text.startswith("unclosed scandir") else []
-            if stack or scans or self.has_tests:
-                call = reporter.describe("warn", (), stack)
-                self._warned.append((re.sub(r" at 0x\w+", "", text), call, scans))
+            if stack or scans or made or self.has_tests:
+                call = made if made and not stack else reporter.describe("warn", (), stack)
+                self._warned.append((re.sub(r" at 0x\w+| pid=\d+", "", text), call, scans))
                 self.monitor.events += 1
         except Exception as error:
             self.note_miss(error)
+
+    def _maker(self, finaliser: FrameType) -> Call | None:
+        """Return the call that made the transport of a finaliser, or the child whose pipe it is."""
+        transport = finaliser.f_locals.get("self")
+        protocol: Any = getattr(transport, "_protocol", None)
+        if type(protocol).__module__ == "asyncio.base_subprocess":
+            transport = protocol.proc
+        return self._transports.get(self.reporter.identities.value(transport, False))
 
     @at_end
     def end(self) -> None:
@@ -115,6 +144,11 @@ class ResourceClosed(Obligation):
             call._stack = next(filter(_is_unmanaged, reversed(scans)), call._stack)
             call.place = call._stack[0].place if call._stack else None
             violation(text, call)
+        # A thread keeps a child's transport while it runs, and the verdict must not depend on that.
+        for transport, call in list(self._transports.items()):
+            child = transport.live
+            if hasattr(child, "get_pid") and not child._closed and child._loop.is_closed():
+                violation(f"unclosed transport <{type(child).__name__} running>", call)
 
 
 def _is_unmanaged(stack: Stack) -> bool:
