@@ -19,7 +19,7 @@ from typing import Any
 
 from crv.model import CrvError
 from crv.model.coverage import Coverage
-from crv.monitors.definition import Definition
+from crv.monitors.definition import BEFORE, Definition
 from crv.monitors.dispatcher import Dispatcher, Listener, Listeners, are_bundled
 from crv.monitors.live import auditing, hooks, importing
 from crv.monitors.live.blind_spots import PROCESS_EVENTS, BlindSpots
@@ -33,11 +33,11 @@ from crv.monitors.live.events import (
     this_thread,
 )
 from crv.monitors.live.pinning import pin_dependencies
-from crv.monitors.live.project import CallSite, Project
+from crv.monitors.live.project import WORK_ITEM, CallSite, Project
 from crv.monitors.live.rewriting import STATEMENTS
 from crv.monitors.live.stubs import Stub, stub_of, trim
 from crv.monitors.live.targets import CONSTRUCTOR, implementation, main_name
-from crv.monitors.selectors import CONTEXT_METHODS
+from crv.monitors.selectors import CONTEXT_METHODS, Selector
 
 BOUND_METHODS = (BuiltinFunctionType, MethodType, MethodWrapperType)
 BYTECODE_COMPILERS = ("numba",)
@@ -77,6 +77,9 @@ class Observer:
         self.watchers = {s: [b for b in self._bundled if hasattr(b, s)] for s in STATEMENTS}
         statements = frozenset(filter(self.watchers.get, STATEMENTS))
         listeners = [*self.dispatcher.listeners, *listeners]
+        if monitors:  # This filter accepts no call, so it makes no event.
+            noting = Listener(BEFORE, Selector(WORK_ITEM), None, None, project.note_submission)
+            listeners = [*listeners, noting._replace(is_bundled=True)]
         self.catalogue = Catalogue(listeners, self._connect, statements)
         self.blind_spots = BlindSpots()
         self._covers_children = covers_children

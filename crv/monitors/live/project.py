@@ -8,6 +8,7 @@ from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import Any, NamedTuple
+from weakref import ref
 
 from crv.monitors.calls import Frame, Stack
 from crv.monitors.live.stubs import stub_of
@@ -20,6 +21,8 @@ LONGEST_STACK = 8  # The project's frames that are kept.
 DEEPEST_SEARCH = 60  # The frames of any code that are looked through for them.
 RUNNER = "pluggy._callers"  # All frames beyond this module's are the test runner's.
 IMPORTERS = ("importlib._bootstrap", "_frozen_importlib")
+THREAD_POOLS = "concurrent.futures.thread"
+WORK_ITEM = f"{THREAD_POOLS}._WorkItem"  # One is made for each call that is submitted.
 SOURCE_FOLDERS = ("", "src", "lib")
 CRV = dirname(dirname(dirname(__file__)))
 files = SourceFileLoader("", "")  # Reads and writes without `open`, which a test may have mocked.
@@ -75,6 +78,7 @@ class Project:
         # By file, line and offset. To ask a frame for its code is an audit event, which is slow.
         self._frames: dict[tuple[object, int, int], Frame | None] = {}
         self._libraries: set[object] = set()  # The files that are known not to be the project's.
+        self._submitters: dict[ref[object], Stack] = {}  # For each work item of a thread pool.
         self._sources: dict[str, str] = {}  # The folder of each package or module under the roots.
         for folder in (join(root, inner) for root in given for inner in SOURCE_FOLDERS):
             with suppress(OSError):
@@ -120,13 +124,14 @@ class Project:
     def stack(self, innermost: FrameType | None) -> Stack:
         """Return the project's frames from this one up.
 
-        It is empty for what a library does as it is imported, whoever imports it.
+        It is empty for what a library does as it is imported, whoever imports it. A thread pool's
+        worker that has none of the project's frames has those that submitted its work.
         """
         found: list[Frame] = []
         frame, libraries = innermost, self._libraries
         for _ in range(DEEPEST_SEARCH):
             if frame is None:
-                break
+                return tuple(found) or self._submitter(innermost)
             if (file := frame.f_globals.get("__file__")) not in libraries:
                 module = frame.f_globals.get("__name__")
                 if module == RUNNER or (not found and module in IMPORTERS):
@@ -139,6 +144,20 @@ class Project:
                         break
             frame = frame.f_back
         return tuple(found)
+
+    def note_submission(self, work_item: object) -> None:
+        """Keep the running stack for as long as a thread pool's work item lives."""
+        if stack := self.stack(sys._getframe()):
+            self._submitters[ref(work_item, self._submitters.pop)] = stack
+
+    def _submitter(self, frame: FrameType | None) -> Stack:
+        """Return the stack that submitted the work of which this frame is a part, if any."""
+        while frame and self._submitters:
+            if frame.f_globals.get("__name__") == THREAD_POOLS and frame.f_code.co_name == "run":
+                work_item = frame.f_locals.get("self")
+                return self._submitters.get(ref(work_item), ()) if work_item else ()
+            frame = frame.f_back
+        return ()
 
     def raising_stack(self, trace: TracebackType | None) -> Stack:
         """Return the project's frames as they were when an exception was raised."""

@@ -6,6 +6,7 @@ import re
 import sys
 import weakref
 from os import fstat
+from threading import get_ident, main_thread
 from types import FrameType
 from typing import Any
 
@@ -71,7 +72,8 @@ class FileClosed(Obligation):
         if mode != "r" and frame.f_globals.get("__name__") == "tarfile":  # ArchiveClosed has it.
             return
         project = self.reporter.project
-        if (stack := project.stack(frame)) and (raw := file_being_opened()):
+        stack = project.stack(frame)
+        if (stack or (self.reporter.test and _is_in_background())) and (raw := file_being_opened()):
             shown = path if type(path) in (str, bytes, int) else type(path).__name__
             call = self.reporter.describe("open", (shown, mode), stack)
             detector = DropDetector(raw, call, frame, project, self.dropped.append)
@@ -141,6 +143,12 @@ class FileClosed(Obligation):
                     if is_open and type(detector := detector_of(raw)) is DropDetector:
                         detector.note_drop()
         super().end()
+
+
+def _is_in_background() -> bool:
+    """Return whether this is a thread or a task, which a test may have started on a library."""
+    events = sys.modules.get("asyncio.events")
+    return get_ident() != main_thread().ident or bool(events and events._get_running_loop())
 
 
 def _innermost(file: Any) -> Any:

@@ -11,7 +11,7 @@ CLOSERS = frozenset(
     "close aclose __exit__ __aexit__ cleanup shutdown stop disconnect terminate".split()  # noqa: SIM905
 )
 # These return what they are given, or something that closes it. So does a class, by its capital.
-WRAPPERS = frozenset(("cast", "closing", "cls", "wrap_socket"))
+WRAPPERS = frozenset(("cast", "closing", "cls", "wrap", "wrap_socket"))
 
 
 class Fate(Enum):
@@ -86,6 +86,8 @@ def _parts(value: ast.AST | None) -> Iterator[ast.AST]:
         case ast.IfExp(_, first, second):
             inner = [first, second]
         case ast.Await(only) | ast.Starred(only) | ast.NamedExpr(_, only) | ast.ListComp(only):
+            inner = [only]
+        case ast.YieldFrom(only):
             inner = [only]
         case ast.Call(_, args, keywords):
             if name_of(value) in WRAPPERS or name_of(value).lstrip("_")[:1].isupper():

@@ -1,0 +1,38 @@
+"""Leaks that pass through helpers, threads and exit handlers, and whom they are laid to."""
+
+
+def found(workplace):
+    result = workplace.pytest("--crv-report=report.json")
+    assert "failed" not in result.stdout and "missed a call" not in result.stdout, result.stdout
+    return workplace.violations()
+
+
+def test_a_file_that_is_opened_in_the_background_is_watched(workplace):
+    workplace.write(
+        test_pool_py="""
+            import asyncio, functools, multiprocessing.pool, os
+            from concurrent.futures import ThreadPoolExecutor
+            opener = functools.partial(open, os.devnull, "w")
+            async def opened():
+                return await asyncio.get_running_loop().run_in_executor(None, opener)
+            async def use():
+                (await opened()).close()
+                (await opened()).write("x")  # reported
+                (await asyncio.to_thread(opener)).write("x")  # reported
+            def test_loop():
+                asyncio.run(use())
+            def test_executor():
+                with ThreadPoolExecutor(1) as pool:
+                    pool.submit(opener).result().close()
+                    pool.submit(opener).result().write("x")  # reported
+            def test_other_pool():
+                with multiprocessing.pool.ThreadPool(1) as pool:
+                    pool.apply(opener).close()
+                    pool.apply(opener).write("x")
+                pool.join()
+        """
+    )
+    placeless, *rest = violations = found(workplace)
+    assert {v["property"] for v in violations} == {"FileClosed"}
+    assert [v["place"] for v in rest] == workplace.marked("test_pool.py")
+    assert placeless["tests"] == ["test_pool.py::test_other_pool"]
