@@ -7,11 +7,11 @@ from pathlib import Path
 
 from crv.acceptance.baseline import Baseline, BaselineEntry
 from crv.acceptance.sources import Sources
-from crv.files.report import ReportDocument, ReportedViolation
+from crv.files.report import ReportDocument, ReportedViolation, placing_test
 from crv.model import CrvError, Verdict
 from crv.model.places import frame_place, parse_place
 from crv.model.recording import BASELINE, MARKS
-from crv.rank.alarms import Alarm
+from crv.rank.alarms import Alarm, subject_of
 from crv.rank.marks import FALSE_ALARM, Sites, load_marks
 
 
@@ -49,9 +49,11 @@ class Acceptance:
         rest = [violation for violation in found if _alarm(violation) not in marked]
         if self._is_accepting:
             openers = (baseline.entry_at(v["property"], p) for v in rest for p in _openers(v))
-            baseline.accept(map(baseline.entry, rest), openers)
-        inherited = self._inherited(rest, document.setdefault("warnings", []))
-        accepted = baseline.entries | inherited
+            testless = map(baseline.entry_for_any_test, filter(placing_test, rest))
+            baseline.accept(map(baseline.entry, rest), [*openers, *testless])
+        warnings = document.setdefault("warnings", [])
+        accepted = baseline.entries | self._inherited(rest, warnings)
+        accepted |= self._accepted_in_any_test(rest, warnings)
         document["violations"] = [
             v for v in rest if not (accepted and baseline.entry(v) in accepted)
         ]
@@ -65,9 +67,12 @@ class Acceptance:
         if not false:
             return set()
         sites = Sites(map(self._sources.with_code, dict.fromkeys(map(_alarm, found))))
-        marked = set()
+        marked = set[Alarm]()
         for mark in false:
             alarm = sites.find(mark)
+            if not (mark.path or mark.subject):  # It names no test, so it is for all of them.
+                alike = (v for v in found if v["property"] == mark.property and not v["binding"])
+                marked.update(map(_alarm, filter(placing_test, alike)))
             # Some tests may not have run, so numbers alone cannot show that a line has moved.
             if alarm and (alarm.line == mark.line or mark.method or mark.lines.get(mark.line or 0)):
                 marked.add(replace(alarm, code=""))
@@ -101,6 +106,22 @@ class Acceptance:
         ]
         return set(heirs.values())
 
+    def _accepted_in_any_test(
+        self, found: Sequence[ReportedViolation], warnings: list[str]
+    ) -> set[BaselineEntry]:
+        """Return the tests' entries for which the baseline has one that names no test."""
+        baseline = self._baseline
+        covered = {
+            baseline.entry(violation)
+            for violation in filter(placing_test, found)
+            if baseline.entry_for_any_test(violation) in baseline.entries
+        } - baseline.entries
+        warnings += [
+            f"the baseline accepts '{message}' in every test; accept again to name the tests"
+            for message in sorted({entry.code for entry in covered})
+        ]
+        return covered
+
 
 def _openers(violation: ReportedViolation) -> list[str]:
     """Return the places within the blamed one, in the functions that opened what it leaked."""
@@ -111,5 +132,5 @@ def _openers(violation: ReportedViolation) -> list[str]:
 
 def _alarm(violation: ReportedViolation) -> Alarm:
     path, line, method = parse_place(violation.get("place", ""))
-    subject = "" if path else ", ".join(f"{n}={v}" for n, v in violation["binding"].items())
+    subject = "" if path else subject_of(violation)
     return Alarm(violation["property"], path=path, line=line, method=method, subject=subject)

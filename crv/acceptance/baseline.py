@@ -1,7 +1,7 @@
 """Reads and writes the baseline, the file of violations that a project has accepted.
 
 A violation is identified by its property, file, function and call, so that it survives
-reformatting, and edits elsewhere.
+reformatting, and edits elsewhere. One that has no place is identified by its test and its message.
 """
 
 import ast
@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from crv.acceptance.sources import Sources, parse_python
-from crv.files.report import ReportedViolation
+from crv.files.report import ReportedViolation, placing_test
 from crv.files.versioned import read_versioned, write_versioned
 from crv.model.places import parse_place
 from crv.rank.alarms import Alarm
@@ -63,7 +63,12 @@ class Baseline:
         """Return the entry that accepts a violation."""
         if place := violation.get("place"):
             return self.entry_at(violation["property"], place)
-        return BaselineEntry("", "", violation["property"], violation.get("message", ""))
+        test, message = placing_test(violation), violation.get("message", "")
+        return BaselineEntry("", test, violation["property"], message)
+
+    def entry_for_any_test(self, violation: ReportedViolation) -> BaselineEntry:
+        """Return the entry that accepts a violation with no place, whichever test has it."""
+        return self.entry(violation | {"tests": []})
 
     def entry_at(self, name: str, place: str) -> BaselineEntry:
         if (name, place) not in self._known:

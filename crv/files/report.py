@@ -1,5 +1,6 @@
 """Defines, builds and reads the JSON report of a check. The other reports are made from it."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NotRequired, TypedDict, cast
 
@@ -163,6 +164,12 @@ def by_place(violations: Iterable[ReportedViolation]) -> list[list[ReportedViola
 
 def tests_of(violations: Iterable[ReportedViolation]) -> list[str]:
     return list(dict.fromkeys(test for one in violations for test in one.get("tests", ())))
+
+
+def placing_test(violation: ReportedViolation) -> str:
+    """Return the test, without its parameters, that stands for a violation's missing place."""
+    tests = () if violation.get("place") else violation.get("tests", ())
+    return next((re.sub(r"(::\w+)\[.*", r"\1", test) for test in tests), "")
 
 
 def assignments_text(values: Mapping[str, str]) -> str:

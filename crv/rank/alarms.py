@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
+from crv.files.report import ReportedViolation, placing_test
 from crv.files.table import word
 
 KEY_DIGITS = 8
@@ -41,7 +42,7 @@ class Alarm:
     path: str = ""
     line: int | None = None
     method: str = ""
-    # What tells it from others where it has no place: its binding, or its row.
+    # What tells it from others where it has no place: its binding, its test, or its row.
     subject: str = ""
     metrics: Metrics | None = None
     # The first line of its method.
@@ -97,6 +98,13 @@ class Alarm:
         """Return the place in short form, such as `Shop.java:12`."""
         name = self.path.removesuffix("/").rpartition("/")[2]
         return f"{name}:{self.line}" if name and self.line else name or self.subject
+
+
+def subject_of(violation: ReportedViolation) -> str:
+    """Return what tells a violation from the others of its property, if it has no place."""
+    binding = ", ".join(f"{name}={value}" for name, value in violation.get("binding", {}).items())
+    test = placing_test(violation)
+    return binding or (test and f"{test}: {violation.get('message', '')}".removesuffix(": "))
 
 
 @cache

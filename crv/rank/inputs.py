@@ -9,7 +9,7 @@ from crv.files.table import DELIMITERS, NotATableError, word
 from crv.files.whole import read_text
 from crv.model import CrvError, Verdict
 from crv.model.places import parse_place
-from crv.rank.alarms import LARGEST_NUMBER, Alarm, Metrics
+from crv.rank.alarms import LARGEST_NUMBER, Alarm, Metrics, subject_of
 from crv.rank.labels import row_label
 from crv.rank.listing import AlarmListing, ListedAlarm
 from crv.rank.tables import table_entries
@@ -88,7 +88,7 @@ def _read_report(text: str, path: str, listing: AlarmListing, labelled: bool) ->
             place.line,
             place.method or violation.get("method", ""),
             metrics=Metrics(**sizes) if sizes.keys() == set(Metrics._fields) else None,
-            subject=", ".join(f"{n}={value}" for n, value in violation.get("binding", {}).items()),
+            subject=subject_of(violation),
             start_line=start_line,
             origin=path,
         )

@@ -87,6 +87,9 @@ class Sites:
         """Return the alarm that a mark now applies to, or None if it is gone or in doubt."""
         then = mark.alarm()
         alarms = self._sites.get(then.site, {})
+        if not (alarms or mark.path or mark.subject):  # It names no test, so it is the first's.
+            alike = (own for site, own in self._sites.items() if site[:-1] == then.site[:-1])
+            alarms = next(alike, {})
         if mark.line is None:
             return alarms.get(None)
         old, new = {mark.line: "", **mark.lines}, self._lines(then)

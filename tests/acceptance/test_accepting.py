@@ -11,6 +11,8 @@ import crv
 from crv.acceptance.accepted import Acceptance
 from crv.checking import editions
 from crv.model import CrvError
+from crv.rank.inputs import read_violations
+from crv.rank.marks import Mark, Sites, save_marks
 
 RELEASED = Path(__file__).parents[1] / "release/data"
 STORE = """def open_text(path):
@@ -124,3 +126,43 @@ def test_an_earlier_python_recording_is_satisfied_only_with_a_warning(command):
     Path("clean.csv").write_text("".join(kept))
     printed = command("run", "Python", "clean.csv")
     assert (printed.status, "made without LocksOrdered" in printed.err) == (0, True)
+
+
+def placeless(*tests):
+    violations = [
+        {"property": "P", "event": None, "binding": {}, "message": "unclosed"}
+        | {"tests": [f"store.py::{test}"]}
+        for test in tests
+    ]
+    return {"version": 1, "status": "Violated", "events": 1, "violations": violations}
+
+
+def remaining_tests(document, is_accepting=False):
+    Acceptance(Path(), None, None, is_accepting).apply(document)
+    return [violation["tests"][0].partition("::")[2] for violation in document["violations"]]
+
+
+def test_a_violation_with_no_place_is_accepted_in_its_test_only():
+    assert remaining_tests(placeless("save[1]"), is_accepting=True) == []
+    assert remaining_tests(placeless("save[a::b[0]]", "export")) == ["export"]
+
+
+def test_an_entry_that_names_no_test_holds_until_it_is_accepted_again():
+    entry = {"file": "", "function": "", "property": "P", "code": "unclosed"}
+    stored = {"format": "crv-baseline", "version": 1, "accepted": [entry]}
+    Path("crv-baseline.json").write_text(json.dumps(stored))
+    assert remaining_tests(document := placeless("save", "export")) == []
+    assert "in every test" in document["warnings"][0]
+    remaining_tests(placeless("save"), is_accepting=True)
+    assert remaining_tests(placeless("save", "export")) == ["export"]
+
+
+def test_a_violation_with_no_place_is_ranked_and_marked_by_its_test():
+    Path("report.json").write_text(json.dumps(placeless("save", "export")))
+    alarms = read_violations([Path("report.json")]).alarms
+    assert alarms[0].key != alarms[1].key
+    save_marks([Sites(alarms).mark(alarms[0], "false-alarm")], Path("crv-marks.json"))
+    assert remaining_tests(placeless("save", "export")) == ["export"]
+    save_marks([testless := Mark("false-alarm", "P")], Path("crv-marks.json"))
+    assert remaining_tests(placeless("save", "export")) == []
+    assert Sites(alarms).find(testless) == alarms[0]

@@ -125,6 +125,8 @@ class ResourceClosed(Obligation):
             scans = self._scans if text.startswith("unclosed scandir") else []
             if stack or scans or made or self.has_tests:
                 call = made if made and not stack else reporter.describe("warn", (), stack)
+                if reporter.identities.is_collecting and not (stack or scans or made):
+                    call.test = None  # Any test may be running, and a baseline would name it.
                 self._warned.append((re.sub(r" at 0x\w+| pid=\d+", "", text), call, scans))
                 self.monitor.events += 1
         except Exception as error:
