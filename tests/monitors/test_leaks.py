@@ -36,3 +36,48 @@ def test_a_file_that_is_opened_in_the_background_is_watched(workplace):
     assert {v["property"] for v in violations} == {"FileClosed"}
     assert [v["place"] for v in rest] == workplace.marked("test_pool.py")
     assert placeless["tests"] == ["test_pool.py::test_other_pool"]
+
+
+def test_a_process_or_a_thread_is_laid_to_the_caller_of_what_starts_it(workplace):
+    workplace.write(
+        test_start_py="""
+            import multiprocessing, threading
+            def returned():
+                process = multiprocessing.Process()
+                process.start()
+                return process
+            def appended():
+                processes = []
+                for _ in range(1):
+                    process = multiprocessing.Process()
+                    process.start()
+                    processes.append(process)
+                return processes
+            def looped():
+                threads = [threading.Thread(target=threading.main_thread().join)]
+                for thread in threads:
+                    thread.start()
+                return threads
+            def given(process):
+                process.start()
+            def kept():
+                process = multiprocessing.Process()
+                process.start()  # reported
+                return process.pid
+            class Server:
+                def __init__(self):
+                    self.process = multiprocessing.Process()
+                    self.process.start()
+                def stop(self):
+                    self.process.join()
+            def test_all():
+                returned().join()
+                returned()  # reported
+                appended()  # reported
+                looped()  # reported
+                given(multiprocessing.Process())  # reported
+                kept()
+                Server()  # reported
+        """
+    )
+    assert [v["place"] for v in found(workplace)] == workplace.marked("test_start.py")

@@ -8,7 +8,7 @@ from crv.monitors.calls import Frame, Stack
 from crv.monitors.standard.source import Function, ancestry, name_of
 
 CLOSERS = frozenset(
-    "close aclose __exit__ __aexit__ cleanup shutdown stop disconnect terminate".split()  # noqa: SIM905
+    "close aclose __exit__ __aexit__ cleanup shutdown stop disconnect terminate join".split()  # noqa: SIM905
 )
 # These return what they are given, or something that closes it. So does a class, by its capital.
 WRAPPERS = frozenset(("cast", "closing", "cls", "wrap", "wrap_socket"))
@@ -28,13 +28,13 @@ def owner(stack: Stack) -> Frame:
     for frame in stack[:-1]:
         if holder and frame.function.startswith(holder):
             continue
-        if (fate := _fate(frame)) is Fate.KEPT:
+        if (fate := _fate(frame, frame is stack[0])) is Fate.KEPT:
             return frame
         holder = f"{frame.function.rpartition('.')[0]}." if fate is Fate.STORED else None
     return stack[-1]
 
 
-def _fate(frame: Frame) -> Fate:
+def _fate(frame: Frame, is_innermost: bool) -> Fate:
     path = ancestry(frame)
     if not (path and isinstance(call := path[0], ast.Call)):
         return Fate.KEPT
@@ -49,9 +49,21 @@ def _fate(frame: Frame) -> Fate:
     methods = parent.body if isinstance(parent, ast.ClassDef) else []
     can_close = any(isinstance(method, Function) and method.name in CLOSERS for method in methods)
     names: set[str] = set()
+    if is_innermost and isinstance(call.func, ast.Attribute) and call.func.attr == "start":
+        # A thread or a process is the receiver of this call, and not its result.
+        holders = _holders(call.func.value, path)
+        if can_close and any(map(_is_of_self, holders)):
+            return Fate.STORED
+        names = {holder.id for holder in holders if isinstance(holder, ast.Name)}
+        if any(parameter.arg in names for parameter in scope.args.args):
+            return Fate.STORED if "self" in names else Fate.RETURNED
     statements = [node for node in ast.walk(scope) if isinstance(node, ast.stmt)]
     for statement in sorted(statements, key=lambda node: node.lineno):
         value = getattr(statement, "value", None)
+        targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
+        match statement:
+            case ast.Expr(ast.Call(ast.Attribute(collection, "append" | "add"), [item])):
+                value, targets = item, [collection]
         parts = list(_parts(value.value if isinstance(value, ast.Yield) else value))
         if call not in parts and names.isdisjoint(p.id for p in parts if isinstance(p, ast.Name)):
             continue
@@ -59,13 +71,18 @@ def _fate(frame: Frame) -> Fate:
         is_yielded = isinstance(value, ast.Yield) and not scope.decorator_list
         if isinstance(statement, ast.Return) or is_yielded:
             return Fate.RETURNED
-        targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
         for target in (part for whole in targets for part in _parts(whole)):
             if isinstance(target, ast.Name):
                 names.add(target.id)
             elif can_close and _is_of_self(target):
                 return Fate.STORED
     return Fate.KEPT
+
+
+def _holders(receiver: ast.expr, path: list[ast.AST]) -> list[ast.expr]:
+    """Return a call's receiver, and the collection from which an enclosing loop takes it."""
+    loops = (node for node in path if isinstance(node, ast.For))
+    return [receiver, *(loop.iter for loop in loops if name_of(loop.target) == name_of(receiver))]
 
 
 def _is_of_self(node: ast.AST) -> bool:
