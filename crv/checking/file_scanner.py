@@ -246,6 +246,10 @@ class FileScanner:
                 else:
                     clock.latest = known
             self._latest = source, known
+            if (
+                shared.is_over and clock.sorts
+            ):  # The driver may have closed, and will not ask again.
+                self.hand_over_counts()
         may_go_on = (
             wants_more and offset > start and not (shared.is_stream or shared.scanner.has_stopped())
         )

@@ -202,6 +202,17 @@ def test_only_the_checked_events_bring_warnings(specifications, write, options, 
     assert ("--exact-names" in "".join(scanned[0].warnings)) == is_checked
 
 
+@pytest.mark.parametrize("delay", [0, 2])
+def test_lines_after_a_verdict_are_counted_if_they_are_read(specifications, write, delay):
+    paths = [write("".join(f"{n} put k {n}\nnoise\n" for n in range(300)))]
+    options = {"patterns": [r"put=^(?P<time>\d+) put (?P<key>k) (?P<value>.+)"], "max_delay": delay}
+    check = specifications["a late put"], False
+    with mock.patch("crv.trace.blocks.BLOCK_BYTES", 200):
+        scanned = outcome(*check, PlanSession.read, paths, options)
+        assert scanned == outcome(*check, plainly, paths, options)
+    assert scanned[1][0]["lines that match no pattern"].startswith("300;")
+
+
 @pytest.mark.parametrize(
     ("line", "options", "cause"),
     [
