@@ -192,7 +192,7 @@ class PlanSession(Session):
                     self.unscanned += 1
                     try:
                         match = self._feed(event)
-                        lesson = self.router.lesson(event, match)
+                        lesson = None if trace.clock.sorts else self.router.lesson(event, match)
                     except TraceError as error:
                         if not error.is_skippable:
                             raise
