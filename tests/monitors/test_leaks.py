@@ -81,3 +81,33 @@ def test_a_process_or_a_thread_is_laid_to_the_caller_of_what_starts_it(workplace
         """
     )
     assert [v["place"] for v in found(workplace)] == workplace.marked("test_start.py")
+
+
+def test_what_an_exit_handler_closes_is_not_owed(workplace):
+    workplace.write(
+        test_exit_py="""
+            import atexit, multiprocessing, os, time
+            class Files:
+                def __init__(self):
+                    self.held = {}
+                def release(self):
+                    for file in self.held.values():
+                        file.close()
+            files, counted, forgotten = Files(), [], []
+            atexit.register(lambda: files.release())
+            atexit.register(lambda: len(counted))
+            def stop(process):
+                process.terminate()
+                process.join()
+            @atexit.register
+            def shutdown():
+                for child in multiprocessing.active_children():
+                    stop(child)
+            def test_all():
+                multiprocessing.Process(target=time.sleep, args=[5]).start()
+                files.held["null"] = open(os.devnull)
+                counted.append(open(os.devnull))  # reported
+                forgotten.append(open(os.devnull))  # reported
+        """
+    )
+    assert [v["place"] for v in found(workplace)] == workplace.marked("test_exit.py")

@@ -212,11 +212,20 @@ class Obligation(BundledProperty):
             live = subject.live
             if live is not None and (self.is_global(call) or not call._is_own):
                 continue
-            if self.is_unsettled(subject, live) and not self.has_finaliser(live):
+            if self.is_unsettled(subject, live) and not self.is_closed_later(live):
                 violation(self.message, call)
 
-    def has_finaliser(self, live: Any) -> bool:
-        return live is not None and self.may_wait_for_exit and id(live) in self._finalised
+    def is_closed_later(self, live: Any) -> bool:
+        """Return whether a finaliser or an exit handler may yet close an object."""
+        if live is None or not self.may_wait_for_exit:
+            return False
+        return id(live) in self._finalised or id(live) in self._closed_at_exit
+
+    @cached_property
+    def _closed_at_exit(self) -> set[int]:
+        from crv.monitors.standard.exit_handlers import closed_at_exit
+
+        return set(map(id, closed_at_exit(self.reporter.project)))
 
     @cached_property
     def _finalised(self) -> set[int]:

@@ -116,7 +116,7 @@ class ConnectionClosed(Obligation):
     def end(self) -> None:
         for cache, call, is_own in list(self._open.values()):
             live = getattr(cache(), "__wrapped__", None)
-            is_due = is_own and not self.is_global(call) and not self.has_finaliser(live)
+            is_due = is_own and not self.is_global(call) and not self.is_closed_later(live)
             if is_due and _is_in_transaction(live) is not None:
                 self.dropped.append(call)
         super().end()
