@@ -138,10 +138,16 @@ def _result(
         flow = [{"location": _step(step, source, location, repository)} for step in steps]
         result["codeFlows"] = [{"threadFlows": [{"locations": flow}]}]
     if stack := first.get("stack"):
-        places = (_in_program(frame_place(frame), repository) for frame in stack)
-        result["stacks"] = [{"frames": [{"location": one} for own in places for one in own]}]
-        if note := first.get("stack_note"):
-            result["stacks"][0]["message"] = _message(note)
+        frames = [
+            {"location": {"message": _message(frame), **place}}
+            for frame in stack
+            for place in _in_program(frame_place(frame), repository)
+        ]
+        note = {"message": _message(first["stack_note"])} if first.get("stack_note") else {}
+        result["stacks"] = [{"frames": frames, **note}]
+        if len(frames) > 1:  # GitHub ignores stacks, but shows code flows.
+            calls = {"threadFlows": [{"locations": frames[::-1]}], **note}
+            result.setdefault("codeFlows", []).append(calls)
     if declared:
         result["relatedLocations"] = [declared[0] | {"message": _message("the property")}]
     if "probability" in first:

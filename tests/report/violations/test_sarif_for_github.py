@@ -73,6 +73,8 @@ def test_a_python_violation_has_its_stack():
     (result,) = run_of([{"place": "b/c.py:2", "stack": stack}])["results"]
     frames = [where(frame["location"]) for frame in result["stacks"][0]["frames"]]
     assert frames == [("lib/b/c.py", 2), ("lib/b/c.py", 5), ("built%20in/d.py", 7)]
+    (flow,) = result["codeFlows"]
+    assert [where(step["location"]) for step in flow["threadFlows"][0]["locations"]] == frames[::-1]
 
 
 def test_a_fingerprint_survives_moved_lines_and_another_order():
