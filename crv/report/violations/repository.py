@@ -25,7 +25,8 @@ class Repository:
         """Return a file's URI, which is relative to the root if the file is beneath it."""
         if file not in self._uris:
             path = Path(os.path.abspath(file))
-            inside = (one for one in (path, _real(path)) if one.is_relative_to(self._root))
+            # GitHub cannot show a result that is reached through a symbolic link.
+            inside = (one for one in (_real(path), path) if one.is_relative_to(self._root))
             own = next(inside, None)
             self._uris[file] = _quoted(own.relative_to(self._root)) if own else path.as_uri()
         return self._uris[file]

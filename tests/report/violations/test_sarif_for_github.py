@@ -104,3 +104,9 @@ def test_a_file_is_cut_to_the_size_that_github_takes(monkeypatch):
     run = run_of([{"message": noise.randbytes(500).hex()} for _ in range(100)])
     assert 10_000 < len(gzip.compress(Path("r.sarif").read_bytes())) <= 20_000
     assert f"{100 - len(run['results'])} of 100 results" in str(run["invocations"])
+
+
+def test_a_symbolic_link_within_the_repository_is_resolved():
+    Path("linked.py").symlink_to("../lib/b/c.py")
+    (result,) = run_of([{"place": "linked.py:2"}])["results"]
+    assert where(result["locations"][0]) == ("lib/b/c.py", 2)
