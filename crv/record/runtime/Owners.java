@@ -7,6 +7,8 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.BiConsumer;
 import java.util.function.Predicate;
+import org.aspectj.lang.Signature;
+import org.aspectj.lang.reflect.ConstructorSignature;
 
 /**
  * Decides which frame of a resource's opening stack is to release it. That is the innermost one
@@ -63,6 +65,22 @@ public final class Owners implements Unwatched {
             OWNERSHIPS.put(resource, ownership);
         }
         return true;
+    }
+
+    /**
+     * Returns whether the current event is in the constructor of a closeable that extends an unwatched
+     * class. What it opens may go to super(...), and then nothing would be seen to close it.
+     */
+    static boolean mayPassToUnwatchedSuperclass() {
+        Signature method = Recorder.own().enclosingMethod();
+        Class<?> type = method instanceof ConstructorSignature ? method.getDeclaringType() : Object.class;
+        boolean isCloseable = AutoCloseable.class.isAssignableFrom(type);
+        for (; isCloseable && !type.getName().startsWith("java.lang."); type = type.getSuperclass()) {
+            if (!ClassFilter.isChosen(type.getName())) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** Stops following a resource. Returns true, for use in a condition. */

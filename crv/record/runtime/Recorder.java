@@ -168,6 +168,10 @@ public final class Recorder implements Unwatched {
         return point.getSignature();
     }
 
+    Signature enclosingMethod() {
+        return enclosing.getSignature();
+    }
+
     /** Returns at most so many frames of the current event's stack, which its row will have. */
     List<StackTraceElement> keepStack(int most) {
         return keptStack = Stacks.take(most);

@@ -84,8 +84,12 @@ public aspect Wrappers implements Unwatched {
         return isSink(inner) ? inner : null;
     }
 
-    /** Begins the duty to close a resource that has just been opened, and returns its name. */
+    /** Begins the duty to close a resource that has just been opened, and returns its name, or null. */
     public static Object open(Object resource) {
+        if (Owners.mayPassToUnwatchedSuperclass()) {
+            Owners.release(resource);
+            return null;
+        }
         Layers own = new Layers();
         own.duty = new Duty();
         own.duty.name = Recorder.text(Recorder.name(resource));

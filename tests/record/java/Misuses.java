@@ -84,6 +84,10 @@ public class Misuses {
         Lines() throws IOException { super(new FileReader(file)); }
     }
 
+    static class Encoder extends java.beans.XMLEncoder {
+        Encoder() throws IOException { super(new FileOutputStream("encoded")); }
+    }
+
     static class Counting extends FilterInputStream {
         Counting(InputStream in) { super(in); }
     }
@@ -96,6 +100,7 @@ public class Misuses {
         open().ready(); // ResourceLeaked
         open().close();
         new Lines().close();
+        new Encoder().close();
         new Counting(new FileInputStream(file)).close();
         new Scanner(new FileInputStream(file)).close();
         new FileInputStream(file).getChannel().close();
