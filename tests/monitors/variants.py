@@ -252,3 +252,36 @@ def test_a_dictionary_of_groups_that_is_only_for_its_keys():
     groups = dict(groupby("aba"))  # violates GroupsNotOverwritten
     assert [key for key in groups if groups[key]] == ["a", "b"]
     assert dict(groupby("aba"))["a"]  # violates GroupsNotOverwritten
+
+
+def test_orders_through_wrappers_of_locks():
+    class Guard:
+        def __init__(self, lock):
+            self.lock = lock
+
+        def __enter__(self):
+            self.lock.__enter__()  # violates LocksOrdered
+
+        def __exit__(self, *error):
+            self.lock.__exit__(*error)
+
+        async def __aenter__(self):
+            await self.lock.__aenter__()  # violates LocksOrdered
+
+        async def __aexit__(self, *error):
+            await self.lock.__aexit__(*error)
+
+    first, second = Guard(threading.Lock()), Guard(threading.RLock())
+    with first, second:
+        pass
+    with second, first:
+        pass
+
+    async def main():
+        first, second = Guard(asyncio.Lock()), Guard(asyncio.Lock())
+        async with first, second:
+            pass
+        async with second, first:
+            pass
+
+    asyncio.run(main())

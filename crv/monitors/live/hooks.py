@@ -142,7 +142,7 @@ def manager(context: Any) -> Any:
     block = None
     if (lock := thread_lock(context)) is not None and (watchers := _watchers(LOCKS)):
         block = LockBlock(lock, *_methods(context, "__enter__", "__exit__"), watchers)
-        if not _may_add_stubs:  # No bundled property selects these methods.
+        if not _may_add_stubs:  # The bundled properties need no event as well.
             return block
     if type(leave) is FunctionType or leave is None:
         if _may_add_stubs:
@@ -165,9 +165,12 @@ def manager(context: Any) -> Any:
 
 def async_manager(context: Any) -> Any:
     """Return the context manager of an `async with` statement, or a proxy if it is a lock."""
-    lock = task_lock(context)
-    if lock is None or (_may_add_stubs and _is_stubbed(type(context).__aenter__)):
+    if (lock := task_lock(context)) is None:
         return context
+    if _may_add_stubs and any(
+        o.catalogue.method_listeners(context, "__aenter__") for o in observers
+    ):
+        return context  # A monitor must see the call come from the statement.
     return LockBlock(lock, *_methods(context, "__aenter__", "__aexit__"), _watchers(LOCKS))
 
 

@@ -20,6 +20,8 @@ from crv.monitors.standard.bases import (
 
 LOCKS = "threading.Lock threading.RLock"
 TASK_LOCK = "asyncio.locks.Lock"
+# A class that wraps a lock may call its context methods by name, with no `with` statement.
+TAKE, RELEASE = "acquire __enter__", "release __exit__"
 STACK = "contextlib.ExitStack"
 MOST_NESTINGS = 2000  # Different ones, in each test.
 LONGEST_CYCLE = 5  # Locks.
@@ -84,18 +86,18 @@ class LockReleasedByHolder(BundledProperty):
             self._waiting.discard((id(lock), hold.thread))
         self._holds.setdefault(id(lock), []).append(hold)
 
-    @before("threading.Lock.acquire", when=lambda self, lock: id(lock) in self._holds)
+    @before(*each("threading.Lock", TAKE), when=lambda self, lock: id(lock) in self._holds)
     def waiting(self, call: Call) -> None:
         self.entering(call.receiver.live)
 
-    @after("threading.Lock.acquire")
+    @after(*each("threading.Lock", TAKE))
     def acquired(self, call: Call) -> None:
         if call.result:
             self._hold(call.receiver.live, call)
         else:
             self._waiting.discard((id(call.receiver.live), call.thread))
 
-    @before("threading.Lock.release")
+    @before(*each("threading.Lock", RELEASE))
     def releasing(self, call: Call) -> None:
         other = self.leaving(lock := call.receiver.live, call.thread)
         if other and (id(lock), other.thread) in self._waiting:
@@ -221,7 +223,7 @@ class LocksOrdered(BundledProperty):
                 return True
         return False
 
-    @after(*each(LOCKS, "acquire"), f"{TASK_LOCK}.acquire", own=True)
+    @after(*each(LOCKS, TAKE), *each(TASK_LOCK, "acquire __aenter__"), own=True)
     def acquired(self, call: Call) -> None:
         if call.exception or call.result is False:
             return
@@ -233,7 +235,7 @@ class LocksOrdered(BundledProperty):
         held.append(call.receiver)
 
     @before(
-        *each(LOCKS, "release"),
+        *each(LOCKS, RELEASE),
         f"{TASK_LOCK}.release",
         when=lambda self, lock: self._holders_of(lock),
     )
