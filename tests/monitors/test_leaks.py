@@ -86,7 +86,7 @@ def test_a_process_or_a_thread_is_laid_to_the_caller_of_what_starts_it(workplace
 def test_what_an_exit_handler_closes_is_not_owed(workplace):
     workplace.write(
         test_exit_py="""
-            import atexit, multiprocessing, os, time
+            import atexit, multiprocessing.util, os, time  # Its own handler is to run last.
             class Files:
                 def __init__(self):
                     self.held = {}
