@@ -53,7 +53,7 @@ CLOSED = re.compile(r"I/O operation on closed file\.?|(read|readline) of closed 
 
 
 class FileClosed(Obligation):
-    """What is written to a file that is never closed may not reach the disk."""
+    """An open file holds a descriptor, and any writes to it may not reach the disk."""
 
     message = "this file is never closed"
     audits = ("open",)
