@@ -51,15 +51,18 @@ class Acceptance:
             openers = (baseline.entry_at(v["property"], p) for v in rest for p in _openers(v))
             testless = map(baseline.entry_for_any_test, filter(placing_test, rest))
             baseline.accept(map(baseline.entry, rest), [*openers, *testless])
-        warnings = document.setdefault("warnings", [])
-        accepted = baseline.entries | self._inherited(rest, warnings)
-        accepted |= self._accepted_in_any_test(rest, warnings)
-        document["violations"] = [
-            v for v in rest if not (accepted and baseline.entry(v) in accepted)
-        ]
+        accepted = self.in_baseline(rest, document.setdefault("warnings", []))
+        document["violations"] = [v for v, is_in in zip(rest, accepted, strict=True) if not is_in]
         self._counts = (len(rest) - len(document["violations"]), len(found) - len(rest))
         if document["status"] == Verdict.VIOLATED.value and not document["violations"]:
             document["status"] = Verdict.SATISFIED.value
+
+    def in_baseline(self, found: Sequence[ReportedViolation], warnings: list[str]) -> list[bool]:
+        """Return whether the baseline accepts each violation, and add to `warnings`."""
+        baseline = self._baseline
+        accepted = baseline.entries | self._inherited(found, warnings)
+        accepted |= self._accepted_in_any_test(found, warnings)
+        return [bool(accepted) and baseline.entry(violation) in accepted for violation in found]
 
     def _marked(self, found: Sequence[ReportedViolation]) -> set[Alarm]:
         """Return the alarms that are marked as false, without their code."""

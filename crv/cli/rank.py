@@ -9,7 +9,7 @@ from crv.cli.arguments import SUMMARIES, CommandParser
 from crv.cli.outcome import WRONG_USAGE
 from crv.cli.streams import tell
 from crv.model import CrvError
-from crv.model.recording import MARKS
+from crv.model.recording import BASELINE, MARKS
 from crv.report.terminal import error_lines
 
 DEFAULT_MARKS = Path(MARKS)
@@ -17,7 +17,7 @@ PROTOCOLS = ("rvprio", "stratified", "method", "block", "project", "property")
 MOST_REPEATS = 100
 INTERRUPTED = 130
 _EXTRA = ("numpy", "scipy", "sklearn", "lizard")
-_FOR_RANKING = ("model", "report", "marks", "bug", "false_alarm", "unmark")
+_FOR_RANKING = ("model", "report", "baseline", "marks", "bug", "false_alarm", "unmark")
 _FOR_EVALUATION = ("protocol", "repeats")
 
 
@@ -67,6 +67,8 @@ def _parser(prog: str) -> CommandParser:
     )
     purpose = "check recordings against this, and take missing severities from it"
     add("--spec", metavar="SPEC", help=purpose)
+    purpose = f"say which violations this accepts (default: {BASELINE})"
+    add("--baseline", metavar="FILE", type=_path, help=purpose)
     add("--model", metavar="FILE", type=_path, help="made by --train (default: the bundled one)")
     add(
         "--report",

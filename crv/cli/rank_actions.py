@@ -3,18 +3,21 @@
 import os
 import sys
 from argparse import Namespace
+from itertools import compress
 from pathlib import Path
 from typing import cast
 
+from crv.acceptance.accepted import Acceptance
 from crv.acceptance.sources import Sources
 from crv.checking.specification import read_sources
 from crv.cli.record_check import recording_report
 from crv.cli.recordings import is_recording, named_properties, recorded_properties
 from crv.cli.streams import show, tell, warn
 from crv.files.json_text import dump_json
-from crv.files.report import ReportDocument
+from crv.files.report import ReportDocument, ReportedViolation
 from crv.files.versioned import in_form
 from crv.model import CrvError
+from crv.model.recording import BASELINE
 from crv.rank import ranking
 from crv.rank.alarms import Alarm
 from crv.rank.inputs import read_violations
@@ -45,6 +48,7 @@ def rank(options: Namespace, marks_file: Path) -> None:
         warn([CrvError("there are no marks here yet", str(marks_file))])
     marks = amended(marks, sites, changes)
     order = ranking.rank(listing.entries, model, marks)
+    _note_accepted(order, listing, options.baseline)
     warn(ranking.unknown_severities(listing.alarms, model))
     if options.report:
         document = rank_data.ranking_document(listing, order)
@@ -62,8 +66,26 @@ def rank(options: Namespace, marks_file: Path) -> None:
         show(rank_text.ranking_terminal(order), "order", is_file=False)
 
 
+def _note_accepted(
+    order: list[ranking.Ranked], listing: AlarmListing, baseline: Path | None
+) -> None:
+    """Start the reasons of each reported violation that the baseline accepts by saying so."""
+    found = [cast(ReportedViolation, entry.cells) for entry in listing.entries if entry.is_reported]
+    if found and (baseline or os.path.exists(BASELINE)):
+        answers = Acceptance(Path(), baseline, None, False).in_baseline(found, [])
+        accepted = set(map(id, compress(found, answers)))
+        for ranked in order:
+            if id(ranked.entry.cells) in accepted:
+                ranked.reasons.insert(0, f"accepted in {baseline or BASELINE}")
+
+
 def _check_report(path: Path, options: Namespace, marks_file: Path) -> None:
-    inputs = [*options.violations, options.model or BUNDLED, marks_file]
+    inputs = [
+        *options.violations,
+        options.model or BUNDLED,
+        options.baseline or BASELINE,
+        marks_file,
+    ]
     problem = report_problem(str(path), map(str, inputs))
     if os.path.realpath(path) == os.path.realpath(marks_file):
         problem = "that would overwrite the marks"

@@ -10,6 +10,7 @@ import pytest
 import crv
 from crv.acceptance.accepted import Acceptance
 from crv.checking import editions
+from crv.cli import rank
 from crv.model import CrvError
 from crv.rank.inputs import read_violations
 from crv.rank.marks import Mark, Sites, save_marks
@@ -166,3 +167,11 @@ def test_a_violation_with_no_place_is_ranked_and_marked_by_its_test():
     save_marks([testless := Mark("false-alarm", "P")], Path("crv-marks.json"))
     assert remaining_tests(placeless("save", "export")) == []
     assert Sites(alarms).find(testless) == alarms[0]
+
+
+def test_a_ranking_says_what_the_baseline_accepts(capfd):
+    remaining(report(5), is_accepting=True)
+    Path("report.json").write_text(json.dumps(report(5, 8)))
+    assert rank.main(["report.json"]) == 0
+    rows = capfd.readouterr().out.splitlines()
+    assert ["store.py:5" in row for row in rows if "accepted in crv-baseline.json" in row] == [True]
