@@ -106,15 +106,22 @@ class Dispatcher:
         self.faults: list[CrvError] = []
         self.warnings: dict[str, None] = {}
         self.events = 0
+        self.recounted = 0  # How far the monitors' counts repeat `events` or each other.
         self.where: tuple[str | None, int | None] = (None, None)  # In a stored trace.
         self.identify: Callable[[object], Any] = lambda _: None  # The Object of a live object.
         self._reported = Counter[tuple[str, str | None]]()
+
+    @property
+    def calls(self) -> int:
+        """Return how many calls were looked at, with those that needed no event to be cleared."""
+        return self.events + sum(monitor.events for monitor in self.monitors) - self.recounted
 
     def before(self, call: Call) -> None:
         """Run the `before` handlers, then add the call to its receiver's slice and history."""
         call._number = self.events
         for monitor in {t.monitor for t in call._listeners if t.monitor}:
             monitor.events += 1
+            self.recounted += 1
         self._run(BEFORE, call)
         if isinstance(receiver := call.receiver, Object):
             _count_object(receiver, call)

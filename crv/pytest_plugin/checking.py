@@ -72,7 +72,7 @@ class ProcessChecks:
                     automata |= diagrams
                     coverage += (one for one in covered if one["property"] not in self._ignored)
         verdict = Verdict.VIOLATED if violations else Verdict.SATISFIED
-        events, warnings = observer.dispatcher.events, tuple(observer.warnings)
+        events, warnings = observer.dispatcher.calls, tuple(observer.warnings)
         report = Report(verdict, events, tuple(violations), warnings, coverage=tuple(coverage))
         return report_document(report, automata=automata), errors
 

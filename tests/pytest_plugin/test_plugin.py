@@ -239,3 +239,18 @@ def test_a_test_can_collect_what_a_plugin_made_before_the_run(workplace):
     )
     result = workplace.pytest("--crv", "-p", "early", PYTHONPATH="site-packages")
     assert "2 passed" in result.stdout, result.stdout
+
+
+def test_the_total_has_the_calls_that_a_filter_cleared(workplace):
+    workplace.write(
+        test_reads_py="""
+            def test_reads():
+                file = open(__file__)
+                for _ in range(500):
+                    file.read(1)
+                file.close()
+        """
+    )
+    output = workplace.pytest("--crv").stdout
+    assert "FileNotUsedAfterClose=500" in output
+    assert "no violation in 502 calls" in output

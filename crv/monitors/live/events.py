@@ -61,7 +61,7 @@ class CallReporter:
         """Return the listeners whose receiver filters accept this call."""
         if not self.is_listening:
             return ()
-        accepted, last = [], None
+        accepted, last, cleared = [], None, 0
         for listener in listeners:
             if listener.is_own_only and not is_own:
                 continue
@@ -77,6 +77,9 @@ class CallReporter:
             if is_own and listener.monitor and listener.monitor is not last:
                 last = listener.monitor
                 last.events += 1  # Its filter has found nothing wrong with this call.
+                cleared += 1
+        if cleared:
+            self.dispatcher.recounted += cleared if accepted else cleared - 1
         return tuple(accepted)
 
     def filter_arguments(
