@@ -58,7 +58,10 @@ class CallReporter:
     def filter_listeners(
         self, listeners: Listeners, receiver: object, is_own: bool = True
     ) -> Listeners:
-        """Return the listeners whose receiver filters accept this call."""
+        """Return the listeners whose receiver filters accept this call.
+
+        A filter returns None if it has not looked at the call.
+        """
         if not self.is_listening:
             return ()
         accepted, last, cleared = [], None, 0
@@ -66,7 +69,7 @@ class CallReporter:
             if listener.is_own_only and not is_own:
                 continue
             try:
-                if (accepts := listener.receiver_filter) is None or accepts(receiver):
+                if (accepts := listener.receiver_filter) is None or (answer := accepts(receiver)):
                     accepted.append(listener)
                     last = listener.monitor
                     continue
@@ -74,7 +77,7 @@ class CallReporter:
                 Exception
             ):  # An odd subclass, such as one with no hash, must not stop the program.
                 continue
-            if is_own and listener.monitor and listener.monitor is not last:
+            if is_own and answer is not None and listener.monitor and listener.monitor is not last:
                 last = listener.monitor
                 last.events += 1  # Its filter has found nothing wrong with this call.
                 cleared += 1

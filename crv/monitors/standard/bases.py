@@ -127,10 +127,10 @@ class BundledProperty:
         self.has_tests = True
         self._allowance = CALLS_SAMPLED
 
-    def is_sampled(self, _: object = None) -> bool:
-        """Spend one call of the budget, and return whether there was any left."""
+    def is_sampled(self, _: object = None) -> bool | None:
+        """Spend one call of the budget. Return None if there is none left, so it is not counted."""
         self._allowance -= 1
-        return self._allowance >= 0
+        return self._allowance >= 0 or None
 
     def counted(self, is_suspect: bool) -> bool:
         """Return an argument filter's answer, and count the call if it is to make no event."""
