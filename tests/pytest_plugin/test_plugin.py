@@ -254,3 +254,17 @@ def test_the_total_has_the_calls_that_a_filter_cleared(workplace):
     output = workplace.pytest("--crv").stdout
     assert "FileNotUsedAfterClose=500" in output
     assert "no violation in 502 calls" in output
+
+
+def test_only_a_strip_that_may_be_given_a_word_is_looked_at(workplace):
+    workplace.write(
+        test_strip_py="""
+            def test_strip():
+                marks = "*"
+                "a*".strip("*"), "a*".strip(marks), "a".strip("abc")
+            def test_past_the_budget():
+                for _ in range(1000):
+                    "a".strip("abc")
+        """
+    )
+    assert "StripGetsCharacters=202," in workplace.pytest("--crv").stdout

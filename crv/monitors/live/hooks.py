@@ -4,11 +4,12 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from io import BytesIO, StringIO
-from itertools import groupby
+from io import BufferedRandom, BufferedReader, BufferedWriter, BytesIO, StringIO, TextIOWrapper
+from itertools import groupby, product
 from types import BuiltinFunctionType, FrameType, FunctionType, MethodType
 from typing import Any, Protocol
 
+from crv.monitors.dispatcher import MonitorInstance
 from crv.monitors.live.blind_spots import BlindSpots
 from crv.monitors.live.catalogue import Catalogue
 from crv.monitors.live.events import CallReporter
@@ -26,7 +27,8 @@ TAKERS = frozenset(
 )
 # These call a function in a thread or an event loop, where there may be no frame of the project.
 WORKERS = ("_thread", "asyncio", "concurrent", "multiprocessing", "threading")
-CONSUMERS = (filter, iter, map, zip)
+CONSUMERS = (enumerate, filter, map, zip)
+FILES = (BufferedRandom, BufferedReader, BufferedWriter, TextIOWrapper)
 ROUTINES = (BuiltinFunctionType, FunctionType, MethodType, type)
 
 
@@ -49,11 +51,20 @@ class HookClient(Protocol):
 observers: tuple[HookClient, ...] = ()
 # Whether a call of a function in Python may be the first sign of one that needs a stub.
 _may_add_stubs = False
+# A program may read or write millions of times, so these calls go straight to their one filter.
+_file_filters: dict[tuple[type, str], tuple[Callable[[Any], object], MonitorInstance]] = {}
 
 
 def set_observers(*running: HookClient) -> None:
     global observers, _may_add_stubs
     observers, _may_add_stubs = running, not all(observer.is_bundled for observer in running)
+    _file_filters.clear()
+    if len(running) == 1:
+        catalogue = running[0].catalogue
+        for method in product(FILES, list(catalogue.methods)):
+            match catalogue.method_listeners(*method):
+                case [only] if only.receiver_filter and only.monitor:
+                    _file_filters[method] = (only.receiver_filter, only.monitor)
     HOOKS.switch(bool(running))
 
 
@@ -71,10 +82,15 @@ def callee(function: Any) -> Any:
     if not _may_add_stubs:
         if kind is MethodType or kind is FunctionType:
             return function
-        if kind is BuiltinFunctionType and (
-            (owner := type(function.__self__)) is StringIO or owner is BytesIO or owner is bytes
-        ):
-            return function  # No bundled property selects the methods of these.
+        if kind is BuiltinFunctionType:
+            owner = type(receiver := function.__self__)
+            if owner is StringIO or owner is BytesIO or owner is bytes:
+                return function  # No bundled property selects the methods of these.
+            if type(owner) is type and (found := _file_filters.get((owner, function.__name__))):
+                accepts, monitor = found
+                if not accepts(receiver):
+                    monitor.events += 1
+                    return function
     return _watched(function, function)
 
 
@@ -96,7 +112,7 @@ def looping(items: Any, line: int, consumer: object = enumerate) -> Any:
     kind = type(items)
     if kind is not list and not (issubclass(kind, list) and kind.__iter__ is list.__iter__):
         return items
-    if consumer is not enumerate and not any(consumer is known for known in CONSUMERS):
+    if consumer is not iter and not (type(consumer) is type and consumer in CONSUMERS):
         return items
     iterator = iter(items)
     for observer in observers:

@@ -31,6 +31,7 @@ KEYWORDS = {
     LOCKS: ["with"],
     CATCHES: ["except", "with"],
 }
+SHORTEST_WORD = 3  # Characters.
 VALUE_ERRORS = ("ValueError", "Exception", "BaseException")
 COMPILERS = ("jit", "vectorize", "kernel", "compile")  # Such a decorator may read the bytecode.
 # Leaves only the words of a source, and its line breaks.
@@ -42,10 +43,10 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 class WantedNames(NamedTuple):
     """Lists the names whose calls must be rewritten.
 
-    `bare` has those of `names` that matter even in a call without arguments. `every_method` is set
-    while the class of a `Class.*` selector is not yet imported. `handed` has the names that are
-    watched when passed as callbacks, whether written in C or in Python. `statements` has those of
-    STATEMENTS that are watched.
+    `bare` has those of `names` that matter even in a call with no arguments, or only trivial ones.
+    `every_method` is set while the class of a `Class.*` selector is not yet imported. `handed` has
+    the names that are watched when passed as callbacks, whether written in C or in Python.
+    `statements` has those of STATEMENTS that are watched.
     """
 
     names: frozenset[str]
@@ -109,13 +110,14 @@ class Rewriter:
             elif isinstance(node, ast.Call):
                 given = (*node.args, *(keyword.value for keyword in node.keywords))
                 is_method = self._wanted.every_method and isinstance(node.func, ast.Attribute)
+                watched = bare if all(map(_is_trivial, given)) else names
                 if _name(node.func) in TAKE_CALLBACKS and not handed.isdisjoint(map(_name, given)):
                     _keep_line(node)
                     node.func = call = _hooked("handing", node.func)
                     call.args += node.args
                     call.keywords, node.args, node.keywords = node.keywords, [], []
                     ast.copy_location(call, node)
-                elif is_method or not (names if given else bare).isdisjoint(_sources(node.func)):
+                elif is_method or not watched.isdisjoint(_sources(node.func)):
                     _keep_line(node)
                     node.func = _hooked("callee", node.func)
 
@@ -170,6 +172,13 @@ def _name(node: ast.AST | None) -> str:
     if isinstance(node, ast.Name):
         return node.id
     return node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def _is_trivial(argument: ast.AST) -> bool:
+    """Return whether an argument is a literal with no word in it, as no argument filter takes."""
+    return isinstance(argument, ast.Constant) and not (
+        isinstance(argument.value, str) and len(argument.value) >= SHORTEST_WORD
+    )
 
 
 def _sources(node: ast.AST | None) -> Iterator[str]:

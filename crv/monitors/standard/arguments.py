@@ -6,6 +6,7 @@ from typing import Any
 
 from crv.monitors.calls import Call, Object
 from crv.monitors.dispatcher import violation
+from crv.monitors.live.rewriting import SHORTEST_WORD
 from crv.monitors.standard.bases import ERROR, WARNING, BundledProperty, after, before, each
 
 ITEMS_CHECKED = 32  # Items of a list, so that a call stays cheap however long that is.
@@ -101,10 +102,11 @@ class StripGetsCharacters(BundledProperty):
 
     def strips_word(self, _: object, args: tuple[Any, ...], options: object) -> bool:
         word = args[0] if args and type(args[0]) is str else ""
-        if len(word) < 3:
-            return False
+        if len(word) < SHORTEST_WORD:
+            return self.counted(False)
         letters = [letter for letter in word if letter.isalpha()][:3]
-        return any(ord(b) - ord(a) != 1 for a, b in pairwise(letters))  # It is no alphabet.
+        is_alphabet = all(ord(b) - ord(a) == 1 for a, b in pairwise(letters))
+        return self.counted(not is_alphabet)
 
     @after(
         *each("str", "strip lstrip rstrip"),
