@@ -14,6 +14,7 @@ from crv.cli import rank
 from crv.model import CrvError
 from crv.rank.inputs import read_violations
 from crv.rank.marks import Mark, Sites, save_marks
+from crv.report.violations.sarif import sarif_text
 
 RELEASED = Path(__file__).parents[1] / "release/data"
 STORE = """def open_text(path):
@@ -175,3 +176,10 @@ def test_a_ranking_says_what_the_baseline_accepts(capfd):
     assert rank.main(["report.json"]) == 0
     rows = capfd.readouterr().out.splitlines()
     assert ["store.py:5" in row for row in rows if "accepted in crv-baseline.json" in row] == [True]
+
+
+def test_sarif_puts_a_violation_with_no_place_at_its_test():
+    results = json.loads(sarif_text(placeless("save[1]", "export"), False))["runs"][0]["results"]
+    places = [result["locations"][0]["physicalLocation"] for result in results]
+    lines = [(one["artifactLocation"]["uri"], one["region"]["startLine"]) for one in places]
+    assert lines == [("store.py", 4), ("store.py", 7)]

@@ -44,6 +44,16 @@ class Repository:
         """Return the source line at a place, if its file is in the repository."""
         return next(filter(None, (tree.line(place) for tree in self._trees.values())), None)
 
+    def definition_line(self, path: str, function: str) -> int | None:
+        """Return the line at which a Python file defines a function, such as `Class.method`."""
+        from crv.acceptance.sources import Sources
+
+        for folder, tree in self._trees.items():
+            if (found := tree.find(path)) and (source := Sources(folder).get(str(found))):
+                lines = (scope.lineno for scope in source.scopes)
+                return next((n for n in lines if source.function_at(n) == function), None)
+        return None
+
 
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path)) if os.path.exists(path) else path

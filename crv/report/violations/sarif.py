@@ -13,6 +13,7 @@ from crv.files.report import (
     ReportedViolation,
     assignments_text,
     by_place,
+    placing_test,
     tests_of,
 )
 from crv.model import Verdict
@@ -117,6 +118,7 @@ def _result(
     # GitHub refuses a result that is in no file, as one from standard input would be.
     location, *_ = (
         _in_program(first.get("place"), repository)
+        or _in_test(placing_test(first), repository)
         or _in_file(last.get("file") or trace, last.get("line"), repository)
         or declared
         or [_location("unknown", None)]
@@ -173,7 +175,7 @@ def _add_fingerprints(results: list[Object], groups: list[Group], repository: Re
             method = re.sub(r"\$\d+", "", parse_place(place).method)  # A lambda's number changes.
             facts = [method, "".join((repository.line(place) or "").split())]
         else:
-            facts = [assignments_text(first["binding"])]
+            facts = [assignments_text(first["binding"]), *filter(None, [placing_test(first)])]
         identity = ascii([first["property"], _uri(result["locations"][0]), *facts])
         digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
         seen[digest] += 1
@@ -216,6 +218,16 @@ def _in_program(place: str | None, repository: Repository) -> list[Object]:
     if not path or path.startswith("<"):
         return []
     logical = {"logicalLocations": [{"fullyQualifiedName": place}]}
+    return [_location(repository.source_uri(path), line) | logical]
+
+
+def _in_test(test: str, repository: Repository) -> list[Object]:
+    """Return the location of a pytest test's definition, or none for any other name."""
+    path, _, name = test.partition("::")
+    if not path.endswith(".py"):
+        return []
+    line = repository.definition_line(path, name.replace("::", "."))
+    logical = {"logicalLocations": [{"fullyQualifiedName": test}]}
     return [_location(repository.source_uri(path), line) | logical]
 
 
