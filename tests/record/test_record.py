@@ -31,7 +31,7 @@ OWN_ASPECT = """<aspectj><aspects><aspect name="Probe$Own"/></aspects>
 <weaver><include within="Probe"/><include within="Probe.Own"/></weaver></aspectj>"""
 DIGESTS = """
 e72905 b81503 017daf e94a76 697707 d4b204 05c805 d1abf7 f6b375
-36274c 968beb 0b1863 e61416 6b1d6c cde896 cdc164 3089ca f186cf
+36274c 968beb 0b1863 eb3afe 6b1d6c cde896 cdc164 3089ca f186cf
 """
 RECENT_JAVA = next(Path("/usr/lib/jvm").glob("*-2[1-5]-*/bin/java"), None)
 SAVED_UID = -8999045069369298615  # What `java Probe serialise` prints without a recorder.

@@ -1,5 +1,9 @@
 package crv.recorder;
 
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.io.Reader;
+import java.io.Writer;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -75,12 +79,18 @@ public final class Owners implements Unwatched {
         Signature method = Recorder.own().enclosingMethod();
         Class<?> type = method instanceof ConstructorSignature ? method.getDeclaringType() : Object.class;
         boolean isCloseable = AutoCloseable.class.isAssignableFrom(type);
-        for (; isCloseable && !type.getName().startsWith("java.lang."); type = type.getSuperclass()) {
+        for (; isCloseable && !closesNothing(type); type = type.getSuperclass()) {
             if (!ClassFilter.isChosen(type.getName())) {
                 return true;
             }
         }
         return false;
+    }
+
+    /** Returns whether a class of the JDK is known to have nothing that its close() would pass on to. */
+    private static boolean closesNothing(Class<?> type) {
+        return type.getName().startsWith("java.lang.") || type == InputStream.class
+                || type == OutputStream.class || type == Reader.class || type == Writer.class;
     }
 
     /** Stops following a resource. Returns true, for use in a condition. */

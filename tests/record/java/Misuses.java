@@ -88,6 +88,13 @@ public class Misuses {
         Encoder() throws IOException { super(new FileOutputStream("encoded")); }
     }
 
+    static class Archive extends OutputStream {
+        final OutputStream out;
+        Archive() throws IOException { out = new BufferedOutputStream(new FileOutputStream("archive")); }
+        public void write(int b) throws IOException { out.write(b); }
+        public void close() throws IOException { out.close(); }
+    }
+
     static class Counting extends FilterInputStream {
         Counting(InputStream in) { super(in); }
     }
@@ -101,6 +108,9 @@ public class Misuses {
         open().close();
         new Lines().close();
         new Encoder().close();
+        new Archive().write(1); // ResourceLeaked
+        new Archive().close();
+        new PrintStream(new Archive()).close();
         new Counting(new FileInputStream(file)).close();
         new Scanner(new FileInputStream(file)).close();
         new FileInputStream(file).getChannel().close();
