@@ -176,16 +176,17 @@ cdef inline void prefetch_lookups(Probe *probes, int count) noexcept nogil:
     cdef Entry *entries[BATCH * MOST_HINTS]
     cdef Index *index
     cdef Table *table
-    cdef uint32_t *cells
+    cdef Bucket *bucket
+    cdef unsigned places
     cdef uint64_t hashed
-    cdef size_t at, mask
+    cdef size_t at
     cdef int i, found = 0
     for i in range(count):
         index, table = <Index *> probes[i].collection, <Table *> probes[i].collection
         if probes[i].collection.kind == INDEX:
             prefetch(index.cells + (probes[i].hashed & index.mask))
         else:
-            prefetch(hash_cells(table) + (probes[i].hashed & (2 * table.room - 1)))
+            prefetch(bucket_of(table, probes[i].hashed))
     for i in range(count):
         index, table = <Index *> probes[i].collection, <Table *> probes[i].collection
         hashed = probes[i].hashed
@@ -196,14 +197,12 @@ cdef inline void prefetch_lookups(Probe *probes, int count) noexcept nogil:
             prefetch(<char *> <uintptr_t> (index.cells[at] & ADDRESS_BITS))
             prefetch(<char *> <uintptr_t> ((index.cells[at] & ADDRESS_BITS) + max(8 * index.first + 16, 56)))
         else:
-            cells, mask = hash_cells(table), 2 * table.room - 1
-            at = hashed & mask
-            while cells[at] and cells[at] ^ (hashed >> 32) > mask:
-                at = (at + 1) & mask
-            if cells[at] >= FIRST:
-                entries[found] = entry_of(table, cells + at)
-                prefetch(entries[found])
-                found += 1
+            # Whether a key is there cannot be predicted, so the last place stands in for a missing one.
+            bucket = bucket_of(table, hashed)
+            places = places_with(bucket, tag_of(hashed))
+            entries[found] = table.entries + bucket.entries[lowest_bit(places | 1 << BUCKET_PLACES - 1)]
+            prefetch(entries[found])
+            found += places != 0
     count = 0
     for i in range(found):
         if is_object(entries[i].value):

@@ -1,16 +1,22 @@
 # Lists, and tables that keep their order of insertion as Python's do, so that both back ends
 # report the same binding.
 #
-# A small table is searched from end to end. A large one has a hash index of twice its room. A cell of
-# that index is EMPTY, VACATED, or an entry's number plus FIRST, under some spare bits of the hash.
+# A small table is searched from end to end. A large one has buckets, each of one cache line, with the
+# numbers of some entries and a byte of the hash of each, which is its tag. A look-up compares all the
+# tags at once, since a loop that tried one cell after another would have its end mispredicted.
 
 cdef enum:
     SMALL = 8
     LARGE = 1 << 16
-    EMPTY = 0
-    VACATED = 1
-    FIRST = 2
+    BUCKET_PLACES = 12
+    ENTRIES_PER_BUCKET = 8  # In the mean, when the table has no more room.
+    FREE_TAG = 0
     LARGEST_ROOM = 1 << 30
+
+cdef struct Bucket:
+    char tags[BUCKET_PLACES]
+    uint32_t has_overflowed  # Whether a key has found it full, and gone on to the next.
+    uint32_t entries[BUCKET_PLACES]
 
 
 cdef Word new_list(Heap *heap) except ALL_BITS nogil:
@@ -49,42 +55,53 @@ cdef Word new_table(Heap *heap) except ALL_BITS nogil:
     return from_object(made)
 
 
-cdef inline uint32_t *hash_cells(Table *table) noexcept nogil:
-    return <uint32_t *> (table.entries + table.room)
+cdef inline Bucket *bucket_of(Table *table, uint64_t hashed) noexcept nogil:
+    cdef uintptr_t first = (<uintptr_t> (table.entries + table.room) + sizeof(Bucket) - 1) & -sizeof(Bucket)
+    return <Bucket *> first + (hashed & (table.room // ENTRIES_PER_BUCKET - 1))
 
 
 cdef inline size_t table_bytes(size_t room) noexcept nogil:
-    return room * (sizeof(Entry) + (2 * sizeof(uint32_t) if room > SMALL else 0))
+    """Return the size of a table's entries and buckets, with room to align those."""
+    return room * sizeof(Entry) + ((room // ENTRIES_PER_BUCKET + 1) * sizeof(Bucket) if room > SMALL else 0)
 
 
-cdef inline uint32_t *find_cell(Table *table, Word key) noexcept nogil:
+cdef inline char tag_of(uint64_t hashed) noexcept nogil:
+    return max(hashed >> 56, FREE_TAG + 1)
+
+
+cdef inline unsigned places_with(Bucket *bucket, char tag) noexcept nogil:
+    """Return a bit for each of a bucket's places that has a tag."""
+    return lanes_equal(<char *> bucket, tag) & ((1u << BUCKET_PLACES) - 1)
+
+
+cdef inline Entry *find_in_buckets(Table *table, Word key, char **tag) noexcept nogil:
+    """Return a key's entry in a large table, and say where its tag is. Return NULL if it has none."""
     cdef uint64_t hashed = mix(key, SCRAMBLE)
-    cdef uint32_t *index = hash_cells(table)
-    cdef uint32_t mask = 2 * table.room - 1, at = hashed & mask, tag = (hashed >> 32) & ~mask
+    cdef char sought = tag_of(hashed)
+    cdef Bucket *bucket
+    cdef unsigned places
     cdef uint32_t number
-    while index[at] != EMPTY:
-        number = (index[at] ^ tag) - FIRST
-        if number < table.used and table.entries[number].key == key:
-            return index + at
-        at = (at + 1) & mask
-    return NULL
-
-
-cdef inline Entry *entry_of(Table *table, uint32_t *cell) noexcept nogil:
-    return table.entries + ((cell[0] & (2 * table.room - 1)) - FIRST)
+    while True:
+        bucket = bucket_of(table, hashed)
+        places = places_with(bucket, sought)
+        while places:
+            number = bucket.entries[lowest_bit(places)]
+            if likely(table.entries[number].key == key):
+                table.recent, tag[0] = number, bucket.tags + lowest_bit(places)
+                return table.entries + number
+            places &= places - 1
+        if likely(not bucket.has_overflowed):
+            return NULL
+        hashed += 1
 
 
 cdef inline Entry *find(Table *table, Word key) noexcept nogil:
     cdef uint32_t i
-    cdef uint32_t *cell
+    cdef char *tag
     if table.room > SMALL:
         if table.room > LARGE and table.recent < table.used and table.entries[table.recent].key == key:
             return table.entries + table.recent
-        cell = find_cell(table, key)
-        if cell == NULL:
-            return NULL
-        table.recent = entry_of(table, cell) - table.entries
-        return table.entries + table.recent
+        return find_in_buckets(table, key, &tag)
     for i in range(table.used):
         if table.entries[i].key == key:
             return table.entries + i
@@ -110,11 +127,29 @@ cdef inline Entry *next_entry(Table *table, Word *cursor) noexcept nogil:
 
 cdef inline void index_entry(Table *table, uint32_t number) noexcept nogil:
     cdef uint64_t hashed = mix(table.entries[number].key, SCRAMBLE)
-    cdef uint32_t *index = hash_cells(table)
-    cdef uint32_t mask = 2 * table.room - 1, at = hashed & mask
-    while index[at] >= FIRST:
-        at = (at + 1) & mask
-    index[at] = ((hashed >> 32) & ~mask) | (number + FIRST)
+    cdef char tag = tag_of(hashed)
+    cdef Bucket *bucket
+    cdef unsigned free
+    while True:
+        bucket = bucket_of(table, hashed)
+        free = places_with(bucket, FREE_TAG)
+        if likely(free):
+            bucket.tags[lowest_bit(free)], bucket.entries[lowest_bit(free)] = tag, number
+            return
+        bucket.has_overflowed = True
+        hashed += 1
+
+
+cdef inline void index_entries(Table *table) noexcept nogil:
+    """Fill a table's buckets afresh, if it has any."""
+    cdef uint32_t i
+    if table.room > SMALL:
+        memset(bucket_of(table, 0), FREE_TAG, table.room // ENTRIES_PER_BUCKET * sizeof(Bucket))
+        for i in range(table.used):
+            if table.room > LARGE and i + PREFETCH_DISTANCE < table.used:
+                prefetch(bucket_of(table, mix(table.entries[i + PREFETCH_DISTANCE].key, SCRAMBLE)))
+            if likely(table.entries[i].key != ALL_BITS):
+                index_entry(table, i)
 
 
 cdef int rebuild(Heap *heap, Table *table) except -1 nogil:
@@ -127,73 +162,36 @@ cdef int rebuild(Heap *heap, Table *table) except -1 nogil:
         out_of_memory()
     if table.used != table.head.size:
         for i in range(table.used):
-            if table.entries[i].key != ALL_BITS:
-                table.entries[kept] = table.entries[i]
-                kept += 1
+            table.entries[kept] = table.entries[i]
+            kept += table.entries[i].key != ALL_BITS
         table.used = kept
     table.entries = <Entry *> resize(heap, table.entries, table_bytes(table.room), table_bytes(room))
     table.room = room
-    if room > SMALL:
-        memset(hash_cells(table), EMPTY, 2 * room * sizeof(uint32_t))
-        for i in range(table.used):
-            index_entry(table, i)
+    index_entries(table)
     return 0
 
 
 cdef inline int put(Heap *heap, Table *table, Word key, Word value) except -1 nogil:
-    cdef Entry *entry
-    if SMALL < table.room <= LARGE and table.used < table.room:
-        entry = find_or_add(table, key)
-    else:
-        entry = find(table, key)
-        if entry == NULL:
-            if table.used == table.room:
-                rebuild(heap, table)
-            entry = add_entry(table, key)
-            if table.room > SMALL:
-                index_entry(table, table.recent)
+    cdef Entry *entry = find(table, key)
+    if entry == NULL:
+        if table.used == table.room:
+            rebuild(heap, table)
+        entry, table.recent = table.entries + table.used, table.used
+        entry.key = key
+        if table.room > SMALL:
+            index_entry(table, table.used)
+        table.used += 1
+        table.head.size += 1
     entry.value = value
     return 0
 
 
-cdef inline Entry *add_entry(Table *table, Word key) noexcept nogil:
-    cdef Entry *entry = table.entries + table.used
-    entry.key, table.recent = key, table.used
-    table.used += 1
-    table.head.size += 1
-    return entry
-
-
-cdef inline Entry *find_or_add(Table *table, Word key) noexcept nogil:
-    """Return a key's entry, in one pass over the hash index of a table that has room for it."""
-    cdef uint64_t hashed = mix(key, SCRAMBLE)
-    cdef uint32_t *index = hash_cells(table)
-    cdef uint32_t *vacated = NULL
-    cdef uint32_t mask = 2 * table.room - 1, at = hashed & mask, tag = (hashed >> 32) & ~mask
-    cdef uint32_t number
-    while index[at] != EMPTY:
-        number = (index[at] ^ tag) - FIRST
-        if number < table.used and table.entries[number].key == key:
-            table.recent = number
-            return table.entries + number
-        vacated = index + at if index[at] == VACATED else vacated
-        at = (at + 1) & mask
-    (index + at if vacated == NULL else vacated)[0] = tag | (table.used + FIRST)
-    return add_entry(table, key)
-
-
 cdef inline void delete(Table *table, Word key) noexcept nogil:
-    cdef uint32_t *cell
-    cdef Entry *entry = NULL
-    if table.room > SMALL:
-        cell = find_cell(table, key)
-        if cell != NULL:
-            entry = entry_of(table, cell)
-            cell[0] = VACATED
-    else:
-        entry = find(table, key)
+    cdef char unused
+    cdef char *tag = &unused
+    cdef Entry *entry = find_in_buckets(table, key, &tag) if table.room > SMALL else find(table, key)
     if entry != NULL:
-        entry.key, entry.value = ALL_BITS, NONE
+        entry.key, entry.value, tag[0] = ALL_BITS, NONE, FREE_TAG
         table.head.size -= 1
 
 
@@ -203,8 +201,7 @@ cdef Word reset_table(Heap *heap, Word word) except ALL_BITS nogil:
     if not is_kind(word, TABLE) or table.room > 8 * <size_t> table.used + 2 * SMALL:
         return new_table(heap)
     table.head.size = table.used = 0
-    if table.room > SMALL:
-        memset(hash_cells(table), EMPTY, 2 * <size_t> table.room * sizeof(uint32_t))
+    index_entries(table)
     return word
 
 
@@ -239,6 +236,7 @@ cdef Word shallow_copy(Heap *heap, Word word) except ALL_BITS nogil:
         length = table_bytes(table.room)
         memcpy(as_object(made), table, sizeof(Table))
         (<Table *> as_object(made)).entries = <Entry *> memcpy(resize(heap, NULL, 0, length), table.entries, length)
+        index_entries(<Table *> as_object(made))  # Its buckets may be aligned otherwise.
     return made
 
 

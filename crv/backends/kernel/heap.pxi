@@ -26,7 +26,7 @@ cdef struct Table:
     uint32_t used  # Entries, deleted ones included.
     uint32_t room
     uint32_t recent  # The entry that was found, added or visited last: it is often needed again.
-    Entry *entries  # In a large table, its hash index follows them.
+    Entry *entries  # In a large table, its buckets follow them.
 
 cdef struct Interned:
     uint64_t hash

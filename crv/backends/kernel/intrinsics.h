@@ -100,10 +100,14 @@ crv_inline unsigned lanes_outside(const char *at, const ByteRanges *ranges) {
 }
 #else
 crv_inline unsigned lanes_equal(const char *at, char byte) {
-    unsigned found = 0;
-    for (int lane = 0; lane < 16; lane++)
-        found |= (unsigned)(at[lane] == byte) << lane;
-    return found;
+    typedef signed char Lanes __attribute__((vector_size(16)));
+    Lanes bytes;
+    uint64_t halves[2];
+    memcpy(&bytes, at, 16);
+    bytes = (bytes == (signed char)byte) & 1;
+    memcpy(halves, &bytes, 16);
+    /* The product has the low bit of each byte in its top byte. */
+    return (halves[0] * 0x0102040810204080 >> 56) | (halves[1] * 0x0102040810204080 >> 56) << 8;
 }
 
 crv_inline unsigned lanes_below(const char *at, char byte) {

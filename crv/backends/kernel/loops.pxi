@@ -77,11 +77,11 @@ cdef void prefetch_chains(Table *table, size_t at, List *links) noexcept nogil:
 
 
 cdef inline void prefetch_key(List *runs, size_t at, int position, Word collection) noexcept nogil:
-    """Prefetch the hash cell for a field of a run that a later turn will visit."""
+    """Prefetch the bucket for a field of a run that a later turn will visit."""
     cdef Table *table = <Table *> as_object(collection)
     cdef Word run
     at += PREFETCH_DISTANCE // 2  # That run has itself been prefetched by now.
     if at < runs.head.size and is_kind(collection, TABLE) and table.room > LARGE:
         run = runs.items[at]
         if is_kind(run, RECORD) and position < as_object(run).size:
-            prefetch(hash_cells(table) + (mix(fields_of(as_object(run))[position], SCRAMBLE) & (2 * table.room - 1)))
+            prefetch(bucket_of(table, mix(fields_of(as_object(run))[position], SCRAMBLE)))
