@@ -16,7 +16,7 @@ from crv.model import TraceError
 from crv.trace.blocks import BLOCK_BYTES, GZIP_START, STANDARD_INPUT, ZSTD_START, file_size
 from crv.trace.limits import MOST_EVENT_BYTES
 
-POLL_SECONDS = 0.04
+POLL_SECONDS = 0.05  # Two polls and a witness must fit in 0.2 s, and idling in 1% of a core.
 PAUSE_SECONDS = 0.1  # After this long without input, a pipe's last record is taken to be whole.
 # After this long, any gap in a followed pipe is a silence, so that a flow of lines without a time
 # cannot stop the clock. Lines with a time have a new one by then, even in whole seconds.
