@@ -157,6 +157,7 @@ cdef int fill_from_bare_rows(Source source, Chunk *chunk) except -1:
 
 
 cdef KnownRow known_row(Source source, Shape shape, uint64_t head, uint64_t empty, Cell name, bint is_held) noexcept:
+    """Return what is remembered of a kind of row. With `is_held`, its events wait for a merge."""
     cdef bint is_plain = shape.stamp_count == 1 and shape.stamps.is_clock and not (shape.converts or is_held)
     cdef bint is_read = shape.stamp_count and (source.watches_clock or shape.converts or shape.clock_from_end)
     cdef int plain_clock = shape.stamps.cell if is_read and is_plain else NO_PLAIN_CLOCK

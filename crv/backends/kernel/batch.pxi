@@ -191,6 +191,7 @@ cdef inline void prefetch_lookups(Probe *probes, int count) noexcept nogil:
         index, table = <Index *> probes[i].collection, <Table *> probes[i].collection
         hashed = probes[i].hashed
         if probes[i].collection.kind == INDEX:
+            # Two probes without a branch find most runs, and a loop's end would be mispredicted.
             at = hashed & index.mask
             at = (at + (index.cells[at] ^ hashed > ADDRESS_BITS)) & index.mask
             at = (at + (index.cells[at] ^ hashed > ADDRESS_BITS)) & index.mask

@@ -100,7 +100,7 @@ cdef inline bint is_packed(Word word) noexcept nogil:
     return (word >> 61) - 4 < 3
 
 
-# By a word's top three bits, the least difference that reaches its kind or its places.
+# By a word's top three bits: its XOR with another is below this if both are whole, or have the same places.
 cdef Word[8] ORDERED_BITS = [0, 0, 0, 0, 1ull << 62, 1ull << 62, 1ull << 56, 0]
 
 

@@ -71,7 +71,7 @@ cdef void prefetch_chains(Table *table, size_t at, List *links) noexcept nogil:
         count += positions[count] < size
     for _ in range(PREFETCHED_LINKS):
         for chain in range(count):
-            prefetch(links.items + positions[chain] + 3)
+            prefetch(links.items + positions[chain] + 3)  # A link may end in the next cache line.
             position = as_whole(links.items[positions[chain]])
             positions[chain] = position if position < size else 0
 

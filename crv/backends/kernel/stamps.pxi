@@ -67,6 +67,7 @@ cdef bint parse_scaled(const char *text, size_t length, char mark, int shift, De
 
 
 cdef void keep_second(IsoSecond *second, const char *text, size_t length, Decimal time) noexcept nogil:
+    """Remember a valid time that has a fraction and is not negative, for those in the same second."""
     cdef size_t end = START_OF_FRACTION
     while end < length and c'0' <= text[end] <= c'9':
         end += 1
@@ -136,6 +137,7 @@ cdef class StampReader:
     cdef inline bint read_iso(self, const char *text, size_t length, Decimal *time) noexcept:
         """Do as `parse_time` does. Of a time in the same second as the last, parse only the fraction."""
         cdef IsoSecond *last = &self.last_second
+        # `same_bytes` makes no call for up to 16 bytes, so the first 20 are compared in two parts.
         if (length == last.length and same_bytes(text, last.text, 16) and same_bytes(text + 12, last.text + 12, 8)
                 and load_word(text + length - 8) & last.zone_mask == last.zone):
             time.digits, time.places = last.seconds, last.places
